@@ -1,0 +1,40 @@
+export PATH := $(PATH):$(HOME)/.cargo/bin:/usr/sbin:/sbin
+BIN := .venv/bin
+export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
+
+.PHONY: all native programs system demo test test-slow lint
+
+all: native programs
+
+system:
+	@scripts/install-system-packages
+
+.venv/installed: requirements.lock | system
+	python3 -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.lock
+	@scripts/link-checkout
+	@touch $@
+
+native: .venv/installed | system
+	cargo build --release --locked --package hushgate-native
+	@install -C target/release/lib_native.so provisioning/hushgate/_native.abi3.so
+
+programs: .venv/installed | system
+	$(BIN)/python scripts/stage.py
+
+demo: all
+	$(BIN)/hushgate demo
+
+test: all
+	cargo test --release --locked --workspace --exclude hushgate-native
+	$(BIN)/pytest -m "not slow"
+
+test-slow: all
+	$(BIN)/pytest -m slow
+
+lint: .venv/installed
+	cargo fmt --all --check
+	cargo clippy --release --locked --workspace --all-targets -- --deny warnings
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy

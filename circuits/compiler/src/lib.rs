@@ -1,0 +1,1 @@
+//! Readers, optimiser, builder and routing.

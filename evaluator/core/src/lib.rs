@@ -1,0 +1,1 @@
+//! Provisioning state and jobs.

@@ -1,0 +1,1 @@
+//! Manifest, messages, verifier and client.

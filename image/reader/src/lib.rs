@@ -1,0 +1,1 @@
+//! Reads an image through verity, LUKS and ext4.

@@ -1,0 +1,1 @@
+"""Compute a function of private inputs in an enclave."""

@@ -1,0 +1,6 @@
+from .builder import *
+from .circuits import *
+from .client import *
+from .image import *
+
+VERSION: str
