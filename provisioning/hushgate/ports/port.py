@@ -1,0 +1,186 @@
+"""A circuit's named input or output, and the way between values and packed rows."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hushgate.errors import HushgateError
+from hushgate.ports import packing
+from hushgate.ports.kinds import Bytes, Category, Kind, Text, integer_kind
+from hushgate.ports.packing import Array, Packed
+from hushgate.ports.scalars import EMPTY, Unfit
+
+_MOST_BITS = 1 << 28
+
+
+class BadValue(HushgateError):
+    """Says where a value is and why it is refused, never what it is. `row` counts from 0."""
+
+    def __init__(self, name: str, cause: str, row: int | None = None) -> None:
+        super().__init__(f"{name}: {cause}" if row is None else f"{name}, row {row + 1}: {cause}")
+        self.name, self.cause, self.row = name, cause, row
+
+
+@dataclass(frozen=True)
+class Port:
+    """`kind` is the type as netlists and manifests store it; "" is a plain unsigned integer."""
+
+    name: str
+    bits: int
+    kind: str = ""
+
+    def __post_init__(self) -> None:
+        try:
+            if not 0 < self.bits <= _MOST_BITS:
+                raise HushgateError(f"a port has 1 to {_MOST_BITS:,} wires")
+            if self.type.bits != self.bits:
+                raise HushgateError(f"its type does not fit its {self.bits} wires")
+        except HushgateError as error:
+            raise HushgateError(f"port {self.name!r}: {error}") from None
+
+    @staticmethod
+    def typed(name: str, kind: Kind) -> "Port":
+        return Port(name, kind.bits, kind.to_text())
+
+    @cached_property
+    def type(self) -> Kind:
+        return Kind.from_text(self.kind) if self.kind else integer_kind(self.bits, signed=False)
+
+    def describe(self) -> str:
+        kind = self.type
+        words = kind.describe() + (", or hidden" if kind.hidable else "")
+        if not kind.shape:
+            return words
+        keys = f" (for {', '.join(kind.keys)})" if kind.keys else ""
+        return f"{' x '.join(map(str, kind.shape))} values{keys}, each {words}"
+
+    def element_names(self) -> list[str]:
+        """The port's name, or for an array `name[i]`, `name[i][j]`, ... in wire order."""
+        names = [self.name]
+        for axis, length in enumerate(self.type.shape):
+            entries = self.type.keys if axis == 0 and self.type.keys else range(length)
+            names = [f"{name}[{entry}]" for name in names for entry in entries]
+        return names
+
+    def is_column(self, values: object) -> bool:
+        """Whether `values` has one entry for each of several rows, rather than being one value."""
+        return self._as_array(values).ndim > len(self.type.shape)
+
+    def encode(self, values: object) -> Packed:
+        """Packs one value or a column of them as [rows, ceil(bits / 8)] bytes."""
+        array = self._as_array(values)
+        if array.ndim > len(self.type.shape):
+            return self.encode_column(array)
+        try:
+            return self.encode_column(array[np.newaxis])
+        except BadValue as bad:
+            raise BadValue(bad.name, bad.cause) from None
+
+    def encode_column(self, cells: object) -> Packed:
+        """Packs a value for each row. A cell may hold a whole array, as a list or as text."""
+        kind, array = self.type, self._as_array(cells)
+        if kind.shape and array.ndim == 1 and array.dtype.kind in "OUT":
+            array = self._stack(array)
+        if array.shape[1:] != kind.shape or array.ndim == 0:
+            raise BadValue(self.name, f"expected {self.describe()}; got shape {array.shape[1:]}")
+        flat = array.reshape(-1)
+        try:
+            elements = self._pack_hidable(flat) if kind.hidable else kind.pack(flat)
+        except Unfit as unfit:
+            raise self._located(unfit) from None
+        return packing.join_elements(elements, kind.width + kind.hidable, kind.size)
+
+    def decode(self, packed: Packed) -> Array:
+        """An array of [rows, *shape]. Decimals are `Decimal`s and hidden values are None."""
+        kind = self.type
+        if packed.ndim != 2 or packed.shape[1] != packing.byte_length(self.bits):
+            raise BadValue(self.name, f"expected rows of {packing.byte_length(self.bits)} bytes")
+        elements = packing.split_elements(packed, kind.width + kind.hidable, kind.size)
+        try:
+            values = self._unpack_hidable(elements) if kind.hidable else kind.unpack(elements)
+        except Unfit as unfit:
+            raise self._located(unfit) from None
+        return values.reshape(len(packed), *kind.shape)
+
+    def random(self, rng: np.random.Generator, rows: int) -> Array:
+        """A column of valid values, made up, as `decode` would give and `encode` takes."""
+        return self.type.random(rng, rows * self.type.size).reshape(rows, *self.type.shape)
+
+    def _as_array(self, values: Any) -> Array:
+        kind = self.type
+        if isinstance(values, str) and kind.shape:
+            return self._split_text(values)
+        if hasattr(values, "to_numpy") and hasattr(values, "isna"):
+            if kind.shape and values.ndim == 1 and len(values) and np.ndim(values.iloc[0]):
+                return self._stack(np.fromiter(values.tolist(), object))
+            gaps = values.isna().to_numpy().any()
+            values = values.to_numpy(object, na_value=None) if gaps else values.to_numpy()
+        if np.ma.is_masked(values):
+            values = values.tolist()
+        if not isinstance(values, np.ndarray | np.generic):
+            # NumPy's own guess would turn large integers into floats, and numbers into text.
+            try:
+                return np.array(bytes(values) if isinstance(values, bytearray) else values, object)
+            except ValueError:
+                raise BadValue(self.name, "the rows differ in shape") from None
+        array = np.asarray(values)
+        if array.dtype.kind in "Mm":
+            raise BadValue(self.name, f"expected {self.describe()}, not a date or a time")
+        raw = isinstance(kind, Bytes) and array.dtype == np.uint8
+        if raw and array.shape[-1:] == (kind.width // 8,):
+            return np.ascontiguousarray(array).view(f"V{kind.width // 8}")[..., 0]
+        return array
+
+    def _split_text(self, text: str) -> Array:
+        """An array as JSON, or as its elements in order with commas or lines between them."""
+        kind, text = self.type, text.strip()
+        if text.startswith("["):
+            try:
+                entries = np.array(json.loads(text, parse_float=str), object)
+            except (ValueError, RecursionError):
+                raise BadValue(self.name, "the list in brackets is not valid JSON") from None
+        else:
+            worded = isinstance(kind, Text | Category)
+            gap = r"\s*[,;]\s*|\s+" if not worded else r"\s*\n\s*" if "\n" in text else r"\s*,\s*"
+            entries = np.array(re.split(gap, text) if text else [], object)
+        if isinstance(kind, Text) and entries.ndim == len(kind.shape) == 1:
+            entries = np.append(entries, np.full(max(kind.size - entries.size, 0), "", object))
+        if entries.shape not in (kind.shape, (kind.size,)):
+            found = " x ".join(map(str, entries.shape))
+            raise BadValue(self.name, f"expected {self.describe()}; got {found}" if text else EMPTY)
+        return entries.reshape(kind.shape)
+
+    def _stack(self, cells: Array) -> Array:
+        stacked = np.empty((len(cells), *self.type.shape), object)
+        for row, cell in enumerate(cells.tolist()):
+            try:
+                value = self._as_array(cell)
+            except BadValue as bad:
+                raise BadValue(self.name, bad.cause, row) from None
+            if value.shape != self.type.shape:
+                cause = EMPTY if cell is None else f"expected {self.describe()}"
+                raise BadValue(self.name, cause, row)
+            stacked[row] = value
+        return stacked
+
+    def _pack_hidable(self, flat: Array) -> Packed:
+        kind, values = self.type, flat.astype(object)
+        hidden = np.array([value is None for value in values], bool)
+        values[hidden] = kind.random(np.random.default_rng(0), 1)[0]
+        wires = np.column_stack([packing.to_wires(kind.pack(values), kind.width), ~hidden])
+        wires[hidden] = 0
+        return packing.from_wires(wires)
+
+    def _unpack_hidable(self, elements: Packed) -> Array:
+        wires = packing.to_wires(elements, self.type.width + 1)
+        values = self.type.unpack(packing.from_wires(wires[:, :-1])).astype(object)
+        values[wires[:, -1] == 0] = None
+        return values
+
+    def _located(self, unfit: Unfit) -> BadValue:
+        row, element = divmod(unfit.index, self.type.size)
+        return BadValue(self.element_names()[element], unfit.cause, row)

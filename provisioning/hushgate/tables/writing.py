@@ -1,0 +1,151 @@
+"""From packed rows to result tables."""
+
+import csv
+import io
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from hushgate.errors import HushgateError
+from hushgate.ports import Array, Packed, Port
+from hushgate.ports.display import portable
+from hushgate.ports.kinds import Boolean, Category, Number, Text
+from hushgate.progress import progress
+
+SUFFIXES = (".csv", ".xlsx", ".parquet", ".npy")
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_ROWS_AT_ONCE = 16384
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_DIGITS, _SHEET_CHARACTERS = 1_048_575, 16_384, 15, 32_767
+
+
+def check_destination(path: Path) -> None:
+    """Lets a command refuse a bad destination before it does the work."""
+    if path.suffix.lower() not in SUFFIXES:
+        raise HushgateError(f"{path}: a table's name ends in one of {', '.join(SUFFIXES)}")
+    if not path.parent.is_dir():
+        raise HushgateError(f"{path}: the folder {path.parent} does not exist")
+
+
+def write_table(path: Path | str, ports: Sequence[Port], packed: Mapping[str, Packed]) -> None:
+    """Saves in the format that the suffix names, all or nothing, readable only by its owner."""
+    path = Path(path)
+    check_destination(path)
+    writers = (_write_csv_bytes, _write_workbook, _write_parquet, _write_array)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            writers[SUFFIXES.index(path.suffix.lower())](file, ports, packed)
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+def write_csv(stream: IO[str], ports: Sequence[Port], packed: Mapping[str, Packed]) -> None:
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(_inert(name) for port in ports for name in port.element_names())
+    for chunk in _chunks(ports, packed):
+        columns = [_csv_cells(port, cells) for port, cells in chunk]
+        writer.writerows(zip(*columns, strict=True))
+
+
+def _csv_cells(port: Port, values: Array) -> list[object]:
+    cells = portable(port, values).tolist()
+    if isinstance(port.type, Text | Category):
+        return [cell and _inert(cell) for cell in cells]
+    if isinstance(port.type, Boolean):
+        return [{True: "true", False: "false"}.get(cell) for cell in cells]
+    return list(cells)
+
+
+def _inert(text: str) -> str:
+    """A leading apostrophe stops a spreadsheet from running the text as a formula."""
+    risky = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r"))
+    return f"'{text}" if risky else text
+
+
+def _chunks(
+    ports: Sequence[Port], packed: Mapping[str, Packed]
+) -> Iterator[list[tuple[Port, Array]]]:
+    """Some rows at a time, as a column for each element of each port."""
+    rows = max((len(packed[port.name]) for port in ports), default=0)
+    with progress("Writing", rows, "rows") as bar:
+        for start in range(0, rows, _ROWS_AT_ONCE):
+            decoded = [(p, p.decode(packed[p.name][start : start + _ROWS_AT_ONCE])) for p in ports]
+            yield [(p, cells) for p, v in decoded for cells in v.reshape(len(v), -1).T]
+            bar.update(min(_ROWS_AT_ONCE, rows - start))
+
+
+def _write_csv_bytes(file: IO[bytes], ports: Sequence[Port], packed: Mapping[str, Packed]) -> None:
+    text = io.TextIOWrapper(file, "utf-8", newline="")
+    write_csv(text, ports, packed)
+    text.detach()
+
+
+def _write_workbook(file: IO[bytes], ports: Sequence[Port], packed: Mapping[str, Packed]) -> None:
+    import openpyxl
+    from openpyxl.cell.cell import WriteOnlyCell
+    from openpyxl.utils.escape import escape
+
+    names = [name for port in ports for name in port.element_names()]
+    if len(names) > _SHEET_COLUMNS or any(len(packed[p.name]) > _SHEET_ROWS for p in ports):
+        raise HushgateError("the result is too large for a sheet; save it as .csv or .parquet")
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("Results")
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if len(value) > _SHEET_CHARACTERS:
+            raise HushgateError("a value is too long for a cell; save it as .csv or .parquet")
+        text = WriteOnlyCell(sheet, escape(value).replace("\0", "_x0000_"))
+        text.data_type = "s"
+        return text
+
+    sheet.append(list(map(cell, names)))
+    for chunk in _chunks(ports, packed):
+        for row in zip(*(_sheet_cells(port, cells) for port, cells in chunk), strict=True):
+            sheet.append(list(map(cell, row)))
+    book.save(file)
+
+
+def _sheet_cells(port: Port, values: Array) -> list[object]:
+    """Numbers where a spreadsheet keeps all their digits, else text."""
+    kind = port.type
+    if isinstance(kind, Number) and max(-kind.low, kind.high) < 10**_SHEET_DIGITS:
+        return list(values.tolist())
+    cells = portable(port, values).tolist()
+    return [str(c) if c is not None and isinstance(kind, Number) else c for c in cells]
+
+
+def _write_parquet(file: IO[bytes], ports: Sequence[Port], packed: Mapping[str, Packed]) -> None:
+    import pyarrow.parquet
+
+    columns = {}
+    for port in ports:
+        kind, values = port.type, port.decode(packed[port.name])
+        if isinstance(kind, Number) and kind.width > 63 and values.dtype == object:
+            values = portable(port, values)
+        columns[port.name] = values.tolist() if kind.shape else values
+    pyarrow.parquet.write_table(pyarrow.table(columns), file)
+
+
+def _write_array(file: IO[bytes], ports: Sequence[Port], packed: Mapping[str, Packed]) -> None:
+    """A structured array, with text for whatever NumPy could only pickle."""
+    columns = {}
+    for port in ports:
+        values = port.decode(packed[port.name])
+        if values.dtype == object:
+            values = portable(port, values)
+            values = np.where(np.equal(values, np.array(None)), "", values).astype(str)
+        columns[port.name] = values
+    layout = [(name, values.dtype, values.shape[1:]) for name, values in columns.items()]
+    table = np.empty(max(map(len, columns.values()), default=0), layout)
+    for name, values in columns.items():
+        table[name] = values
+    np.save(file, table, allow_pickle=False)
