@@ -1,0 +1,1 @@
+//! Arithmetic on words, as gates.
