@@ -8,6 +8,7 @@
 
 mod block;
 mod evaluation;
+mod generate;
 mod interpreter;
 mod lanes;
 mod program;

@@ -1,0 +1,62 @@
+//! Memory that is first writable and then executable, but never both.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+
+use super::assembler::Assembler;
+use crate::lanes::Lanes;
+
+const PAGE_BYTES: usize = 4096;
+
+pub struct Executable {
+    start: *mut c_void,
+    bytes: usize,
+    slots: usize,
+}
+
+// SAFETY: the mapping is owned, and read-only once `new` returns.
+unsafe impl Send for Executable {}
+// SAFETY: as above.
+unsafe impl Sync for Executable {}
+
+impl Executable {
+    /// The processor must have AVX2.
+    pub(super) fn new(assembler: Assembler) -> Option<Self> {
+        let (code, slots) = assembler.finish();
+        let bytes = code.len().next_multiple_of(PAGE_BYTES);
+        let (access, kind) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: this asks for fresh memory at no particular address.
+        let start = unsafe { libc::mmap(std::ptr::null_mut(), bytes, access, kind, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return None;
+        }
+        let executable = Self { start, bytes, slots };
+        // SAFETY: the mapping is ours, writable and at least as long as the code.
+        let refused = unsafe {
+            start.cast::<u8>().copy_from_nonoverlapping(code.as_ptr(), code.len());
+            libc::mprotect(start, bytes, libc::PROT_READ | libc::PROT_EXEC) != 0
+        };
+        (!refused).then_some(executable)
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn run(&self, slots: &mut [Lanes]) {
+        assert!(slots.len() >= self.slots, "the block belongs to another circuit");
+        // SAFETY: an assembler makes only functions of this type, which stay within `self.slots`.
+        unsafe {
+            let function: extern "C" fn(*mut Lanes) = std::mem::transmute(self.start);
+            function(slots.as_mut_ptr());
+        }
+    }
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and nothing runs in it.
+        unsafe { libc::munmap(self.start, self.bytes) };
+    }
+}

@@ -1,0 +1,20 @@
+//! Translates a block into straight-line AVX2 code, with no branch and only fixed addresses.
+
+mod assembler;
+mod executable;
+mod registers;
+
+pub use executable::Executable;
+use hushgate_netlist::Gate;
+
+use crate::lanes::Path;
+
+/// Gives `None` without AVX2, where executable memory is refused, and for programmed gates, whose
+/// time goes to memory and not to decoding.
+pub fn generate(gates: &[Gate]) -> Option<Executable> {
+    let programmed = gates.iter().any(|gate| gate.operation().programming_bits() > 0);
+    if programmed || Path::best() < Path::Generated {
+        return None;
+    }
+    Executable::new(registers::translate(gates))
+}
