@@ -1,6 +1,6 @@
 //! Recovers the logic of a netlist.
 
-use hushgate_netlist::{Error, GateBlock, Operation, split};
+use hushgate_netlist::{Error, Gate, GateBlock, Operation, split};
 
 use crate::{Logic, Wire};
 
@@ -22,24 +22,7 @@ impl Logic {
             let block = GateBlock::parse(&header, bytes)?;
             let mut bits = &programming[block.first_programming_bit..];
             for gate in block.gates {
-                let [first, second, out] = gate.slots();
-                let (a, b) = (slots[first], slots[second]);
-                let setting;
-                (setting, bits) = bits.split_at(gate.operation().programming_bits() as usize);
-                slots[out] = match gate.operation() {
-                    Operation::Xor => logic.xor(a, b),
-                    Operation::And => logic.and(a, b),
-                    Operation::Or => logic.or(a, b),
-                    Operation::AndNot => logic.and(a, !b),
-                    Operation::Not => !a,
-                    Operation::Select => logic.mux(setting[0], a, b),
-                    Operation::Table => logic.lookup(setting, &[b, a]),
-                    Operation::Swap => {
-                        slots[first] = logic.mux(setting[0], b, a);
-                        slots[second] = logic.mux(setting[0], a, b);
-                        continue;
-                    }
-                };
+                logic.apply(gate, &mut bits, &mut slots);
             }
         }
 
@@ -50,5 +33,28 @@ impl Logic {
             logic.output(port, own);
         }
         Ok(logic)
+    }
+
+    /// Runs one gate on wires in place of values, taking what it needs from `programming`.
+    pub(crate) fn apply(&mut self, gate: Gate, programming: &mut &[Wire], slots: &mut [Wire]) {
+        let [first, second, out] = gate.slots();
+        let (a, b) = (slots[first], slots[second]);
+        let setting;
+        (setting, *programming) =
+            programming.split_at(gate.operation().programming_bits() as usize);
+        slots[out] = match gate.operation() {
+            Operation::Xor => self.xor(a, b),
+            Operation::And => self.and(a, b),
+            Operation::Or => self.or(a, b),
+            Operation::AndNot => self.and(a, !b),
+            Operation::Not => !a,
+            Operation::Select => self.mux(setting[0], a, b),
+            Operation::Table => self.lookup(setting, &[b, a]),
+            Operation::Swap => {
+                slots[first] = self.mux(setting[0], b, a);
+                slots[second] = self.mux(setting[0], a, b);
+                return;
+            }
+        };
     }
 }

@@ -277,6 +277,16 @@ impl Logic {
         gates
     }
 
+    /// How often `gates` and the outputs use each node.
+    pub(crate) fn uses(&self, gates: &[u32]) -> Vec<u32> {
+        let mut uses = vec![0; self.nodes.len()];
+        let operands = gates.iter().filter_map(|&gate| self.nodes[gate as usize].operands());
+        for wire in operands.flatten().chain(self.output_wires.iter().copied()) {
+            uses[wire.node()] += 1;
+        }
+        uses
+    }
+
     fn share(&mut self, node: Node) -> Wire {
         let Self { nodes, known, hasher, .. } = self;
         let entry = known.entry(

@@ -53,12 +53,9 @@ struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     fn new(logic: &'a Logic, order: &[u32], file: Vec<u8>) -> Self {
-        let mut values = vec![Value::default(); logic.nodes().len()];
-        let operands = order.iter().filter_map(|&gate| logic.nodes()[gate as usize].operands());
         // An output's use is never counted off, so its slot is never freed.
-        for wire in operands.flatten().chain(logic.output_wires().iter().copied()) {
-            values[wire.node()].uses_left += 1;
-        }
+        let unmade = |uses_left| Value { uses_left, ..Value::default() };
+        let mut values: Vec<Value> = logic.uses(order).into_iter().map(unmade).collect();
         let mut slots = 0;
         for wire in logic.input_wires().iter().chain(logic.output_wires()) {
             values[wire.node()].slot.get_or_insert(slots);

@@ -70,3 +70,33 @@ class Program:
         """Maps each input port's packed rows (or one row, for all) to each output port's."""
     def bench(self, rows: int, path: str | None = None, seconds: float = 0.3) -> float:
         """The median seconds for `rows` rows on one thread, over about `seconds` of runs."""
+
+@final
+class SizeClass:
+    """All that is public about a private function: input bits, output bits and gates."""
+
+    def __new__(cls, inputs: int, outputs: int, gates: int) -> SizeClass: ...
+    @staticmethod
+    def needed_by(logic: Logic) -> SizeClass:
+        """The smallest class that holds `logic`."""
+    @property
+    def inputs(self) -> int: ...
+    @property
+    def outputs(self) -> int: ...
+    @property
+    def gates(self) -> int:
+        """Gates, including the copies that cut fan-out to two."""
+    @property
+    def nodes(self) -> int: ...
+    @property
+    def switches(self) -> int: ...
+    @property
+    def programming_bits(self) -> int: ...
+    @property
+    def programming_bytes(self) -> int: ...
+    def programming(self, logic: Logic) -> bytes:
+        """The packed bits that make the class's circuit compute `logic`, proved to do so."""
+    def circuit(self, inputs: Sequence[_Port], outputs: Sequence[_Port]) -> Program:
+        """The class's universal circuit, with one more input, "programming"."""
+    def export(self, logic: Logic) -> tuple[str, str]:
+        """The circuit and programming files that ABY reads, proved equal to `logic`."""

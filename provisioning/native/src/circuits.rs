@@ -1,5 +1,7 @@
 //! Reading, compiling and running circuits.
 
+mod universal;
+
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -22,6 +24,7 @@ type Rewiring = (String, String, Vec<usize>);
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Logic>()?;
     module.add_class::<Program>()?;
+    module.add_class::<universal::SizeClass>()?;
     module.add("ENGINE_PATHS", PATH_NAMES[..=Path::best() as usize].to_vec())?;
     module.add("NETLIST_MAGIC", PyBytes::new(module.py(), netlist::MAGIC))
 }
