@@ -1,13 +1,15 @@
-//! The disk image.
+//! The disk image, and the store's geometry.
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use hex::FromHex;
 use hushgate_image_reader::Image;
 use hushgate_image_writer::FileSource;
+use hushgate_store::Geometry;
 use pyo3::prelude::*;
 
 use crate::failure;
@@ -43,7 +45,43 @@ fn read_image_file(
     Ok(content)
 }
 
+#[pyclass(frozen, get_all)]
+struct StoreGeometry {
+    file_bytes: u64,
+    usable_bytes: u64,
+    cache_bytes: u64,
+    memory_bytes: u64,
+    fits_in_cache: bool,
+    epoch_ticks: u32,
+    epoch_seconds: f64,
+    sync_ticks: u32,
+    read_bytes_per_second: f64,
+    write_bytes_per_second: f64,
+}
+
+#[pymethods]
+impl StoreGeometry {
+    #[new]
+    fn new(usable_bytes: u64, memory_bytes: u64, tick_microseconds: u64) -> PyResult<Self> {
+        let tick = Duration::from_micros(tick_microseconds);
+        let geometry = Geometry::new(usable_bytes, memory_bytes, tick).map_err(failure)?;
+        Ok(Self {
+            file_bytes: geometry.file_bytes(),
+            usable_bytes: geometry.usable_bytes(),
+            cache_bytes: geometry.cache_bytes(),
+            memory_bytes: geometry.memory_bytes(),
+            fits_in_cache: geometry.fits_in_cache(),
+            epoch_ticks: geometry.epoch_ticks(),
+            epoch_seconds: geometry.epoch().as_secs_f64(),
+            sync_ticks: geometry.sync_ticks(),
+            read_bytes_per_second: geometry.read_bytes_per_second(),
+            write_bytes_per_second: geometry.write_bytes_per_second(),
+        })
+    }
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<StoreGeometry>()?;
     module.add_function(wrap_pyfunction!(write_image, module)?)?;
     module.add_function(wrap_pyfunction!(read_image_file, module)?)
 }

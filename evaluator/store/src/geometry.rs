@@ -1,0 +1,115 @@
+//! A store's sizes and rates, all of which are public.
+
+use std::time::Duration;
+
+use crate::{BLOCK_BYTES, CHUNK_BYTES, GeometryError, shuffle, superblock};
+
+const MAX_USABLE_BYTES: u64 = 1 << 40;
+const MIN_FRAMES: u32 = 16;
+const SYNC_PERIOD: Duration = Duration::from_millis(250);
+/// One slot in this many stays free in a full store, for the journal.
+const JOURNAL_SHARE: u32 = 9;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Geometry {
+    /// Blocks in each of the two regions.
+    slots: u32,
+    memory_bytes: u64,
+    tick: Duration,
+}
+
+impl Geometry {
+    /// A store for `usable_bytes` of content, whose cache and maps take at most `memory_bytes`.
+    pub fn new(
+        usable_bytes: u64,
+        memory_bytes: u64,
+        tick: Duration,
+    ) -> Result<Self, GeometryError> {
+        if !(1..=MAX_USABLE_BYTES).contains(&usable_bytes) {
+            return Err(GeometryError::Size);
+        }
+        if !(Duration::from_micros(10)..=Duration::from_secs(1)).contains(&tick) {
+            return Err(GeometryError::Tick);
+        }
+        let chunks = usable_bytes.div_ceil(CHUNK_BYTES as u64) as u32;
+        // Each object also takes one block for its record.
+        let blocks = chunks + chunks.div_ceil(64);
+        Self { slots: 0, memory_bytes, tick }
+            .with_slots(blocks + blocks.div_ceil(JOURNAL_SHARE - 1))
+    }
+
+    pub(crate) fn with_slots(self, slots: u32) -> Result<Self, GeometryError> {
+        let resized = Self { slots, ..self };
+        if resized.capacity() == 0 {
+            return Err(GeometryError::Size);
+        }
+        let least = resized.map_bytes() + u64::from(MIN_FRAMES) * CHUNK_BYTES as u64;
+        if self.memory_bytes < least { Err(GeometryError::Memory(least)) } else { Ok(resized) }
+    }
+
+    /// The length of the file to preallocate, with zeros.
+    pub fn file_bytes(&self) -> u64 {
+        (superblock::COPIES + 2 * u64::from(self.slots)) * BLOCK_BYTES as u64
+    }
+
+    /// The content of the largest object that an empty store takes.
+    pub fn usable_bytes(&self) -> u64 {
+        u64::from(self.capacity() - 1) * CHUNK_BYTES as u64
+    }
+
+    pub fn cache_bytes(&self) -> u64 {
+        u64::from(self.frames()) * CHUNK_BYTES as u64
+    }
+
+    /// What the cache and the maps take together; less than the budget for a small store.
+    pub fn memory_bytes(&self) -> u64 {
+        self.cache_bytes() + self.map_bytes()
+    }
+
+    /// Whether the cache holds everything, so that no read ever waits.
+    pub fn fits_in_cache(&self) -> bool {
+        self.frames() == self.capacity()
+    }
+
+    pub fn tick(&self) -> Duration {
+        self.tick
+    }
+
+    pub fn epoch_ticks(&self) -> u32 {
+        self.slots
+    }
+
+    pub fn epoch(&self) -> Duration {
+        self.tick * self.slots
+    }
+
+    /// A sync follows each multiple of this many ticks into an epoch, and the epoch's last tick.
+    pub fn sync_ticks(&self) -> u32 {
+        (SYNC_PERIOD.as_nanos() / self.tick.as_nanos()).clamp(1, self.slots.into()) as u32
+    }
+
+    /// One cache of content each epoch: the limit for an object that does not stay in the cache.
+    pub fn read_bytes_per_second(&self) -> f64 {
+        self.cache_bytes() as f64 / self.epoch().as_secs_f64()
+    }
+
+    /// Into an empty store. The rate falls with the free room, to a ninth of this.
+    pub fn write_bytes_per_second(&self) -> f64 {
+        CHUNK_BYTES as f64 / self.tick.as_secs_f64()
+    }
+
+    /// Blocks that objects may take.
+    pub(crate) fn capacity(&self) -> u32 {
+        self.slots - self.slots.div_ceil(JOURNAL_SHARE)
+    }
+
+    /// Chunks that the cache holds.
+    pub(crate) fn frames(&self) -> u32 {
+        let affordable = (self.memory_bytes - self.map_bytes()) / CHUNK_BYTES as u64;
+        affordable.min(self.capacity().into()) as u32
+    }
+
+    fn map_bytes(&self) -> u64 {
+        u64::from(self.slots) * shuffle::MAP_BYTES_PER_SLOT
+    }
+}
