@@ -106,6 +106,11 @@ class Port:
             raise self._located(unfit) from None
         return values.reshape(len(packed), *kind.shape)
 
+    def decode_one(self, packed: Packed) -> Any:
+        """The value of a single row: a Python scalar, or an array of the port's shape."""
+        values = self.decode(packed)
+        return values[0] if self.type.shape else values.item()
+
     def random(self, rng: np.random.Generator, rows: int) -> Array:
         """A column of valid values, made up, as `decode` would give and `encode` takes."""
         return self.type.random(rng, rows * self.type.size).reshape(rows, *self.type.shape)

@@ -2,8 +2,6 @@
 
 import csv
 import io
-import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
@@ -15,6 +13,7 @@ from hushgate.ports import Array, Packed, Port
 from hushgate.ports.display import portable
 from hushgate.ports.kinds import Boolean, Category, Number, Text
 from hushgate.progress import progress
+from hushgate.saving import replacing
 
 SUFFIXES = (".csv", ".xlsx", ".parquet", ".npy")
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -35,15 +34,8 @@ def write_table(path: Path | str, ports: Sequence[Port], packed: Mapping[str, Pa
     path = Path(path)
     check_destination(path)
     writers = (_write_csv_bytes, _write_workbook, _write_parquet, _write_array)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            writers[SUFFIXES.index(path.suffix.lower())](file, ports, packed)
-            file.flush()
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    with replacing(path, private=True) as file:
+        writers[SUFFIXES.index(path.suffix.lower())](file, ports, packed)
 
 
 def write_csv(stream: IO[str], ports: Sequence[Port], packed: Mapping[str, Packed]) -> None:

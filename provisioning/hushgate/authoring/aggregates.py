@@ -1,0 +1,101 @@
+"""Sums over the rows of every party.
+
+`where` leaves rows out. `by`, a category or a boolean, gives a result for each of its values along
+a new first axis. A row in which a value is hidden does not count towards that value's results.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any
+
+from hushgate.authoring import cells, exact, words
+from hushgate.authoring.cells import BOOLEAN, Cells
+from hushgate.authoring.exact import Exact
+from hushgate.authoring.joint_statistics import ledger
+from hushgate.authoring.operations import array, stack
+from hushgate.authoring.secret import Secret, lift
+from hushgate.authoring.trace import TRUE, AuthoringError, all_of
+from hushgate.ports.kinds import Category
+
+
+def count(*, where: Any = True, by: Secret | None = None) -> Secret:
+    return total(1, where=where, by=by)
+
+
+def total(value: Any, *, where: Any = True, by: Secret | None = None) -> Secret:
+    return _over_rows(_total, value, where, by)
+
+
+def mean(value: Any, *, where: Any = True, by: Secret | None = None) -> Secret:
+    """An exact fraction, hidden if there are no rows."""
+
+    def compute(a: Exact, included: int) -> Exact:
+        quotient = exact.divide(_total(a, included), _total(exact.constant(1), included))
+        return replace(quotient, limits=_ends(a))
+
+    return _over_rows(compute, value, where, by)
+
+
+def variance(value: Any, *, ddof: int = 0, where: Any = True, by: Secret | None = None) -> Secret:
+    """An exact fraction, divided by the count less `ddof` as in NumPy."""
+    if ddof not in (0, 1):
+        raise AuthoringError("ddof is 0 for a population or 1 for a sample")
+
+    def compute(a: Exact, included: int) -> Exact:
+        rows, sums = _total(exact.constant(1), included), _total(a, included)
+        squares = _total(exact.multiply(a, a), included)
+        spread = exact.subtract(exact.multiply(rows, squares), exact.multiply(sums, sums))
+        divisor = exact.multiply(rows, exact.subtract(rows, exact.constant(ddof)))
+        spread, divisor = (replace(x, top=x.top.within(0, x.top.high)) for x in (spread, divisor))
+        if divisor.top == words.ZERO:
+            return exact.hidden_if(TRUE, exact.constant(0))
+        low, high = _ends(a)
+        most = (high - low) ** 2 / 4 * (1 + ddof)
+        return replace(exact.divide(spread, divisor), limits=(Fraction(0), most))
+
+    return _over_rows(compute, value, where, by)
+
+
+def histogram(
+    value: Any, edges: Sequence[Any], *, where: Any = True, by: Secret | None = None
+) -> Secret:
+    """Counts between consecutive edges. As in NumPy, only the last bin includes its upper edge."""
+    value, bins = array(value), list(pairwise(edges))
+    if value.ndim or not bins or any(low >= high for low, high in bins):
+        raise AuthoringError("histogram takes one value and two or more rising edges")
+    below = [value < edge for edge in list(edges)[:-1]] + [value <= bins[-1][1]]
+    inside = stack([~start & end for start, end in pairwise(below)])
+    inside.cells.keys = tuple(f"{low} to {high}" for low, high in bins)
+    return total(inside, where=where, by=by)
+
+
+def _over_rows(
+    compute: Callable[[Exact, int], Exact], value: Any, where: Any, by: Secret | None
+) -> Secret:
+    def cell(a: Exact, condition: Exact) -> Exact:
+        if not a.bottom.is_constant:
+            raise AuthoringError("round a quotient before it is added up: round(x, places)")
+        return compute(a, all_of([exact.nonzero(condition), condition.shown, a.shown]))
+
+    if by is None:
+        return Secret(cells.apply(cell, None, lift(value).numeric(), lift(where).numeric()))
+    kind = lift(by).kind
+    if by.ndim or not (kind == BOOLEAN or isinstance(kind, Category)):
+        raise AuthoringError("`by` takes one category or boolean")
+    if isinstance(kind, Category):
+        groups = {label: by == label for label in kind.labels}
+    else:
+        groups = {"false": ~by, "true": by}
+    chosen = array(where) != 0
+    results = [_over_rows(compute, value, chosen & member, None) for member in groups.values()]
+    return Secret(Cells(stack(results).cells.array, None, tuple(groups)))
+
+
+def _total(a: Exact, included: int) -> Exact:
+    return Exact(ledger().total(a.top, included), a.bottom)
+
+
+def _ends(a: Exact) -> tuple[Fraction, Fraction]:
+    return Fraction(a.top.low, a.bottom.low), Fraction(a.top.high, a.bottom.low)

@@ -1,0 +1,30 @@
+"""The port types as an author writes them."""
+
+from decimal import Decimal
+
+from hushgate.authoring.trace import AuthoringError
+from hushgate.ports.kinds import Boolean, Number, integer_kind
+from hushgate.ports.scalars import Unfit, scaled
+
+Bool = Boolean()
+
+
+def UInt(bits: int) -> Number:
+    return integer_kind(bits, signed=False)
+
+
+def Int(bits: int) -> Number:
+    return integer_kind(bits, signed=True)
+
+
+def Range(low: int, high: int) -> Number:
+    """An integer from `low` to `high`, both included."""
+    return Fixed(low, high, places=0)
+
+
+def Fixed(low: float | str | Decimal, high: float | str | Decimal, places: int) -> Number:
+    """A decimal from `low` to `high`, both included, with `places` digits after the point."""
+    try:
+        return Number(scaled(low, places), scaled(high, places), places)
+    except Unfit as unfit:
+        raise AuthoringError(f"the range {low} to {high}: {unfit.cause}") from None

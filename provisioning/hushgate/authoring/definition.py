@@ -1,0 +1,82 @@
+"""`@function`: runs an author's function once, on secrets, and keeps the gates that it made."""
+
+import inspect
+import sys
+import traceback
+import typing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+from hushgate.authoring import wiring
+from hushgate.authoring.trace import AuthoringError, builder, tracing
+from hushgate.authoring.wiring import Terminal
+from hushgate.circuit import Circuit
+from hushgate.errors import HushgateError
+from hushgate.ports import Port
+from hushgate.ports.kinds import Kind
+
+
+class Definition:
+    """A Python function whose parameters are annotated with port types."""
+
+    def __init__(self, body: Callable[..., Any]) -> None:
+        self.body = body
+        parameters = inspect.signature(body, eval_str=True).parameters.values()
+        self.inputs = tuple(map(_port, parameters))
+        self._file = inspect.unwrap(body).__code__.co_filename
+
+
+class Function(Definition):
+    def compile(self) -> Circuit:
+        with blaming(self._file), tracing():
+            inputs = [wiring.new_input(port) for port in self.inputs]
+            result = self.body(**{given.port.name: wiring.clamped(given) for given in inputs})
+            return cut(inputs, wiring.outputs(result), "an output comes from outside the function")
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        """Inside another function it is an ordinary Python call."""
+        builder()
+        return self.body(*arguments, **named)
+
+
+def function(body: Callable[..., Any]) -> Function:
+    """Declares a circuit. Its inputs are the parameters; it returns a value or a dictionary."""
+    return Function(body)
+
+
+def cut(inputs: Sequence[Terminal], outputs: Sequence[Terminal], otherwise: str) -> Circuit:
+    sides = ([(port.name, port.kind, wires) for port, wires in side] for side in (inputs, outputs))
+    logic = builder().cut(*sides)
+    if logic is None:
+        raise AuthoringError(otherwise)
+    return Circuit(logic)
+
+
+@contextmanager
+def blaming(file: str) -> Iterator[None]:
+    """Runs an author's code: a failure names their line, and a `print` cannot spoil our output."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except Exception as error:
+        cause = (
+            f"{error}" if isinstance(error, HushgateError) else f"{type(error).__name__}: {error}"
+        )
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+        place = f"{file}:{frames[-1].lineno}: {frames[-1].line}\n" if frames else f"{file}: "
+        raise AuthoringError(place + cause) from error
+
+
+def _port(parameter: inspect.Parameter) -> Port:
+    if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+        raise AuthoringError(f"the input {parameter.name} must be a plain, named parameter")
+    if parameter.default is not parameter.empty:
+        raise AuthoringError(f"the input {parameter.name} cannot have a default; a party gives it")
+    for hint in (parameter.annotation, *typing.get_args(parameter.annotation)):
+        if isinstance(hint, Kind):
+            return Port.typed(parameter.name, hint)
+    raise AuthoringError(
+        f"the input {parameter.name} needs a type, such as `{parameter.name}: Range(0, 100)`, "
+        "UInt(32), Int(8)[10], Fixed(0, 9.99, 2), Bool, Category([...]), Bytes(16) or Text(20)"
+    )

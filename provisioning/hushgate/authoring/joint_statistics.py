@@ -1,0 +1,138 @@
+"""`@statistics`: one function, cut in two wherever it adds over rows."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from hushgate import tables
+from hushgate.authoring import wiring, words
+from hushgate.authoring.definition import Definition, blaming, cut
+from hushgate.authoring.trace import AuthoringError, all_of, builder, tracing
+from hushgate.authoring.wiring import Terminal
+from hushgate.authoring.words import Word
+from hushgate.errors import HushgateError
+from hushgate.joint import MOST_BITS, MOST_TOTAL_BITS, PRESENT, JointCircuits, Sum
+from hushgate.ports import Packed, Port
+from hushgate.ports.kinds import integer_kind
+
+_MOST_ROWS = 2 ** (MOST_TOTAL_BITS - MOST_BITS)
+
+
+class Ledger:
+    """The values that each row adds, and the wires on which their totals come back."""
+
+    def __init__(self, capacity: int, counted: int) -> None:
+        self._capacity = capacity
+        self._counted = counted
+        self._totals: dict[tuple[int, ...], list[int]] = {}
+
+    def total(self, value: Word, included: int) -> Word:
+        """The sum of `value` over the rows in which the wire `included` is 1."""
+        if value.low < 0:
+            # Inverting the sign bit adds an offset, which leaves nothing negative.
+            raised = words.from_wires([*value.wires[:-1], value.sign ^ 1])
+            offset = words.constant(-(1 << (len(value.wires) - 1)))
+            rows = self.total(words.ONE, included)
+            terms = [(self.total(raised, included), words.ONE), (rows, offset)]
+        else:
+            mask = all_of([self._counted, included])
+            wires = builder().bitwise("and", value.wires, [mask] * len(value.wires))
+            terms = [
+                (self._summed(wires[start : start + MOST_BITS]), words.constant(1 << start))
+                for start in range(0, len(wires), MOST_BITS)
+            ]
+        low, high = min(value.low, 0) * self._capacity, max(value.high, 0) * self._capacity
+        return words.dot(terms).within(low, high)
+
+    def terminals(self) -> tuple[list[Terminal], list[Terminal], list[Sum]]:
+        """The map circuit's outputs and the finish circuit's inputs: a port for each width."""
+        by_width = defaultdict(list)
+        for added in self._totals:
+            by_width[len(added)].append(added)
+        outputs, inputs, sums = [], [], []
+        for bits, group in sorted(by_width.items()):
+            totals = [self._totals[added] for added in group]
+            outputs.append(_array_terminal(f"sums{bits}", group))
+            inputs.append(_array_terminal(f"sums{bits}", totals))
+            sums.append(Sum(len(group), bits, len(totals[0])))
+        return outputs, inputs, sums
+
+    def _summed(self, wires: list[int]) -> Word:
+        added = tuple(wires)
+        if added not in self._totals:
+            most = ((1 << len(added)) - 1) * self._capacity
+            self._totals[added] = builder().inputs(most.bit_length())
+        return words.from_wires(self._totals[added])
+
+
+_ledger: ContextVar[Ledger] = ContextVar("ledger")
+
+
+def ledger() -> Ledger:
+    try:
+        return _ledger.get()
+    except LookupError:
+        raise AuthoringError(
+            "only @statistics has rows to add over; within an array use x.sum() or x.mean()"
+        ) from None
+
+
+class Statistics(Definition):
+    """`inputs` are the columns of every party's table."""
+
+    def compile(self, total_row_capacity: int) -> JointCircuits:
+        """The map circuit, the finish circuit and the sums between them."""
+        with blaming(self._file), tracing():
+            if not 0 < total_row_capacity <= _MOST_ROWS:
+                raise AuthoringError(f"the row capacity must be from 1 to {_MOST_ROWS:,}")
+            if any(port.name == PRESENT.name for port in self.inputs):
+                raise AuthoringError(f"the name {PRESENT.name} marks padding; rename that column")
+            columns = [wiring.new_input(port) for port in self.inputs]
+            present = wiring.new_input(PRESENT)
+            row = {column.port.name: wiring.checked(column) for column in columns}
+            counted = all_of([*present.wires, *(valid for _, valid in row.values())])
+            token = _ledger.set(Ledger(total_row_capacity, counted))
+            try:
+                result = self.body(**{name: value for name, (value, _) in row.items()})
+                added, totals, sums = ledger().terminals()
+            finally:
+                _ledger.reset(token)
+            remedy = "use count, total, mean, variance or histogram"
+            finish = cut(totals, wiring.outputs(result), f"an output is one row's value; {remedy}")
+            if not sums:
+                raise AuthoringError(f"nothing is added over the rows; {remedy}")
+            once = "rows are read once, so what is added over them cannot depend on another total"
+            return JointCircuits(cut([*columns, present], added, once), finish, sums)
+
+    def evaluate(self, parts: Sequence[Any], capacity: int | None = None) -> dict[str, Any]:
+        """Runs here, in the clear. Each party's table is a path, a data frame or a mapping."""
+        packed = [
+            tables.read_table(part, self.inputs)
+            if isinstance(part, Path | str)
+            else tables.pack(self.inputs, part)
+            for part in parts
+        ]
+        ports, results = self.evaluate_packed(packed, capacity)
+        return {port.name: port.decode_one(results[port.name]) for port in ports}
+
+    def evaluate_packed(
+        self, parts: Sequence[dict[str, Packed]], capacity: int | None = None
+    ) -> tuple[Sequence[Port], dict[str, Packed]]:
+        """The output ports, whose widths follow the capacity, and their one row."""
+        rows = sum(map(tables.row_count, parts))
+        if capacity is not None and rows > capacity:
+            raise HushgateError(f"there are {rows:,} rows, and the capacity is {capacity:,}")
+        circuits = self.compile(capacity or max(rows, 1))
+        return circuits.finish.outputs, circuits.run(parts)
+
+
+def statistics(body: Callable[..., Any]) -> Statistics:
+    """Declares joint statistics. The parameters are one row; the result covers all the rows."""
+    return Statistics(body)
+
+
+def _array_terminal(name: str, elements: Sequence[Sequence[int]]) -> Terminal:
+    kind = integer_kind(len(elements[0]), signed=False)[len(elements)]
+    return Terminal(Port.typed(name, kind), [wire for element in elements for wire in element])

@@ -1,0 +1,170 @@
+"""`hushgate circuit`: looks at, runs and compiles circuits on this machine, in the clear."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hushgate import sources
+from hushgate._native import ENGINE_PATHS
+from hushgate.circuit import Circuit
+from hushgate.cli.values import FILE, Command, Inputs, Results, input_options, result_options
+from hushgate.errors import HushgateError
+from hushgate.ports import Port
+from hushgate.saving import replacing
+
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def source_options(command: Command) -> Command:
+    """Adds CIRCUIT, `--format` and `--program`, received as `source`, `format` and `program`."""
+    dialects = (
+        "aby, bristol, shdl-fairplay, shdl-uc, blif, aiger or uc, if the content cannot tell."
+    )
+    command = click.option("--program", type=FILE, help="A universal circuit's programming.")(
+        command
+    )
+    command = click.option("--format", metavar="NAME", help=dialects)(command)
+    return click.argument("source", metavar="CIRCUIT")(command)
+
+
+@click.group()
+def circuit() -> None:
+    """Inspect, run and compile circuits on this machine.
+
+    CIRCUIT is a circuit file, FILE.v[:MODULE] or FILE.py[:FUNCTION]. A Python source is run with
+    your rights, so read it first.
+    """
+
+
+@circuit.command()
+@source_options
+@click.option(
+    "--rows",
+    type=click.IntRange(1),
+    default=1_000_000,
+    show_default=True,
+    help="For joint statistics: the row capacity of all parties together.",
+)
+@_json_option
+def info(source: str, format: str | None, program: Path | None, rows: int, as_json: bool) -> None:
+    """Show a circuit's ports, size and hash."""
+    loaded = sources.load(source, format=format, program=program)
+    if isinstance(loaded, Circuit):
+        facts = _facts(loaded)
+        lines = _port_lines(loaded.inputs, loaded.outputs) + _size_lines("", loaded)
+    else:
+        each_row, finish, sums = loaded.compile(rows)
+        facts = {"rows": rows, "map": _facts(each_row), "finish": _facts(finish)}
+        facts["sums"] = [asdict(layout) for layout in sums]
+        lines = [f"Joint statistics over up to {rows:,} rows"]
+        lines += _port_lines(loaded.inputs, finish.outputs)
+        lines += _size_lines("Map ", each_row) + _size_lines("Finish ", finish)
+    click.echo(json.dumps(facts) if as_json else "\n".join(lines))
+
+
+@circuit.command("eval")
+@source_options
+@input_options
+@click.option("--bits", metavar="0110...", help="Every input wire, in the file's order.")
+@result_options
+def evaluate(
+    source: str,
+    format: str | None,
+    program: Path | None,
+    inputs: Inputs,
+    bits: str | None,
+    results: Results,
+) -> None:
+    """Run a circuit here, in the clear."""
+    if bits is not None and (inputs or results.output):
+        raise HushgateError("--bits gives every input; leave out --input, --table and --output")
+    if bits is not None:
+        wires = sources.load_circuit(source, format=format, program=program).evaluate_bits(bits)
+        click.echo(json.dumps({"bits": wires}) if results.as_json else wires)
+        return
+    loaded = sources.load(source, format=format, program=program)
+    packed = inputs.pack(loaded.inputs)
+    if isinstance(loaded, Circuit):
+        results.show(loaded.outputs, loaded.evaluate_packed(packed), as_table=bool(inputs.table))
+    else:
+        results.show(*loaded.evaluate_packed([packed]))
+
+
+@circuit.command("compile")
+@source_options
+@click.option("-o", "--output", type=FILE, required=True, help="The file to write.")
+@click.option(
+    "--to",
+    type=click.Choice(["netlist", "bristol"]),
+    help="The canonical netlist, or Bristol Fashion (the default for .txt and .bristol).",
+)
+@_json_option
+def compile_(
+    source: str,
+    format: str | None,
+    program: Path | None,
+    output: Path,
+    to: str | None,
+    as_json: bool,
+) -> None:
+    """Write the canonical netlist, or Bristol Fashion for other tools."""
+    loaded = sources.load_circuit(source, format=format, program=program)
+    if output.exists() and output.samefile(sources.file_of(source)):
+        raise HushgateError(f"{output} is the source; choose another name")
+    bristol = to == "bristol" or (not to and output.suffix in (".txt", ".bristol"))
+    with replacing(output, private=False) as file:
+        file.write(loaded.logic.to_bristol().encode() if bristol else loaded.netlist)
+    lines = [f"Wrote {output}{' in Bristol Fashion' * bristol}", *_size_lines("", loaded)]
+    click.echo(json.dumps(_facts(loaded)) if as_json else "\n".join(lines))
+
+
+@circuit.command()
+@source_options
+@click.option("--rows", type=click.IntRange(1, 2**32), default=65536, show_default=True)
+@click.option("--engine", type=click.Choice(ENGINE_PATHS), default=ENGINE_PATHS[-1])
+@_json_option
+def bench(
+    source: str, format: str | None, program: Path | None, rows: int, engine: str, as_json: bool
+) -> None:
+    """Time one thread from packed input rows to packed output rows."""
+    loaded = sources.load_circuit(source, format=format, program=program)
+    gates, seconds = loaded.file_gates, loaded.program.bench(rows, engine)
+    if as_json:
+        click.echo(json.dumps({"gates": gates, "rows": rows, "seconds": seconds, "engine": engine}))
+    else:
+        click.echo(
+            f"{rows:,} rows of {gates:,} gates in {seconds * 1000:.4g} ms: "
+            f"{gates * rows / seconds / 1e9:,.1f} billion gates a second ({engine})"
+        )
+
+
+def _facts(loaded: Circuit) -> dict[str, Any]:
+    inputs, outputs = (
+        [{"name": port.name, "bits": port.bits, "type": port.describe()} for port in side]
+        for side in (loaded.inputs, loaded.outputs)
+    )
+    sizes = {"gates": loaded.file_gates, "engine_gates": loaded.gates}
+    return {"inputs": inputs, "outputs": outputs, **sizes, "hash": loaded.hash}
+
+
+def _port_lines(inputs: Sequence[Port], outputs: Sequence[Port]) -> list[str]:
+    width = max(len(port.name) for port in (*inputs, *outputs))
+    lines = []
+    for title, ports in (("Inputs", inputs), ("Outputs", outputs)):
+        lines += [title, *(f"  {port.name:{width}}  {port.describe()}" for port in ports)]
+    return lines
+
+
+def _size_lines(part: str, loaded: Circuit) -> list[str]:
+    gates, digest = f"{part}gates".capitalize(), f"{part}hash".capitalize()
+    return [
+        f"{gates}: {loaded.file_gates:,} ({loaded.gates:,} as the engine runs it)",
+        f"{digest}: {loaded.hash}",
+    ]
+
+
+COMMANDS = [circuit]

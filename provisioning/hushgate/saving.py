@@ -1,0 +1,29 @@
+"""Writes a file all or nothing."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from hushgate.errors import HushgateError
+
+
+@contextmanager
+def replacing(path: Path, *, private: bool) -> Iterator[IO[bytes]]:
+    """The old file stays until the new one is whole. A private file is its owner's alone."""
+    if not path.parent.is_dir():
+        raise HushgateError(f"{path}: the folder {path.parent} does not exist")
+    if path.exists() and not path.is_file():
+        raise HushgateError(f"{path} is not a regular file")
+    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o666)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
