@@ -30,6 +30,8 @@ test: all
 	$(BIN)/pytest -m "not slow"
 
 test-slow: all
+	@scripts/install-system-packages busybox-static git kmod qemu-system-x86
+	@scripts/unpack-kernel target/kernel
 	$(BIN)/pytest -m slow
 
 lint: .venv/installed

@@ -1,6 +1,10 @@
-"""Builds the two musl programs and stages them, the library and the templates in the package."""
+"""Builds the two musl programs and stages them, the library and the templates in the package.
+
+The programs depend on the sources and the toolchain, not on where either lies.
+"""
 
 import filecmp
+import json
 import os
 import shutil
 import subprocess
@@ -11,30 +15,47 @@ STAGED = ROOT / "provisioning/hushgate/_staged"
 TARGET = "x86_64-unknown-linux-musl"
 PROGRAMS = {"evaluator": "hushgate-evaluator", "loader": "hushgate-loader"}
 FOLDERS = {"library": "circuits/library", "templates": "image/templates"}
-MUSL = Path("/usr/lib/x86_64-linux-musl/libc.so")
+MUSL = {
+    "libc.so": Path("/usr/lib/x86_64-linux-musl/libc.so"),
+    "libc.copyright": Path("/usr/share/doc/musl/copyright"),
+}
 
 
-def unwinder_folder() -> Path:
-    """Dynamic linking asks for libgcc_s, which an enclave lacks; Rust's own unwinder stands in."""
-    sysroot = subprocess.check_output(["rustc", "--print", "sysroot"], cwd=ROOT, text=True).strip()
-    folder = ROOT / "target/unwinder"
-    place(Path(sysroot, "lib/rustlib", TARGET, "lib/self-contained/libunwind.a"), folder / "libgcc_s.a")
-    return folder
+def ask(*command: str) -> str:
+    return subprocess.check_output(command, cwd=ROOT, text=True).strip()
 
 
-def build(package: str) -> Path:
-    cargo_home = os.environ.get("CARGO_HOME", Path.home() / ".cargo")
-    flags = [
-        "-Ctarget-feature=-crt-static",
-        "-Clinker=musl-gcc",
-        f"-Lnative={unwinder_folder()}",
-        f"--remap-path-prefix={cargo_home}=cargo",
-        f"--remap-path-prefix={ROOT}=hushgate",
-    ]
+def neutral_paths(manifests: list[Path], sysroot: Path) -> dict[Path, str]:
+    """What stands for each folder of sources in panic messages. The last match wins."""
+    commit = ask("rustc", "-vV").partition("commit-hash: ")[2].split()[0]
+    registries = {path.parent.parent for path in manifests if "registry" in path.parts[-5:-4]}
+    return {
+        ROOT: "hushgate",
+        sysroot / "lib/rustlib/src/rust": f"/rustc/{commit}",
+        **dict.fromkeys(sorted(registries), "cargo"),
+    }
+
+
+def build() -> Path:
+    """Returns the folder that holds the programs."""
+    workspace = json.loads(
+        ask("cargo", "metadata", "--locked", "--format-version=1", f"--filter-platform={TARGET}")
+    )
+    output = Path(workspace["target_directory"])
+    sysroot = Path(ask("rustc", "--print", "sysroot"))
+    # Dynamic linking asks for libgcc_s, which an enclave lacks; Rust's own unwinder stands in.
+    unwinder = output / "unwinder/libgcc_s.a"
+    place(sysroot / "lib/rustlib" / TARGET / "lib/self-contained/libunwind.a", unwinder)
+
+    manifests = [Path(package["manifest_path"]) for package in workspace["packages"]]
+    flags = ["-Ctarget-feature=-crt-static", "-Clinker=musl-gcc", f"-Lnative={unwinder.parent}"]
+    flags += [f"--remap-path-prefix={a}={b}" for a, b in neutral_paths(manifests, sysroot).items()]
     settings = {"CARGO_ENCODED_RUSTFLAGS": "\x1f".join(flags), f"CC_{TARGET}": "musl-gcc"}
     command = ["cargo", "build", "--locked", "--profile=enclave", f"--target={TARGET}"]
-    subprocess.run([*command, f"--package={package}"], cwd=ROOT, env=os.environ | settings, check=True)
-    return ROOT / "target" / TARGET / "enclave" / package
+    # One at a time, so that the loader's needs add no feature to the evaluator's dependencies.
+    for package in PROGRAMS.values():
+        subprocess.run([*command, "-p", package], cwd=ROOT, env=os.environ | settings, check=True)
+    return output / TARGET / "enclave"
 
 
 def place(source: Path, target: Path) -> None:
@@ -45,9 +66,16 @@ def place(source: Path, target: Path) -> None:
 
 
 def stage() -> None:
+    if missing := [tool for tool in ("rustup", "musl-gcc") if not shutil.which(tool)]:
+        raise SystemExit(
+            f"Building Hushgate needs {' and '.join(missing)}. Install a wheel instead, or get "
+            "Rust from https://rustup.rs and the Debian packages build-essential and musl-tools."
+        )
+    programs = build()
     for name, package in PROGRAMS.items():
-        place(build(package), STAGED / name)
-    place(MUSL, STAGED / "libc.so")
+        place(programs / package, STAGED / name)
+    for name, source in MUSL.items():
+        place(source, STAGED / name)
     for name, folder in FOLDERS.items():
         shutil.rmtree(STAGED / name, ignore_errors=True)
         shutil.copytree(ROOT / folder, STAGED / name, ignore=shutil.ignore_patterns("__pycache__"))
