@@ -10,6 +10,7 @@ mod logic;
 mod lower;
 pub mod read;
 mod schedule;
+mod slots;
 pub mod universal;
 
 pub use bristol_writer::to_bristol;

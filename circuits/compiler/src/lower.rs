@@ -1,12 +1,10 @@
 //! Gives each value a slot, and writes the netlist.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use hushgate_netlist::{self as netlist, BlockWriter, Gate, Header, MAX_SLOTS, Operation};
 
 use crate::logic::{Logic, Node, Wire};
 use crate::schedule::schedule;
+use crate::slots::Slots;
 
 /// The canonical file. The same logic always gives the same bytes.
 pub fn compile(logic: &Logic) -> Result<Vec<u8>, netlist::Error> {
@@ -25,7 +23,7 @@ pub fn compile(logic: &Logic) -> Result<Vec<u8>, netlist::Error> {
     order.iter().for_each(|&gate| lowering.gate(gate as usize));
     lowering.outputs();
 
-    (header.gates, header.slots) = (lowering.gates, lowering.slots);
+    (header.gates, header.slots) = (lowering.gates.into(), lowering.slots.count());
     header.validate()?;
     let (header, mut file) = (header.to_bytes(), lowering.file);
     file[..header.len()].copy_from_slice(&header);
@@ -38,31 +36,35 @@ struct Value {
     slot: Option<u32>,
     /// The slot holds the inverse. Choosing this freely makes inverters unnecessary.
     inverted: bool,
-    uses_left: u32,
+    /// The position of the last gate that reads it. An output is read after them all.
+    last_use: u32,
 }
 
 struct Lowering<'a> {
     logic: &'a Logic,
     values: Vec<Value>,
-    free: BinaryHeap<Reverse<u32>>,
-    slots: u32,
-    gates: u64,
+    slots: Slots,
+    gates: u32,
     writer: BlockWriter,
     file: Vec<u8>,
 }
 
 impl<'a> Lowering<'a> {
     fn new(logic: &'a Logic, order: &[u32], file: Vec<u8>) -> Self {
-        // An output's use is never counted off, so its slot is never freed.
-        let unmade = |uses_left| Value { uses_left, ..Value::default() };
-        let mut values: Vec<Value> = logic.uses(order).into_iter().map(unmade).collect();
-        let mut slots = 0;
-        for wire in logic.input_wires().iter().chain(logic.output_wires()) {
-            values[wire.node()].slot.get_or_insert(slots);
-            slots += 1;
+        let mut values = vec![Value::default(); logic.nodes().len()];
+        for (&gate, position) in order.iter().zip(0..) {
+            for wire in logic.nodes()[gate as usize].operands().into_iter().flatten() {
+                values[wire.node()].last_use = position;
+            }
         }
-        let (free, writer) = Default::default();
-        Self { logic, values, free, slots, gates: 0, writer, file }
+        logic.output_wires().iter().for_each(|wire| values[wire.node()].last_use = u32::MAX);
+        let mut port_slots = 0;
+        for wire in logic.input_wires().iter().chain(logic.output_wires()) {
+            values[wire.node()].slot.get_or_insert(port_slots);
+            port_slots += 1;
+        }
+        let (slots, writer) = (Slots::new(port_slots), BlockWriter::default());
+        Self { logic, values, slots, gates: 0, writer, file }
     }
 
     fn gate(&mut self, index: usize) {
@@ -76,8 +78,9 @@ impl<'a> Lowering<'a> {
             (_, true, false) => (Operation::AndNot, b, a, false),
             (_, true, true) => (Operation::Or, a, b, true),
         };
-        let out = self.values[index].slot.unwrap_or_else(|| self.allocate());
-        self.values[index] = Value { slot: Some(out), inverted, ..self.values[index] };
+        let value = &mut self.values[index];
+        let out = *value.slot.get_or_insert_with(|| self.slots.take(value.last_use - self.gates));
+        value.inverted = inverted;
         self.emit(operation, a, b, out);
     }
 
@@ -100,26 +103,18 @@ impl<'a> Lowering<'a> {
 
     /// The slot of an operand, and whether it must be inverted.
     fn consume(&mut self, wire: Wire) -> (u32, bool) {
-        let value = &mut self.values[wire.node()];
+        let value = self.values[wire.node()];
         let slot = value.slot.expect("operands are scheduled first");
-        value.uses_left -= 1;
-        if value.uses_left == 0 {
-            self.free.push(Reverse(slot));
+        if value.last_use == self.gates {
+            self.slots.release(slot);
         }
         (slot, value.inverted != wire.is_inverted())
-    }
-
-    fn allocate(&mut self) -> u32 {
-        self.free.pop().map(|Reverse(slot)| slot).unwrap_or_else(|| {
-            self.slots += 1;
-            self.slots - 1
-        })
     }
 
     fn emit(&mut self, operation: Operation, a: u32, b: u32, out: u32) {
         self.gates += 1;
         // Past the limit only the count goes on, for the error to name.
-        if self.slots <= MAX_SLOTS {
+        if self.slots.count() <= MAX_SLOTS {
             self.writer.write(Gate::new(operation, a, b, out), &mut self.file);
         }
     }

@@ -3,7 +3,8 @@
 use hushgate_netlist::{GateBlock, Header};
 
 use crate::generate::{Executable, generate};
-use crate::lanes::{Lanes, Path};
+use crate::lanes::Lanes;
+use crate::path::{Path, on_path};
 use crate::{Error, interpreter};
 
 /// The blocks of one circuit, some of which may still be on disk.
@@ -13,19 +14,22 @@ pub trait Blocks {
 
 pub struct Block {
     gates: GateBlock,
+    first_scratch_slot: usize,
     code: Option<Executable>,
 }
 
 impl Block {
     /// Checks a block of the file. This takes a few microseconds.
     pub fn load(header: &Header, bytes: &[u8]) -> Result<Self, Error> {
-        Ok(Self { gates: GateBlock::parse(header, bytes)?, code: None })
+        let first_scratch_slot = header.first_scratch_slot() as usize;
+        Ok(Self { gates: GateBlock::parse(header, bytes)?, first_scratch_slot, code: None })
     }
 
     /// Translates the block to machine code, which pays when it is run many times but takes too
     /// long for a tick. Gives `false`, and leaves the block to the interpreter, where it cannot.
     pub fn generate_code(&mut self) -> bool {
-        self.code = self.code.take().or_else(|| generate(&self.gates.gates));
+        self.code =
+            self.code.take().or_else(|| generate(&self.gates.gates, self.first_scratch_slot));
         self.code.is_some()
     }
 
@@ -36,19 +40,22 @@ impl Block {
             + self.code.as_ref().map_or(0, Executable::memory_bytes)
     }
 
-    /// Runs the gates on one group of rows, and estimates the nanoseconds that took.
-    pub(crate) fn run(&self, path: Path, programming: &[u8], slots: &mut [Lanes]) -> u64 {
-        let gates = self.gates.gates.len() as u64;
+    /// Runs the gates on each group of `width` slots, and estimates the nanoseconds that took.
+    pub(crate) fn run(
+        &self,
+        path: Path,
+        programming: &[u8],
+        groups: &mut [Lanes],
+        width: usize,
+    ) -> u64 {
+        let (gates, count) = (self.gates.gates.len() as u64, (groups.len() / width.max(1)) as u64);
         // Slots that outgrow the second-level cache make every gate wait for memory.
-        let wait = if size_of_val(slots) > 512 << 10 { 2 * gates } else { 0 };
+        let wait = if size_of_val(groups) > 512 << 10 { gates * count } else { 0 };
         if let (Path::Generated, Some(code)) = (path, &self.code) {
-            code.run(slots);
-            return gates.div_ceil(3) + wait;
+            groups.chunks_exact_mut(width.max(1)).for_each(|slots| code.run(slots));
+            return (gates * count).div_ceil(4) + wait;
         }
-        path.run(
-            #[inline(always)]
-            || interpreter::run(&self.gates, programming, slots),
-        );
-        2 * gates + wait
+        on_path!(path, interpreter::run(&self.gates, programming, groups, width));
+        gates * (1 + count) + wait
     }
 }

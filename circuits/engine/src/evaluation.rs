@@ -1,18 +1,19 @@
 //! One chunk of rows on its way through a circuit, in steps too short to delay a tick.
 
-use std::hint::black_box;
 use std::sync::Arc;
 
 use hushgate_netlist::{Header, Port};
 use zeroize::Zeroizing;
 
-use crate::lanes::{LANES, Lanes, Path};
+use crate::lanes::{self, LANES, Lanes};
+use crate::path::{Path, on_path};
 use crate::transpose::{self, TILE_WIRES, Tile};
 use crate::{Blocks, Error};
 
 /// How much memory one step may touch for the first time, or wipe.
 const PIECE_BYTES: usize = 16 << 10;
 const PIECE_SLOTS: usize = PIECE_BYTES / size_of::<Lanes>();
+const GROUPS_PER_STEP: usize = 4;
 
 // Estimates of each step's cost. They depend on public sizes alone.
 const FIRST_TOUCH_NANOSECONDS: u64 = 8_000;
@@ -109,7 +110,7 @@ impl Evaluation {
     /// fewer passes over a circuit that is streamed.
     pub fn preferred_rows(header: &Header) -> usize {
         const CACHE_BYTES: usize = 256 << 10;
-        LANES * (CACHE_BYTES / Self::working_bytes(header, LANES)).clamp(1, 8)
+        LANES * (CACHE_BYTES / Self::working_bytes(header, LANES)).clamp(1, GROUPS_PER_STEP)
     }
 
     /// The memory that a chunk of `rows` takes, outputs included.
@@ -256,10 +257,7 @@ impl Evaluation {
         let packed = &input.bytes[input.offset + first_row * input.stride + cursor.wire / 8..];
         let (tile, slots) = parts(&mut self.state, &self.header, self.group);
         let wires = &mut slots[cursor.slot..][..cursor.wires(port)];
-        self.path.run(
-            #[inline(always)]
-            || transpose::load(packed, input.stride, rows, tile, wires),
-        );
+        on_path!(self.path, transpose::load(packed, input.stride, rows, tile, wires));
         self.next_group_or(Phase::Load(cursor.next(port)));
         TILE_NANOSECONDS
     }
@@ -267,8 +265,11 @@ impl Evaluation {
     fn run(&mut self, index: usize, block: &crate::Block) -> u64 {
         let programming = self.inputs.get(self.header.data_inputs().len());
         let programming = programming.map_or(&[][..], |input| &input.bytes[input.offset..]);
-        let (_, slots) = parts(&mut self.state, &self.header, self.group);
-        let cost = block.run(self.path, programming, slots);
+        let count = GROUPS_PER_STEP.min(self.rows.div_ceil(LANES) - self.group);
+        let width = self.header.slots as usize;
+        let groups = &mut self.state[TILE_WIRES + self.group * width..][..count * width];
+        let cost = block.run(self.path, programming, groups, width);
+        self.group += count - 1;
         self.next_group_or(Phase::Run(index + 1));
         cost
     }
@@ -281,19 +282,14 @@ impl Evaluation {
         let packed = &mut self.outputs[cursor.port][first_row * port.bytes() + cursor.wire / 8..];
         let (tile, slots) = parts(&mut self.state, &self.header, self.group);
         let wires = &slots[cursor.slot..][..cursor.wires(port)];
-        self.path.run(
-            #[inline(always)]
-            || transpose::store(wires, tile, rows, port.bytes(), packed),
-        );
+        on_path!(self.path, transpose::store(wires, tile, rows, port.bytes(), packed));
         self.next_group_or(Phase::Store(cursor.next(port)));
         TILE_NANOSECONDS
     }
 
     fn wipe(&mut self, start: usize) -> u64 {
         let end = self.state.len().min(start + PIECE_SLOTS);
-        self.state[start..end].fill(Lanes::ZERO);
-        // Keeps the stores even when the memory is about to be freed.
-        black_box(&mut self.state);
+        on_path!(self.path, lanes::wipe(&mut self.state[start..end]));
         if end < self.state.len() {
             self.phase = Phase::Wipe(end);
         } else {

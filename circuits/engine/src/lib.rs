@@ -6,17 +6,21 @@
 //! The circuit, the number of rows and the layout of the buffers are public. No branch or address
 //! depends on a bit of an input, a programming or an output.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod block;
 mod evaluation;
 mod generate;
 mod interpreter;
 mod lanes;
+mod path;
 mod program;
 mod transpose;
 
 pub use block::{Block, Blocks};
 pub use evaluation::{Evaluation, Input, Progress};
-pub use lanes::{LANES, Path};
+pub use lanes::LANES;
+pub use path::Path;
 pub use program::Program;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,7 +1,9 @@
 //! Moves bits between packed rows and wires, for up to 64 wires and one group of rows at a time.
 //! Only the counts of rows and wires, and the stride, are public.
 
-use crate::lanes::Lanes;
+use std::array::from_fn;
+
+use crate::lanes::{Lanes, Vector};
 
 pub const TILE_WIRES: usize = 64;
 
@@ -10,84 +12,132 @@ pub type Tile = [Lanes; TILE_WIRES];
 
 /// Fills `wires` from `rows` values that lie `stride` bytes apart.
 #[inline(always)]
-pub fn load(packed: &[u8], stride: usize, rows: usize, tile: &mut Tile, wires: &mut [Lanes]) {
+pub fn load<V: Vector>(
+    packed: &[u8],
+    stride: usize,
+    rows: usize,
+    scratch: &mut Tile,
+    wires: &mut [Lanes],
+) {
     let width = wires.len().div_ceil(8);
     if stride == 0 || rows == 1 {
         let word = read_word(packed, width);
         for (index, wire) in wires.iter_mut().enumerate() {
-            *wire = Lanes::broadcast(word >> index);
+            *wire = V::broadcast(word >> index).store();
         }
         return;
     }
-    for row in 0..rows {
-        tile[row / 4].0[row % 4] = read_word(&packed[row * stride..], width);
+    let mut row = 0;
+    for lanes in &mut scratch[..rows / 4] {
+        let Some(four) = packed.get(row * stride..(row + 3) * stride + 8) else { break };
+        *lanes = Lanes(from_fn(|index| whole_word(&four[index * stride..])));
+        row += 4;
     }
-    transpose(tile);
-    wires.copy_from_slice(&tile[..wires.len()]);
+    for row in row..rows {
+        scratch[row / 4].0[row % 4] = read_word(&packed[row * stride..], width);
+    }
+    coarse_rounds::<V>(None, scratch);
+    if let Ok(wires) = <&mut Tile>::try_from(&mut *wires) {
+        fine_rounds::<V>(Some(scratch), wires);
+    } else {
+        fine_rounds::<V>(None, scratch);
+        wires.copy_from_slice(&scratch[..wires.len()]);
+    }
 }
 
 /// Writes `wires` as `rows` values that lie `stride` bytes apart.
 #[inline(always)]
-pub fn store(wires: &[Lanes], tile: &mut Tile, rows: usize, stride: usize, packed: &mut [u8]) {
+pub fn store<V: Vector>(
+    wires: &[Lanes],
+    scratch: &mut Tile,
+    rows: usize,
+    stride: usize,
+    packed: &mut [u8],
+) {
     let width = wires.len().div_ceil(8);
     if rows == 1 {
         let word = wires.iter().rev().fold(0, |word, wire| word << 1 | wire.0[0] & 1);
         return write_word(word, width, packed);
     }
-    tile[..wires.len()].copy_from_slice(wires);
-    tile[wires.len()..].fill(Lanes::ZERO);
-    transpose(tile);
-    for row in 0..rows {
-        write_word(tile[row / 4].0[row % 4], width, &mut packed[row * stride..]);
+    if let Ok(wires) = wires.try_into() {
+        coarse_rounds::<V>(Some(wires), scratch);
+    } else {
+        scratch[..wires.len()].copy_from_slice(wires);
+        scratch[wires.len()..].fill(Lanes::ZERO);
+        coarse_rounds::<V>(None, scratch);
+    }
+    fine_rounds::<V>(None, scratch);
+
+    // A whole word may spill past a value only into rows that are yet to be written.
+    let whole_words = if width == 8 || width == stride { &scratch[..rows / 4] } else { &[] };
+    let mut row = 0;
+    for lanes in whole_words {
+        let Some(four) = packed.get_mut(row * stride..(row + 3) * stride + 8) else { break };
+        for (index, word) in lanes.0.into_iter().enumerate() {
+            four[index * stride..][..8].copy_from_slice(&word.to_le_bytes());
+        }
+        row += 4;
+    }
+    for row in row..rows {
+        write_word(scratch[row / 4].0[row % 4], width, &mut packed[row * stride..]);
     }
 }
 
-/// The low `width` bytes of the result are the value. The others are whatever follows it.
+#[inline(always)]
+fn whole_word(packed: &[u8]) -> u64 {
+    u64::from_le_bytes(*packed.first_chunk().expect("eight bytes are left"))
+}
+
 #[inline(always)]
 fn read_word(packed: &[u8], width: usize) -> u64 {
-    match packed.first_chunk() {
-        Some(word) => u64::from_le_bytes(*word),
-        None => packed[..width].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
-    }
+    packed[..width].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
 }
 
 #[inline(always)]
 fn write_word(word: u64, width: usize, packed: &mut [u8]) {
-    if width == 8 {
-        return packed[..8].copy_from_slice(&word.to_le_bytes());
-    }
     for (index, byte) in packed[..width].iter_mut().enumerate() {
         *byte = (word >> (8 * index)) as u8;
     }
 }
 
-/// Transposes four 64 by 64 bit matrices, one in each word. Eight wires fit in registers, so each
-/// pass over the tile does three of the six rounds.
+// Together these transpose four 64 by 64 bit matrices, one in each word. Eight vectors fit in
+// registers, so each pass does three of the six rounds. Without a `source` it works in place.
+
 #[inline(always)]
-fn transpose(tile: &mut Tile) {
+fn coarse_rounds<V: Vector>(source: Option<&Tile>, tile: &mut Tile) {
     for first in 0..8 {
-        three_rounds::<8>(tile, first);
-    }
-    for first in 0..8 {
-        three_rounds::<1>(tile, 8 * first);
+        three_rounds::<V, 8>(source, tile, first);
     }
 }
 
 #[inline(always)]
-fn three_rounds<const STEP: usize>(tile: &mut Tile, first: usize) {
-    let mut eight: [Lanes; 8] = std::array::from_fn(|index| tile[first + index * STEP]);
-    for (distance, lows) in [(4, [0, 1, 2, 3]), (2, [0, 1, 4, 5]), (1, [0, 2, 4, 6])] {
+fn fine_rounds<V: Vector>(source: Option<&Tile>, tile: &mut Tile) {
+    for first in 0..8 {
+        three_rounds::<V, 1>(source, tile, 8 * first);
+    }
+}
+
+#[inline(always)]
+fn three_rounds<V: Vector, const STEP: usize>(
+    source: Option<&Tile>,
+    tile: &mut Tile,
+    first: usize,
+) {
+    let mut eight = [V::splat(0); 8];
+    for (index, vector) in eight.iter_mut().enumerate() {
+        *vector = V::load(source.unwrap_or(tile)[first + index * STEP]);
+    }
+    for distance in [4, 2, 1] {
         let shift = distance * STEP;
-        let low_halves = u64::MAX / ((1 << shift) + 1);
-        for low in lows {
-            let high = low + distance;
-            let moved =
-                (eight[low].map(|word| word >> shift) ^ eight[high]) & Lanes([low_halves; 4]);
-            eight[high] = eight[high] ^ moved;
-            eight[low] = eight[low] ^ moved.map(|word| word << shift);
+        let low_halves = V::splat(u64::MAX / ((1 << shift) + 1));
+        for pair in 0..4 {
+            let low = pair + pair / distance * distance;
+            let (a, b) = (eight[low], eight[low + distance]);
+            let moved = a.shift_right(shift).xor(b).and(low_halves);
+            (eight[low], eight[low + distance]) = (a.xor(moved.shift_left(shift)), b.xor(moved));
         }
     }
-    for (index, lanes) in eight.into_iter().enumerate() {
-        tile[first + index * STEP] = lanes;
+    for (index, vector) in eight.iter().enumerate() {
+        tile[first + index * STEP] = vector.store();
     }
 }

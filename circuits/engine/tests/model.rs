@@ -24,7 +24,7 @@ impl Case {
             let port = |index| Port::plain(format!("p{index}"), widths[rng.random_range(0..9)]);
             (0..3).map(port).collect::<Vec<_>>()
         });
-        let slots = inputs.iter().chain(&outputs).map(|port| port.bits).sum::<u32>() + 9;
+        let slots = inputs.iter().chain(&outputs).map(|port| port.bits).sum::<u32>() + 80;
         // Mostly XORs that keep their own operand, so that values do not decay to constants.
         let kinds = [Xor, And, Or, AndNot, Not, Swap, Select, Table];
         let mut near = 0;

@@ -9,6 +9,8 @@ pub const VERSION: u32 = 1;
 pub const MAX_GATES: u64 = 1 << 28;
 /// The most wires that can hold a value at once: an operand has 20 bits.
 pub const MAX_SLOTS: u32 = 1 << 20;
+/// This many scratch slots, the first, are quicker to use than the others.
+pub const HOT_SLOTS: u32 = 64;
 pub const PROGRAMMING_PORT: &str = "programming";
 
 const MAX_HEADER_BYTES: u64 = 1 << 22;
@@ -68,6 +70,11 @@ impl Header {
 
     pub fn first_output_slot(&self) -> u32 {
         self.data_inputs().iter().map(|port| port.bits).sum()
+    }
+
+    /// The first slot that belongs to no port. See [`HOT_SLOTS`].
+    pub fn first_scratch_slot(&self) -> u32 {
+        self.first_output_slot() + self.outputs.iter().map(|port| port.bits).sum::<u32>()
     }
 
     pub fn validate(&self) -> Result<(), Error> {

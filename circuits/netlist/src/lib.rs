@@ -11,7 +11,7 @@ mod header;
 mod parser;
 
 pub use block::{BLOCK_BYTES, BLOCK_GATES, BlockWriter, Gate, GateBlock, Operation};
-pub use header::{Header, MAGIC, MAX_GATES, MAX_SLOTS, PROGRAMMING_PORT, Port, VERSION};
+pub use header::{HOT_SLOTS, Header, MAGIC, MAX_GATES, MAX_SLOTS, PROGRAMMING_PORT, Port, VERSION};
 pub use parser::{Item, Parser, split};
 
 /// The SHA-256 of a netlist file.

@@ -11,8 +11,8 @@ const NEVER: NextUse = NextUse::MAX;
 /// The block is done with the value, but a later one may need it.
 const LATER_BLOCK: NextUse = NEVER - 1;
 
-pub fn translate(gates: &[Gate]) -> Assembler {
-    let mut registers = Registers::default();
+pub fn translate(gates: &[Gate], assembler: Assembler) -> Assembler {
+    let mut registers = Registers { held: [None; REGISTERS], now: 0, assembler };
     for (index, (&gate, next_uses)) in gates.iter().zip(next_uses(gates)).enumerate() {
         registers.now = index as NextUse;
         registers.gate(gate, next_uses);
@@ -43,7 +43,6 @@ struct Held {
     dirty: bool,
 }
 
-#[derive(Default)]
 struct Registers {
     held: [Option<Held>; REGISTERS],
     now: NextUse,
