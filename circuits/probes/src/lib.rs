@@ -1,0 +1,3 @@
+//! Instruments for tests and benchmarks. Nothing here is shipped.
+
+pub mod memcheck;
