@@ -87,6 +87,12 @@ def test_the_decimal_mark_can_be_given(read, mark, cost):
     assert read("age;total_cost;ward\n34;1.234;heart", decimal_mark=mark)["total_cost"] == [cost]
 
 
+def test_a_lone_column(read):
+    assert read("total_cost\n1,5\n\n2\n", PORTS[1:2]) == {"total_cost": [1.5, 2]}
+    with pytest.raises(HushgateError, match="row 3, column total_cost: the value is empty"):
+        read('total_cost\n1.5\n""\n2\n', PORTS[1:2])
+
+
 def test_an_array_is_one_column_or_one_for_each_element(read):
     ports = [Port.typed("x", Number(0, 7)[2])]
     assert read("x[1],X[0]\n2,1\n4,3", ports) == read("x\n1 2\n3 4", ports)

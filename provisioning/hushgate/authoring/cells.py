@@ -75,6 +75,8 @@ def constant(value: object) -> Cells:
 
 def apply(operation: Callable[..., Exact], kind: Kind | None, *operands: Cells) -> Cells:
     """Element by element, with NumPy's broadcasting."""
+    if not any(operand.array.ndim for operand in operands):
+        return Cells(np.array(operation(*(operand.array[()] for operand in operands))), kind)
     try:
         arrays = np.broadcast_arrays(*(operand.array for operand in operands))
     except ValueError:

@@ -23,7 +23,7 @@ class Exact:
     """Bounds that the ranges of `top` and `bottom` cannot show, as for a mean."""
 
     def integer(self, purpose: str) -> Word:
-        if self.bottom != ONE:
+        if self.bottom.high != 1:
             raise AuthoringError(f"{purpose} needs an integer; use round(x) or x // 1 first")
         return self.top
 
@@ -46,7 +46,8 @@ def hidden_if(wire: int, a: Exact) -> Exact:
 
 
 def nonzero(a: Exact) -> int:
-    return words.equal(a.top, words.ZERO) ^ 1
+    is_bit = len(a.top.wires) == 1
+    return a.top.wires[0] if is_bit else words.equal(a.top, words.ZERO) ^ 1
 
 
 def dot(pairs: Sequence[tuple[Exact, Exact]]) -> Exact:

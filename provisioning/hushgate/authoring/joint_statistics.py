@@ -108,6 +108,8 @@ class Statistics(Definition):
 
     def evaluate(self, parts: Sequence[Any], capacity: int | None = None) -> dict[str, Any]:
         """Runs here, in the clear. Each party's table is a path, a data frame or a mapping."""
+        if not isinstance(parts, list | tuple):
+            raise HushgateError("give a list of tables, one for each party")
         packed = [
             tables.read_table(part, self.inputs)
             if isinstance(part, Path | str)

@@ -42,8 +42,10 @@ def _arithmetic(operation: Callable[[Exact, Exact], Exact]) -> tuple[Operator, O
 
 
 def _bitwise(name: Literal["and", "or", "xor"]) -> Operator:
+    purpose = f"bitwise {name}"
+
     def combine(a: Exact, b: Exact) -> Exact:
-        word = words.bitwise(name, a.integer(f"bitwise {name}"), b.integer(f"bitwise {name}"))
+        word = words.bitwise(name, a.integer(purpose), b.integer(purpose))
         return exact.derived(word, words.ONE, a, b)
 
     def operator(a: "Secret", b: Any) -> "Secret":

@@ -109,11 +109,11 @@ def select(condition: int, a: Word, b: Word) -> Word:
 
 
 def minimum(a: Word, b: Word) -> Word:
-    return select(less(b, a), b, a).within(min(a.low, b.low), min(a.high, b.high))
+    return select(_is_larger(a, b), b, a).within(min(a.low, b.low), min(a.high, b.high))
 
 
 def maximum(a: Word, b: Word) -> Word:
-    return select(less(b, a), a, b).within(max(a.low, b.low), max(a.high, b.high))
+    return select(_is_larger(a, b), a, b).within(max(a.low, b.low), max(a.high, b.high))
 
 
 def negate_if(condition: int, a: Word) -> Word:
@@ -151,6 +151,9 @@ def invert(a: Word) -> Word:
 
 
 def bitwise(operation: Literal["and", "or", "xor"], a: Word, b: Word) -> Word:
+    if a.low == b.low == 0 and a.high == b.high == (1 << len(a.wires)) - 1:
+        # Bits and whole machine words are most of the calls, and need no work on ranges.
+        return bounded(builder().bitwise(operation, a.wires, b.wires), 0, a.high)
     wires = builder().bitwise(operation, *_aligned(a, b))
     result = from_wires(wires, signed=min(a.low, b.low) < 0)
     if operation == "and" and max(a.low, b.low) >= 0:
@@ -193,6 +196,13 @@ def wrap(a: Word, width: int, *, signed: bool) -> Word:
 
 def in_range(a: Word, low: int, high: int) -> int:
     return all_of([less(a, constant(low)) ^ 1, less(constant(high), a) ^ 1])
+
+
+def _is_larger(a: Word, b: Word) -> int:
+    """Either answer will do for equal values, which often makes the answer a constant."""
+    if a.low >= b.high:
+        return TRUE
+    return less(a, b) ^ 1 if b.is_constant and b.low == 0 and a.high > 0 else less(b, a)
 
 
 def _invert_if(condition: int, a: Word) -> Word:

@@ -19,6 +19,7 @@ from hushgate.ports.scalars import Unfit
 
 MOST_PLACES = 30
 _MOST_AXES = 8
+_MOST_TYPED_BITS = 8192
 _TRUTHS = {"true": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "no": 0, "n": 0, "0": 0}
 
 
@@ -191,6 +192,13 @@ class Number(Kind):
         low, high = (scalars.decimal_text(end, self.places) for end in (self.low, self.high))
         return f"{'a decimal' if self.places else 'an integer'} from {low} to {high}"
 
+    def to_text(self) -> str:
+        _require(
+            self.width <= _MOST_TYPED_BITS,
+            f"a number on a port has up to {_MOST_TYPED_BITS} bits; use an array or Bytes",
+        )
+        return super().to_text()
+
     def _values(self, numbers: Array) -> Array:
         if not self.places:
             return numbers
@@ -345,7 +353,7 @@ def integer_kind(bits: int, *, signed: bool) -> Number:
 
 
 def _folded(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 def _is_int(value: object) -> bool:

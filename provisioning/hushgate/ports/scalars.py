@@ -41,7 +41,7 @@ def scaled(value: object, places: int) -> int:
     if isinstance(value, float | np.floating):
         return int(scaled_floats(np.array([value]), places)[0])
     if isinstance(value, Decimal):
-        return _scaled_text(str(value), places)
+        return _scaled_text(f"{value:f}", places)
     if isinstance(value, Fraction):
         return _whole(value.numerator * 10**places, value.denominator, places)
     raise Unfit(EMPTY if value is None else f"expected a number, not a {type(value).__name__}")

@@ -84,7 +84,7 @@ class Grid:
         with progress("Reading", None, "rows") as bar:
             while chunk := list(islice(numbered, _ROWS_AT_ONCE)):
                 bar.update(len(chunk))
-                if not (chunk := [entry for entry in chunk if not all(map(is_empty, entry[1]))]):
+                if not (chunk := [entry for entry in chunk if self._is_data(entry[1])]):
                     continue
                 row_numbers, filled = zip(*chunk, strict=True)
                 columns = list(zip_longest(*filled))
@@ -107,6 +107,10 @@ class Grid:
                 self._columns[position] = Column(
                     title, part, distinct, np.concatenate(codes[position])
                 )
+
+    def _is_data(self, row: Row) -> bool:
+        """In a CSV file of one column, `""` is an empty cell where a blank line is no row."""
+        return not all(map(is_empty, row)) or (row == [""] and len(self._header.titles) == 1)
 
     def _check_width(self, columns: Sequence[Row], row_numbers: Sequence[int]) -> None:
         """An unquoted separator shifts the rest of its row into the wrong columns."""

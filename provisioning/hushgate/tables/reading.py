@@ -92,6 +92,10 @@ def _read_text(path: Path, ports: Sequence[Port], mark: DecimalMark | None) -> d
         separator = min(found, key=lambda candidate: len(found[candidate][1]))
         header_index, missing = found[separator]
         _require_header(missing)
+        # Spreadsheets write semicolons or tabs where the comma marks decimals.
+        usual: DecimalMark | None = "." if separator == "," else None
+        if len(readings[separator][header_index]) == 1:
+            separator = ";"  # A lone column has no separator, so its commas belong to its values.
         text.seek(0)
         rows = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
         try:
@@ -102,8 +106,7 @@ def _read_text(path: Path, ports: Sequence[Port], mark: DecimalMark | None) -> d
         raise HushgateError('the file is not UTF-8 text; save it as "CSV UTF-8"') from None
     except csv.Error as error:
         raise HushgateError(f"not a CSV file ({error})") from None
-    # Semicolons are what spreadsheets write where the comma marks decimals.
-    return grid.pack(mark, usual=None if separator == ";" else ".")
+    return grid.pack(mark, usual)
 
 
 def _read_workbook(
@@ -131,7 +134,7 @@ def _read_workbook(
             grid = Grid(rows, found[fitting[0]][0], ports, cells_can_shift=False)
         except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError):
             raise HushgateError("not an Excel workbook, or damaged or encrypted") from None
-    return grid.pack(mark, usual=".")
+    return grid.pack(mark, usual=None)
 
 
 def _require_header(missing: list[str]) -> None:

@@ -1,0 +1,75 @@
+import shutil
+
+import numpy as np
+import pytest
+from hushgate.errors import HushgateError
+from hushgate.sources import load_circuit
+
+pytestmark = pytest.mark.skipif(not shutil.which("yosys"), reason="Yosys is not installed")
+
+DESIGN = """
+`include "width.vh"
+module twice(input signed [`W:0] x, output signed [`W+1:0] y); assign y = x + x; endmodule
+module top(input signed [`W:0] speed, input [0:3] gear, input unused,
+           output signed [12:0] product, output signed [`W+1:0] double, output slow,
+           output reg [3:0] code, output [1:0] fixed, output [3:0] same);
+  twice part(speed, double);
+  assign product = speed * $signed({1'b0, gear}), slow = speed < -3, fixed = 2, same = gear;
+  always @* case (gear) 0: code = 9; 1: code = 4; 7: code = 2; default: code = 0; endcase
+endmodule
+"""
+
+
+def saved(folder, text, name="design.v"):
+    folder.mkdir(exist_ok=True)
+    (folder / "width.vh").write_text("`define W 7\n")
+    (folder / name).write_bytes(text.encode())
+    return folder / name
+
+
+def test_ports_keep_their_names_and_signs(tmp_path):
+    speed, gear = (grid.ravel() for grid in np.meshgrid(range(-128, 128), range(16)))
+    results = load_circuit(saved(tmp_path, DESIGN)).evaluate(speed=speed, gear=gear, unused=1)
+    assert {name: column.tolist() for name, column in results.items()} == {
+        "product": (speed * gear).tolist(),
+        "double": (2 * speed).tolist(),
+        "slow": (speed < -3).tolist(),
+        "code": [{0: 9, 1: 4, 7: 2}.get(value, 0) for value in gear],
+        "fixed": [2] * len(gear),
+        "same": gear.tolist(),
+    }
+
+
+def test_the_hash_ignores_the_path_and_how_the_file_was_saved(tmp_path):
+    first = saved(tmp_path / "a", DESIGN)
+    awkward = '-x; exec -- touch planted; "[*].v'
+    second = saved(tmp_path / "b c", "\ufeff" + DESIGN.replace("\n", "\r\n"), awkward)
+    assert load_circuit(first).hash == load_circuit(f"{second}:top").hash
+    assert not list(tmp_path.rglob("planted"))
+    with pytest.raises(HushgateError, match="not the name of a module"):
+        load_circuit(f"{first}:top; stat")
+
+
+def test_an_adder_is_no_larger_than_bristols(tmp_path):
+    text = "module m(input [63:0] a, b, output [63:0] y); assign y = a + b; endmodule"
+    assert load_circuit(saved(tmp_path, text)).gates <= 376
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("reg r;\nalways @(posedge a) r <= b; assign y = r;", "line 3: .*flip-flop"),
+        ("reg r;\nalways @* if (a) r = b; assign y = r;", "line 3: .*latch"),
+        ("assign y = a ^ (b & y);", "logic loop"),
+        ("", "no module with any logic|no driver"),
+        ("wire w; assign y = a & w;", "no driver"),
+        ("assign y = a & typo;", "typo"),
+        ("assign y = a ? b : 1'bz;", "not a logic gate"),
+        ("assign y = a +;", "design.v:2: .*syntax error"),
+        ("assign y = a; endmodule module n(input a, output y); assign y = a;", "choose a module"),
+    ],
+)
+def test_what_is_not_one_combinational_module_is_refused(tmp_path, body, cause):
+    path = saved(tmp_path, f"module m(input a, b, output y);\n{body}\nendmodule")
+    with pytest.raises(HushgateError, match=f"(?s)design.v: .*({cause})"):
+        load_circuit(path)
