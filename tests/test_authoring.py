@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from decimal import Decimal
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 from hushgate import authoring as hg
 from hushgate.errors import HushgateError
-from hushgate.sources import load_circuit
+from hushgate.sources import load_circuit, load_statistics
 
 LIBRARY = Path(__file__).parent.parent / "circuits/library"
 COLOUR = hg.Category(["red", "green", "blue"])
@@ -198,3 +199,15 @@ def test_another_process_in_another_folder_gets_the_same_hashes(tmp_path):
         printed.append(subprocess.check_output([sys.executable, "-c", script], **settings).split())
     assert printed[0] == printed[1]
     assert len(set(printed[0])) == 5
+
+
+def test_the_manuals_examples_work(tmp_path):
+    manual = (LIBRARY.parent.parent / "docs/authoring.md").read_text()
+    loan, pay = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    (tmp_path / "loan.py").write_text(loan)
+    (tmp_path / "pay.py").write_text(pay)
+    results = load_circuit(tmp_path / "loan.py").evaluate(income=60000, debt=150000, limit=3.5)
+    assert results == {"approved": True, "rate": 4.75}
+    staff = [{"salary": [10, 20, 30, 40, 50], "role": "nurse"}, {"salary": 99, "role": "surgeon"}]
+    results = load_statistics(tmp_path / "pay.py").evaluate(staff)
+    assert results["mean_salary"].tolist() == [30, None, None]

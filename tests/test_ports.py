@@ -114,6 +114,13 @@ def test_a_refusal_gives_place_and_cause_but_not_the_value(kind, value, message)
     assert "77" not in str(refusal.value)
 
 
+@given(st.integers(0, 16), st.lists(st.integers(-(10**17), 10**17), min_size=1, max_size=4))
+def test_a_column_of_decimal_text_is_exact(places, units):
+    typed = port(Number(-(10**17), 10**17, places))
+    decimals = [Decimal(number).scaleb(-places) for number in units]
+    assert typed.decode(typed.encode([f"{value:f}" for value in decimals])).tolist() == decimals
+
+
 def test_one_value_is_told_from_a_column():
     assert not port(PRICE).is_column("1.5")
     assert port(PRICE).is_column([1.5])

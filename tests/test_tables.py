@@ -87,6 +87,14 @@ def test_the_decimal_mark_can_be_given(read, mark, cost):
     assert read("age;total_cost;ward\n34;1.234;heart", decimal_mark=mark)["total_cost"] == [cost]
 
 
+def test_a_long_table_keeps_its_order_and_row_numbers(read):
+    ports, numbers = [Port("n", 16)], [7 * row % 40_009 for row in range(50_000)]
+    text = "\n".join(map(str, ["n", *numbers]))
+    assert read(text, ports) == {"n": numbers}
+    with pytest.raises(HushgateError, match="row 50002, column n: the value is out of range"):
+        read(text + "\n65536", ports)
+
+
 def test_a_lone_column(read):
     assert read("total_cost\n1,5\n\n2\n", PORTS[1:2]) == {"total_cost": [1.5, 2]}
     with pytest.raises(HushgateError, match="row 3, column total_cost: the value is empty"):

@@ -41,6 +41,9 @@ proc
 write_json
 """
 
+# Cells that compute nothing.
+_NOTES = ("$scopeinfo", "$print", "$check", "$assert", "$assume", "$cover")
+
 # The operation, and whether its second operand and its result are inverted.
 _GATES: dict[str, tuple[Literal["and", "or", "xor"], bool, bool]] = {
     "$_AND_": ("and", False, False),
@@ -120,7 +123,9 @@ def _logic(modules: dict[str, Any]) -> Logic:
     if not ports["output"]:
         raise HushgateError("the module has no outputs")
 
-    drivers = {_pins(cell)["Y"]: cell for cell in top["cells"].values()}
+    drivers = {
+        _pins(cell)["Y"]: cell for cell in top["cells"].values() if cell["type"] not in _NOTES
+    }
     needs = {y: [b for pin, b in _pins(cell).items() if pin != "Y"] for y, cell in drivers.items()}
     for bit in TopologicalSorter(needs).static_order():
         if bit in drivers:

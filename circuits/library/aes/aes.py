@@ -14,7 +14,8 @@ import numpy as np
 from hushgate.authoring import Bytes, Secret, byte_values, function, stack, to_bytes, xor_map
 
 # For GF(4), GF(16) and GF(256): an element and its conjugate, a basis over the field below.
-BASES = [(0xBC, 0xBD), (0x5C, 0x5D), (0xFE, 0xFF)]
+# Any such pairs work; these give the fewest gates.
+BASES = [(0xBC, 0xBD), (0xEC, 0x51), (0xFE, 0xFF)]
 
 
 @function

@@ -76,12 +76,14 @@ class Kind(ABC):
 
     def pack(self, values: Array) -> Packed:
         """Packs a flat array, one element to a row."""
+        distinct, positions = scalars.factorised(values.tolist())
         codes: list[int] = []
         try:
-            codes.extend(map(self.code, values.tolist()))
+            codes.extend(map(self.code, distinct))
         except Unfit as unfit:
-            raise Unfit(unfit.cause, len(codes)) from None
-        return packing.pack_integers(codes, self.width)
+            raise Unfit(unfit.cause, int((positions == len(codes)).argmax())) from None
+        packed: Packed = packing.pack_integers(codes, self.width)[positions]
+        return packed
 
     def random(self, rng: np.random.Generator, count: int) -> Array:
         """Valid elements, made up."""
@@ -162,6 +164,11 @@ class Number(Kind):
         return number
 
     def pack(self, values: Array) -> Packed:
+        if values.dtype.kind in "OUT":
+            values = scalars.parsed_together(values, self.places)
+        if values.dtype.kind == "O" and not self.places and set(map(type, values)) == {int}:
+            scalars.refuse((values < self.low) | (values > self.high), self._out_of_range())
+            return packing.pack_integers(values.tolist(), self.width)
         if values.dtype.kind == "f":
             numbers = scalars.scaled_floats(values, self.places)
         elif values.dtype.kind in "iu" and not self.places:

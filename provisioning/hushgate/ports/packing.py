@@ -45,6 +45,8 @@ def split_elements(rows: Packed, width: int, count: int) -> Packed:
 def pack_integers(numbers: Array | Sequence[int], width: int) -> Packed:
     """Two's complement, for numbers that are known to fit."""
     length, mask = byte_length(width), (1 << width) - 1
+    if width < 64:
+        numbers = np.asarray(numbers, np.int64)
     if isinstance(numbers, np.ndarray):
         words = np.zeros((len(numbers), (width + 63) // 64), "<u8")
         words[:, 0] = numbers

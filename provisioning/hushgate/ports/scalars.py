@@ -2,8 +2,11 @@
 
 import math
 import re
+from collections import defaultdict
 from decimal import Decimal
 from fractions import Fraction
+from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +31,35 @@ def is_empty(value: object) -> bool:
     if isinstance(value, str):
         return not value.strip()
     return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def factorised(values: list[Any]) -> tuple[list[Any], Array]:
+    """The distinct values in order of first use, and the position of each value among them."""
+    index: dict[Any, int] = defaultdict(count().__next__)
+    try:
+        positions = np.fromiter(map(index.__getitem__, values), np.intp, len(values))
+    except TypeError:
+        return values, np.arange(len(values))
+    return list(index), positions
+
+
+def parsed_together(values: Array, places: int) -> Array:
+    """A shortcut for a column of numbers that are all written one plain way. Others stay."""
+    cells = values.tolist()
+    types = set(map(type, cells))
+    if types == {float}:
+        return np.array(cells)
+    if types != {str} or (text := "\n".join(cells) + "\n").count("\n") != len(cells):
+        return values
+    if re.fullmatch(r"(?:-?[0-9]{1,18}\n)*+", text):
+        return np.fromiter(map(int, cells), np.int64, len(cells))
+    if re.fullmatch(r"(?:0x[0-9a-fA-F]+\n)*+", text):
+        return np.array([int(cell, 16) for cell in cells], object)
+    # A float holds fifteen digits exactly.
+    short = rf"(?:-?[0-9]{{1,{15 - places}}}(?:\.[0-9]{{0,{places}}})?\n)*+"
+    if places < 15 and re.fullmatch(short, text):
+        return np.fromiter(map(float, cells), np.float64, len(cells))
+    return values
 
 
 def scaled(value: object, places: int) -> int:

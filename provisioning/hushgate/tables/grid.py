@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import count, islice, zip_longest
 
 import numpy as np
@@ -21,17 +20,32 @@ Row = Sequence[object]
 
 ROWS_ABOVE_HEADER = 50
 _ROWS_AT_ONCE = 512
+# Beyond this, looking for repeats costs more than it saves.
+_CELLS_REMEMBERED = 16384
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 
-@dataclass
 class Column:
-    """Each distinct cell is kept and parsed once; `codes` says which one each row has."""
+    """Repeated cells are kept and parsed once; `codes` says which of `cells` each row has."""
 
-    title: str
-    port: Port
-    cells: list[object]
-    codes: Array
+    def __init__(self, title: str, port: Port) -> None:
+        self.title, self.port = title, port
+        self.cells: list[object] = []
+        self._codes: list[Array] = []
+        self._recent: dict[object, int] = defaultdict(count().__next__)
+
+    def extend(self, cells: Row) -> None:
+        self._codes.append(np.fromiter(map(self._recent.__getitem__, cells), np.int32))
+        if len(self._recent) > _CELLS_REMEMBERED:
+            self.flush()
+
+    def flush(self) -> None:
+        self.cells += [(c.strip() or None) if isinstance(c, str) else c for c in self._recent]
+        self._recent.clear()
+
+    @property
+    def codes(self) -> Array:
+        return np.concatenate(self._codes)
 
 
 def find_header(top: Sequence[Row], ports: Sequence[Port]) -> tuple[int, list[str]]:
@@ -56,14 +70,18 @@ class Grid:
         self._header = Header(next(islice(rows, header_index, None)))
         self._ports = ports
         self._positions = self._header.columns(ports)
-        self._columns: dict[int, Column] = {}
+        self._columns = {
+            position: Column(self._header.titles[position], self._header.cell_port(port))
+            for port, positions in zip(ports, self._positions, strict=True)
+            for position in positions
+        }
         self._row_numbers: Array = np.empty(0, int)
         self._read(rows, header_index + 2)
 
     def pack(self, given: DecimalMark | None, usual: DecimalMark | None) -> dict[str, Packed]:
         """`usual` is the decimal mark that the kind of file implies, where no cell proves one."""
         numeric = [c for c in self._columns.values() if isinstance(c.port.type, Number)]
-        numeric = [column for column in numeric if not column.port.type.shape]
+        numeric = [c for c in numeric if not c.port.type.shape and numbers.any_marked(c.cells)]
         mark = given or self._decimal_mark(numeric, usual)
         for column in numeric:
             column.cells = numbers.plain(column.cells, mark)
@@ -74,10 +92,6 @@ class Grid:
         return packed
 
     def _read(self, rows: Iterator[Row], first_number: int) -> None:
-        indexes: dict[int, dict[object, int]] = {
-            position: defaultdict(count().__next__) for used in self._positions for position in used
-        }
-        codes: dict[int, list[Array]] = {position: [] for position in indexes}
         kept: list[Array] = []
         last: Row = ()
         numbered = enumerate(rows, first_number)
@@ -90,26 +104,23 @@ class Grid:
                 columns = list(zip_longest(*filled))
                 if self._cells_can_shift:
                     self._check_width(columns, row_numbers)
-                for position, index in indexes.items():
-                    cells = columns[position] if position < len(columns) else [None] * len(chunk)
-                    codes[position].append(np.fromiter(map(index.__getitem__, cells), np.int32))
+                for position, column in self._columns.items():
+                    column.extend(
+                        columns[position] if position < len(columns) else [""] * len(chunk)
+                    )
                 kept.append(np.array(row_numbers))
                 last = filled[-1]
         if not kept:
             raise HushgateError("there are no rows under the header")
         self._row_numbers = np.concatenate(kept)
-        self._check_last_row(last, set(indexes))
-        for port, positions in zip(self._ports, self._positions, strict=True):
-            part = self._header.cell_port(port)
-            for position in positions:
-                distinct = [c.strip() if isinstance(c, str) else c for c in indexes[position]]
-                title = self._header.titles[position]
-                self._columns[position] = Column(
-                    title, part, distinct, np.concatenate(codes[position])
-                )
+        self._check_last_row(last)
+        for column in self._columns.values():
+            column.flush()
 
     def _is_data(self, row: Row) -> bool:
         """In a CSV file of one column, `""` is an empty cell where a blank line is no row."""
+        if row and isinstance(row[0], str) and row[0].strip():
+            return True
         return not all(map(is_empty, row)) or (row == [""] and len(self._header.titles) == 1)
 
     def _check_width(self, columns: Sequence[Row], row_numbers: Sequence[int]) -> None:
@@ -122,8 +133,8 @@ class Grid:
                         "put quotes around any value that contains the separator"
                     )
 
-    def _check_last_row(self, row: Row, used: set[int]) -> None:
-        others = (cell for position, cell in enumerate(row) if position not in used)
+    def _check_last_row(self, row: Row) -> None:
+        others = (cell for position, cell in enumerate(row) if position not in self._columns)
         if any(isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) for cell in others):
             raise HushgateError(
                 f"row {self._row_numbers[-1]} looks like a total, not data; delete or relabel it"
@@ -154,7 +165,7 @@ class Grid:
         return "."
 
     def _encode(self, column: Column) -> Packed:
-        cells = np.fromiter((None if cell == "" else cell for cell in column.cells), object)
+        cells = np.fromiter(column.cells, object)
         try:
             packed: Packed = column.port.encode_column(cells)[column.codes]
         except BadValue as bad:

@@ -26,6 +26,11 @@ _TO_PLAIN = {
 }
 
 
+def any_marked(cells: list[object], mark: DecimalMark = ",") -> bool:
+    """Whether reading with this mark could respell any cell."""
+    return bool(_NOTABLE[mark].search("".join([c for c in cells if isinstance(c, str)])))
+
+
 def proves(cell: object, mark: DecimalMark) -> bool:
     """Whether the cell is a number only with this mark: 1,5 proves the comma; 1,500 does not."""
     other = "," if mark == "." else "."
@@ -48,6 +53,8 @@ def is_ambiguous(cell: object) -> bool:
 def plain(cells: list[object], mark: DecimalMark) -> list[object]:
     """Respells the numbers with a point and no separators. Other cells are left to the port."""
     number, table, notable = _NUMBER[mark], _TO_PLAIN[mark], _NOTABLE[mark]
+    if not any_marked(cells, mark):
+        return cells
     return [
         cell.translate(table)
         if isinstance(cell, str) and notable.search(cell) and number.fullmatch(cell)
