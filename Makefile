@@ -2,7 +2,7 @@ export PATH := $(PATH):$(HOME)/.cargo/bin:/usr/sbin:/sbin
 BIN := .venv/bin
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: all native programs system demo test test-slow lint
+.PHONY: all native programs system demo test test-slow bench lint
 
 all: native programs
 
@@ -33,6 +33,10 @@ test-slow: all
 	@scripts/install-system-packages busybox-static git kmod qemu-system-x86
 	@scripts/unpack-kernel target/kernel
 	$(BIN)/pytest -m slow
+
+bench: all
+	cargo build --release --locked --package hushgate-probes
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/installed
 	cargo fmt --all --check

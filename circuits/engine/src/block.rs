@@ -35,9 +35,11 @@ impl Block {
 
     /// The memory held, generated code included.
     pub fn memory_bytes(&self) -> usize {
-        size_of::<Self>()
-            + size_of_val(&*self.gates.gates)
-            + self.code.as_ref().map_or(0, Executable::memory_bytes)
+        size_of::<Self>() + size_of_val(&*self.gates.gates) + self.code_bytes()
+    }
+
+    pub fn code_bytes(&self) -> usize {
+        self.code.as_ref().map_or(0, Executable::memory_bytes)
     }
 
     /// Runs the gates on each group of `width` slots, and estimates the nanoseconds that took.

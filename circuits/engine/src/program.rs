@@ -33,6 +33,10 @@ impl Program {
         self.blocks.iter().map(Block::memory_bytes).sum()
     }
 
+    pub fn code_bytes(&self) -> usize {
+        self.blocks.iter().map(Block::code_bytes).sum()
+    }
+
     /// Gives each output port's packed rows.
     pub fn evaluate(
         &self,

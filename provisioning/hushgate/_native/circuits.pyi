@@ -64,6 +64,8 @@ class Program:
     def memory_bytes(self) -> int:
         """What the loaded circuit holds, generated code included."""
     @property
+    def code_bytes(self) -> int: ...
+    @property
     def working_bytes(self) -> int:
         """What one chunk of rows takes while it runs."""
     def evaluate(self, inputs: Sequence[bytes], rows: int, path: str | None = None) -> list[bytes]:

@@ -160,6 +160,11 @@ impl Program {
     }
 
     #[getter]
+    fn code_bytes(&self) -> usize {
+        self.program.code_bytes()
+    }
+
+    #[getter]
     fn working_bytes(&self) -> usize {
         let header = self.program.header();
         Evaluation::working_bytes(header, Evaluation::preferred_rows(header))

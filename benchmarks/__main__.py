@@ -1,0 +1,71 @@
+"""Runs every section and writes docs/benchmarks.md, or runs some and prints them."""
+
+import importlib
+import os
+import pkgutil
+import platform
+import re
+import tempfile
+from pathlib import Path
+from types import ModuleType
+
+import click
+
+from benchmarks.run import ROOT, Run
+
+PAGE = ROOT / "docs" / "benchmarks.md"
+
+
+def sections() -> dict[str, ModuleType]:
+    names = [found.name for found in pkgutil.iter_modules([str(Path(__file__).parent)])]
+    modules = {n: importlib.import_module(f"benchmarks.{n}") for n in names if n != "__main__"}
+    found = {name: module for name, module in modules.items() if hasattr(module, "measure")}
+    return dict(sorted(found.items(), key=lambda item: item[1].ORDER))
+
+
+def introduction() -> str:
+    details = Path("/proc/cpuinfo").read_text()
+    name, family, model = (
+        re.findall(rf"^{field}\s*: (.*)", details, re.MULTILINE)[0]
+        for field in ("model name", "cpu family", "model")
+    )
+    return (
+        "# Benchmarks\n\n"
+        "`make bench` writes this page. Compare figures only with others on it: they come from one "
+        "run. `make bench ARGS=engine` prints one section, and `ARGS=--help` lists the rest.\n\n"
+        f"Hardware: {name} (family {family}, model {model}), {os.cpu_count()} cores, "
+        f"{'with' if ' avx2 ' in details else 'without'} AVX2, {platform.system()}. "
+        "Nothing here ran inside an SGX enclave.\n"
+    )
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(sections())))
+@click.option(
+    "--circuits",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=ROOT.parent / "shared" / "circuits" / "bristol_fashion",
+    help="A folder with aes_128.txt, sha256.txt and mult64.txt in Bristol Fashion.",
+)
+@click.option(
+    "--emp-tool",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A checkout of emp-tool in which test_garble is built.",
+)
+def main(names: tuple[str, ...], circuits: Path, emp_tool: Path | None) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        run = Run(Path(scratch), Path(scratch) if names else PAGE.parent, circuits, emp_tool)
+        parts = [introduction()]
+        for name, section in sections().items():
+            if name in names or not names:
+                click.echo(f"Measuring: {name}", err=True)
+                parts.append(section.measure(run).strip() + "\n")
+    if names:
+        click.echo("\n".join(parts))
+    else:
+        PAGE.write_text("\n".join(parts))
+        click.echo(f"Wrote {PAGE}", err=True)
+
+
+if __name__ == "__main__":
+    main()
