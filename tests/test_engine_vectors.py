@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from hushgate import _native
 
 DIALECTS = {"shdl": "shdl-fairplay", "shdl_uc": "shdl-uc"}

@@ -87,9 +87,13 @@ impl Default for Logic {
 
 impl Logic {
     pub fn new() -> Self {
+        Self::with_capacity(0)
+    }
+
+    pub fn with_capacity(gates: usize) -> Self {
         Self {
             nodes: vec![Node::Zero],
-            known: HashTable::new(),
+            known: HashTable::with_capacity(gates),
             hasher: DefaultHashBuilder::default(),
             inputs: Vec::new(),
             outputs: Vec::new(),

@@ -1,7 +1,7 @@
 //! Lines and words, as all the text formats have them.
 
 use std::borrow::Cow;
-use std::str::{FromStr, SplitWhitespace};
+use std::str::{FromStr, SplitAsciiWhitespace};
 
 use super::Fault;
 
@@ -15,11 +15,8 @@ pub fn decode(file: &[u8]) -> Text<'_> {
 pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> + Clone {
     text.lines().zip(1..).filter_map(|(line, number)| {
         let bytes = line.as_bytes();
-        let comment = (0..bytes.len()).find(|&index| match bytes[index] {
-            b'#' => true,
-            b'/' => bytes.get(index + 1) == Some(&b'/'),
-            _ => false,
-        });
+        let comment = memchr::memchr2_iter(b'#', b'/', bytes)
+            .find(|&index| matches!(bytes[index..], [b'#', ..] | [b'/', b'/', ..]));
         let text = line[..comment.unwrap_or(line.len())].trim();
         (!text.is_empty()).then_some(Line { number, text })
     })
@@ -32,12 +29,12 @@ pub struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    pub fn words(self) -> SplitWhitespace<'a> {
-        self.text.split_whitespace()
+    pub fn words(self) -> SplitAsciiWhitespace<'a> {
+        self.text.split_ascii_whitespace()
     }
 
     /// The first word, and the others.
-    pub fn split(self) -> (&'a str, SplitWhitespace<'a>) {
+    pub fn split(self) -> (&'a str, SplitAsciiWhitespace<'a>) {
         let mut words = self.words();
         (words.next().unwrap_or_default(), words)
     }

@@ -12,7 +12,7 @@ const NEVER: NextUse = NextUse::MAX;
 const LATER_BLOCK: NextUse = NEVER - 1;
 
 pub fn translate(gates: &[Gate], assembler: Assembler) -> Assembler {
-    let mut registers = Registers { held: [None; REGISTERS], now: 0, assembler };
+    let mut registers = Registers::new(assembler);
     for (index, (&gate, next_uses)) in gates.iter().zip(next_uses(gates)).enumerate() {
         registers.now = index as NextUse;
         registers.gate(gate, next_uses);
@@ -35,21 +35,25 @@ fn next_uses(gates: &[Gate]) -> Vec<[NextUse; 3]> {
     next_uses
 }
 
-#[derive(Clone, Copy)]
-struct Held {
-    slot: usize,
-    next_use: NextUse,
-    /// Memory lacks this value.
-    dirty: bool,
-}
+/// A register that holds nothing has this slot.
+const EMPTY: u32 = u32::MAX;
 
+/// What each register holds, in arrays that can be searched without branching.
 struct Registers {
-    held: [Option<Held>; REGISTERS],
+    slots: [u32; REGISTERS],
+    next_uses: [NextUse; REGISTERS],
+    /// Memory lacks the value.
+    dirty: [bool; REGISTERS],
     now: NextUse,
     assembler: Assembler,
 }
 
 impl Registers {
+    fn new(assembler: Assembler) -> Self {
+        let (slots, next_uses) = ([EMPTY; REGISTERS], [NEVER; REGISTERS]);
+        Self { slots, next_uses, dirty: [false; REGISTERS], now: 0, assembler }
+    }
+
     fn gate(&mut self, gate: Gate, [after_a, after_b, after_out]: [NextUse; 3]) {
         let [a, b, out] = gate.slots();
         let opcode = match gate.operation() {
@@ -72,23 +76,25 @@ impl Registers {
         };
         let second = self.find(second).map_or(Operand::Slot(second), Operand::Register);
 
-        self.expect(a, after_a);
-        self.expect(b, after_b);
+        self.expect(self.find(a), after_a);
+        self.expect(self.find(b), after_b);
         let register = self.vacate();
         self.assembler.emit(opcode, register, first, second);
-        self.held[register] = Some(Held { slot: out, next_use: after_out, dirty: true });
-        self.expect(out, after_out);
+        (self.slots[register], self.dirty[register]) = (out as u32, true);
+        self.expect(Some(register), after_out);
     }
 
     fn find(&self, slot: usize) -> Option<usize> {
-        self.held.iter().position(|held| held.is_some_and(|held| held.slot == slot))
+        let holds = |register: usize| u16::from(self.slots[register] == slot as u32) << register;
+        let found = (0..REGISTERS).fold(0, |found, register| found | holds(register));
+        found.checked_ilog2().map(|register| register as usize)
     }
 
     fn load(&mut self, slot: usize) -> usize {
         self.find(slot).unwrap_or_else(|| {
             let register = self.vacate();
             self.assembler.emit(Opcode::Load, register, 0, Operand::Slot(slot));
-            self.held[register] = Some(Held { slot, next_use: self.now, dirty: false });
+            (self.slots[register], self.next_uses[register]) = (slot as u32, self.now);
             register
         })
     }
@@ -99,32 +105,33 @@ impl Registers {
         register
     }
 
-    /// Notes when a slot is next read, and frees its register if this block will not.
-    fn expect(&mut self, slot: usize, next_use: NextUse) {
-        let Some(register) = self.find(slot) else { return };
-        match (next_use, &mut self.held[register]) {
-            (NEVER, held) => *held = None,
-            (LATER_BLOCK, _) => self.evict(register),
-            (_, held) => held.iter_mut().for_each(|held| held.next_use = next_use),
+    /// Notes when a register's value is next read, and frees it if this block will not.
+    fn expect(&mut self, register: Option<usize>, next_use: NextUse) {
+        let Some(register) = register else { return };
+        self.next_uses[register] = next_use;
+        self.dirty[register] &= next_use != NEVER;
+        if next_use >= LATER_BLOCK {
+            self.evict(register);
         }
     }
 
     /// A free register. Belady's rule picks the value to lose, with a bias against needing a store.
     fn vacate(&mut self) -> usize {
-        let dispensability = |held: Option<Held>| {
-            held.map_or(u32::MAX, |held| {
-                u32::from(held.next_use.saturating_sub(self.now)) * if held.dirty { 1 } else { 3 }
-            })
+        let rank = |register: usize| {
+            let wait = usize::from(self.next_uses[register] - self.now);
+            wait * (3 - 2 * usize::from(self.dirty[register])) * REGISTERS
+                + (REGISTERS - 1 - register)
         };
-        let registers = (0..REGISTERS).rev();
-        let register = registers.max_by_key(|&index| dispensability(self.held[index])).unwrap_or(0);
+        let best = || REGISTERS - 1 - (0..REGISTERS).map(rank).fold(0, usize::max) % REGISTERS;
+        let register = self.slots.iter().position(|&slot| slot == EMPTY).unwrap_or_else(best);
         self.evict(register);
         register
     }
 
     fn evict(&mut self, register: usize) {
-        if let Some(Held { slot, dirty: true, .. }) = self.held[register].take() {
-            self.assembler.emit(Opcode::Store, register, 0, Operand::Slot(slot));
+        let slot = std::mem::replace(&mut self.slots[register], EMPTY);
+        if std::mem::take(&mut self.dirty[register]) {
+            self.assembler.emit(Opcode::Store, register, 0, Operand::Slot(slot as usize));
         }
     }
 }
