@@ -1,4 +1,5 @@
 import csv
+import io
 from decimal import Decimal
 
 import numpy as np
@@ -9,6 +10,7 @@ from hushgate import tables
 from hushgate.errors import HushgateError
 from hushgate.ports import Port
 from hushgate.ports.kinds import Boolean, Bytes, Category, Number, Text
+from openpyxl.utils.escape import unescape
 
 PORTS = [
     Port.typed("age", Number(0, 120)),
@@ -161,6 +163,21 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
     assert [(cell.value, cell.data_type) for cell in cells] == [(t, "s") for t in ["=name", *texts]]
     rows = list(csv.reader((tmp_path / "out.csv").read_text().splitlines()))
     assert rows[:4] == [["'=name"], ["'=1+1"], ["'@SUM(A1)"], ["'-2+3"]]
+
+
+def test_control_characters_cannot_start_a_row_or_reach_a_terminal(tmp_path):
+    port, texts = Port.typed("x", Text(16)), ["a\rb;=1", "\x1b[2J", "_x0041_"]
+    packed = {"x": port.encode(texts)}
+    file, terminal = io.StringIO(newline=""), io.StringIO()
+    terminal.isatty = lambda: True
+    for stream in (file, terminal):
+        tables.write_csv(stream, [port], packed)
+        stream.seek(0)
+    assert list(csv.reader(file)) == [["x"], ["a\rb;'=1"], ["\x1b[2J"], ["_x0041_"]]
+    assert terminal.read().replace("\n", "").isprintable()
+    tables.write_table(tmp_path / "out.xlsx", [port], packed)
+    cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"][1:]
+    assert [unescape(cell.value) for cell in cells] == texts
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

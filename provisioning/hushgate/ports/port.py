@@ -35,6 +35,8 @@ class Port:
 
     def __post_init__(self) -> None:
         try:
+            if not self.name.isprintable():
+                raise HushgateError("its name has a control character")
             if not 0 < self.bits <= _MOST_BITS:
                 raise HushgateError(f"a port has 1 to {_MOST_BITS:,} wires")
             if self.type.bits != self.bits:

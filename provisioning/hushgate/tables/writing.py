@@ -1,8 +1,10 @@
 """From packed rows to result tables."""
 
 import csv
+import functools
 import io
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,7 +18,10 @@ from hushgate.progress import progress
 from hushgate.saving import replacing
 
 SUFFIXES = (".csv", ".xlsx", ".parquet", ".npy")
-_FORMULA_STARTS = ("=", "+", "-", "@")
+# Some spreadsheets split CSV at semicolons or tabs, so a cell can start after those too.
+_BEFORE_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[-+=@])")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9a-fA-F]{4}_)")
 _ROWS_AT_ONCE = 16384
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_DIGITS, _SHEET_CHARACTERS = 1_048_575, 16_384, 15, 32_767
 
@@ -39,26 +44,32 @@ def write_table(path: Path | str, ports: Sequence[Port], packed: Mapping[str, Pa
 
 
 def write_csv(stream: IO[str], ports: Sequence[Port], packed: Mapping[str, Packed]) -> None:
+    """Text may be another party's, so it can neither become a formula nor drive a terminal."""
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(_inert(name) for port in ports for name in port.element_names())
+    # Older Pythons do not quote a bare carriage return, which would start a new row.
+    quoting_writer = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    on_terminal = stream.isatty()
+
+    @functools.lru_cache(_ROWS_AT_ONCE)
+    def inert(text: str) -> str:
+        shown = _CONTROL.sub(lambda c: ascii(c[0])[1:-1], text) if on_terminal else text
+        return _BEFORE_FORMULA.sub("'", shown)
+
+    writer.writerow(inert(name) for port in ports for name in port.element_names())
     for chunk in _chunks(ports, packed):
-        columns = [_csv_cells(port, cells) for port, cells in chunk]
-        writer.writerows(zip(*columns, strict=True))
+        columns = [_csv_cells(port, cells, inert) for port, cells in chunk]
+        texts = (cells for port, cells in chunk if isinstance(port.type, Text))
+        has_return = any("\r" in (text or "") for cells in texts for text in cells)
+        (quoting_writer if has_return else writer).writerows(zip(*columns, strict=True))
 
 
-def _csv_cells(port: Port, values: Array) -> list[object]:
+def _csv_cells(port: Port, values: Array, inert: Callable[[str], str]) -> list[object]:
     cells = portable(port, values).tolist()
     if isinstance(port.type, Text | Category):
-        return [cell and _inert(cell) for cell in cells]
+        return [cell and inert(cell) for cell in cells]
     if isinstance(port.type, Boolean):
-        return [{True: "true", False: "false"}.get(cell) for cell in cells]
+        return list(map({True: "true", False: "false"}.get, cells))
     return list(cells)
-
-
-def _inert(text: str) -> str:
-    """A leading apostrophe stops a spreadsheet from running the text as a formula."""
-    risky = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r"))
-    return f"'{text}" if risky else text
 
 
 def _chunks(
@@ -82,7 +93,6 @@ def _write_csv_bytes(file: IO[bytes], ports: Sequence[Port], packed: Mapping[str
 def _write_workbook(file: IO[bytes], ports: Sequence[Port], packed: Mapping[str, Packed]) -> None:
     import openpyxl
     from openpyxl.cell.cell import WriteOnlyCell
-    from openpyxl.utils.escape import escape
 
     names = [name for port in ports for name in port.element_names()]
     if len(names) > _SHEET_COLUMNS or any(len(packed[p.name]) > _SHEET_ROWS for p in ports):
@@ -95,7 +105,7 @@ def _write_workbook(file: IO[bytes], ports: Sequence[Port], packed: Mapping[str,
             return value
         if len(value) > _SHEET_CHARACTERS:
             raise HushgateError("a value is too long for a cell; save it as .csv or .parquet")
-        text = WriteOnlyCell(sheet, escape(value).replace("\0", "_x0000_"))
+        text = WriteOnlyCell(sheet, _NOT_XML.sub(lambda c: f"_x{ord(c[0]):04X}_", value))
         text.data_type = "s"
         return text
 
