@@ -200,6 +200,13 @@ def test_lookup(x, table):
     agree(lambda a: hg.lookup(entries, a), x, oracle=entries.__getitem__, rows=rows)
 
 
+@settings(examples, max_examples=150)
+@given(st.lists(st.sampled_from(sorted(BINARY)), min_size=3, max_size=3), numbers(), numbers())
+def test_ranges_stay_true_through_a_chain_of_operators(names, x, y):
+    first, second, third = (BINARY[name] for name in names)
+    agree(lambda a, b: third(abs(second(first(a, b), -a)) - 3, b), x, y)
+
+
 ON_ARRAYS = {
     "sum": (hg.sum, sum),
     "mean": (lambda a: round(np.mean(a), 2), lambda a: round(sum(a) / len(a), 2)),

@@ -308,7 +308,7 @@ class Bytes(ByteString):
         return np.array(packing.as_byte_strings(elements), object)
 
     def describe(self) -> str:
-        return f"{self.length} bytes ({2 * self.length} hexadecimal digits)"
+        return f"{self.length} bytes, as {2 * self.length} hexadecimal digits"
 
 
 class Text(ByteString):
