@@ -4,7 +4,6 @@ import itertools
 import random
 
 import pytest
-
 from hushgate._native import Logic
 from hushgate.circuit import Circuit
 from hushgate.errors import HushgateError
@@ -58,6 +57,7 @@ def truth_table(circuit):
 
 UNTIDY = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.encode("utf-16"),
     "tabs": lambda text: text.replace(" ", "\t").encode(),
@@ -129,7 +129,7 @@ def test_the_other_universal_dialect(read):
         (ABY, "X 0 1 2", "Z 0 1 2", 5, 'unknown gate "Z"'),
         (ABY, "M 0 -2 1 3", "M 0 -2", 6, "truncated"),
         (ABY, "DFFs:\n", "DFFs:\nD 2 4\n", 8, "latch"),
-        (ABY, "O 2 3\n", "", None, "no outputs.*truncated"),
+        (ABY, "O 2 3\n", "", 7, "no outputs.*truncated"),
         (SHDL, "0 0 ] inputs [ 0 1 ]", "0 0 ] inputs [ 0 3 ]", 4, "used before it is set"),
         (SHDL, "[ 0 1 1 0 ]", "[ 0 1 1 ]", 3, "arity 2 disagrees"),
         (SHDL, "0 0 ] inputs [ 0 1 ]", "0 0 ] inputs [ 0", 4, "truncated"),

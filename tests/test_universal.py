@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import pytest
-
 from hushgate import universal
 from hushgate._native import Logic
 from hushgate.circuit import Circuit

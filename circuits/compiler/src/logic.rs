@@ -1,6 +1,7 @@
 //! A circuit as a graph of AND and XOR gates, in which inversion is free.
 
 use std::hash::BuildHasher;
+use std::num::NonZeroU32;
 use std::ops::Not;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
@@ -71,6 +72,9 @@ impl Node {
 #[derive(Clone, Debug)]
 pub struct Logic {
     nodes: Vec<Node>,
+    /// For each node, the first gate that has it as its later operand. Finding most gates here, and
+    /// only the rest in `known`, saves a cache miss on each.
+    first_users: Vec<Option<NonZeroU32>>,
     known: HashTable<u32>,
     hasher: DefaultHashBuilder,
     inputs: Vec<Port>,
@@ -87,13 +91,10 @@ impl Default for Logic {
 
 impl Logic {
     pub fn new() -> Self {
-        Self::with_capacity(0)
-    }
-
-    pub fn with_capacity(gates: usize) -> Self {
         Self {
             nodes: vec![Node::Zero],
-            known: HashTable::with_capacity(gates),
+            first_users: Vec::new(),
+            known: HashTable::new(),
             hasher: DefaultHashBuilder::default(),
             inputs: Vec::new(),
             outputs: Vec::new(),
@@ -148,7 +149,7 @@ impl Logic {
         } else if a == Wire::ONE || a == b {
             b
         } else {
-            self.share(Node::And(a, b))
+            self.share(Node::And(a, b), b)
         }
     }
 
@@ -164,7 +165,7 @@ impl Logic {
         } else if a == Wire::ZERO {
             b
         } else {
-            self.share(Node::Xor(a, b))
+            self.share(Node::Xor(a, b), b)
         };
         plain.inverted_if(invert)
     }
@@ -291,14 +292,19 @@ impl Logic {
         uses
     }
 
-    fn share(&mut self, node: Node) -> Wire {
-        let Self { nodes, known, hasher, .. } = self;
-        let entry = known.entry(
-            hasher.hash_one(node),
-            |&index| nodes[index as usize] == node,
-            |&index| hasher.hash_one(nodes[index as usize]),
-        );
-        let index = *entry.or_insert(nodes.len() as u32).get() as usize;
+    fn share(&mut self, node: Node, later_operand: Wire) -> Wire {
+        let Self { nodes, first_users, known, hasher, .. } = self;
+        let new = NonZeroU32::new(nodes.len() as u32).expect("the constant is a node");
+        first_users.resize(nodes.len(), None);
+        let mut index = first_users[later_operand.node()].get_or_insert(new).get() as usize;
+        if nodes.get(index).is_some_and(|first| *first != node) {
+            let entry = known.entry(
+                hasher.hash_one(node),
+                |&index| nodes[index as usize] == node,
+                |&index| hasher.hash_one(nodes[index as usize]),
+            );
+            index = *entry.or_insert(new.get()).get() as usize;
+        }
         if index == nodes.len() {
             nodes.push(node);
         }

@@ -39,12 +39,13 @@ pub fn schedule(logic: &Logic) -> Vec<u32> {
             let [a, b] = graph.operands(user).map(|operand| states[operand as usize]);
             let ends_a_life = a.uses_left == 1 || b.uses_left == 1;
             let in_registers = now < a.recent_until.min(b.recent_until);
-            !states[user as usize].made && a.made && b.made && (ends_a_life || in_registers)
+            a.made && b.made && (ends_a_life || in_registers)
         };
         for node in [a, b, gate] {
             let (users, on_last_use) = (graph.users(node), states[node as usize].uses_left == 1);
             if node == gate || on_last_use || users.len() <= MAX_USERS_SCANNED {
-                wanted.extend(users.iter().rev().filter(is_cheap));
+                let unmade = users.iter().rev().filter(|&&user| !states[user as usize].made);
+                wanted.extend(unmade.filter(is_cheap));
             }
         }
     }

@@ -8,8 +8,7 @@ use crate::{Logic, Wire};
 pub fn read(text: &str) -> Result<(Logic, u64), Fault> {
     let mut lines = lines(text).peekable();
     let header = Header::read(&mut lines)?;
-    let plausible_gates = (header.gates as usize).min(text.len() / 10);
-    let (mut logic, mut wires) = (Logic::with_capacity(plausible_gates), Wires::new(text));
+    let (mut logic, mut wires) = (Logic::new(), Wires::new(text));
     let mut next = 0;
     for &width in &header.inputs {
         wires.input(&mut logic, header.line, &Vec::from_iter(next..next + width))?;

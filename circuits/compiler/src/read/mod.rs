@@ -90,7 +90,9 @@ pub fn read(
         Format::Netlist => read_netlist(file).map_err(|error| Fault::general(error.to_string())),
     }?;
     if logic.outputs().is_empty() {
-        return Err(Fault::general("the circuit has no outputs; is the file truncated?"));
+        let line = lines(&text::decode(file)).last().map(|line| line.number);
+        let cause = "the file ends and the circuit has no outputs; is it truncated?";
+        return Err(Fault { line, ..Fault::general(cause) });
     }
     Ok(Circuit { logic, format, gates })
 }

@@ -8,7 +8,8 @@ use super::Fault;
 pub type Text<'a> = Cow<'a, str>;
 
 pub fn decode(file: &[u8]) -> Text<'_> {
-    encoding_rs::UTF_8.decode(file).0
+    let text = encoding_rs::UTF_8.decode(file).0;
+    if text.contains('\n') { text } else { text.replace('\r', "\n").into() }
 }
 
 /// The lines that say something, without their `#` or `//` comments.

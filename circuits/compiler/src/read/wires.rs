@@ -27,7 +27,9 @@ impl Wires {
     }
 
     pub fn get(&self, line: Line, id: i64) -> Result<Wire, Fault> {
-        self.find(id).ok_or_else(|| line.fault(format!("wire {id} is used before it is set")))
+        self.find(id).ok_or_else(|| {
+            line.fault(format!("wire {id} is used before it is set: a loop, or a missing gate"))
+        })
     }
 
     pub fn get_all(&self, line: Line, ids: &[i64]) -> Result<Vec<Wire>, Fault> {
