@@ -52,12 +52,12 @@ impl Block {
     ) -> u64 {
         let (gates, count) = (self.gates.gates.len() as u64, (groups.len() / width.max(1)) as u64);
         // Slots that outgrow the second-level cache make every gate wait for memory.
-        let wait = if size_of_val(groups) > 512 << 10 { gates * count } else { 0 };
+        let wait = if size_of_val(groups) > 512 << 10 { 2 * gates * count } else { 0 };
         if let (Path::Generated, Some(code)) = (path, &self.code) {
             groups.chunks_exact_mut(width.max(1)).for_each(|slots| code.run(slots));
-            return (gates * count).div_ceil(4) + wait;
+            return (gates * count).div_ceil(3) + wait;
         }
         on_path!(path, interpreter::run(&self.gates, programming, groups, width));
-        gates * (1 + count) + wait
+        gates * (2 + count) + wait
     }
 }

@@ -16,7 +16,7 @@ const PIECE_SLOTS: usize = PIECE_BYTES / size_of::<Lanes>();
 const GROUPS_PER_STEP: usize = 4;
 
 // Estimates of each step's cost. They depend on public sizes alone.
-const FIRST_TOUCH_NANOSECONDS: u64 = 8_000;
+const FIRST_TOUCH_NANOSECONDS: u64 = 20_000;
 const WIPE_NANOSECONDS: u64 = 400;
 const TILE_NANOSECONDS: u64 = 300;
 
@@ -109,8 +109,9 @@ impl Evaluation {
     /// The chunk size that runs fastest: a multiple of [`LANES`]. Larger chunks work too, and need
     /// fewer passes over a circuit that is streamed.
     pub fn preferred_rows(header: &Header) -> usize {
-        const CACHE_BYTES: usize = 256 << 10;
-        LANES * (CACHE_BYTES / Self::working_bytes(header, LANES)).clamp(1, GROUPS_PER_STEP)
+        // More groups share the cost of fetching each block, until their wires outgrow the caches.
+        const CACHE_BYTES: usize = 4 << 20;
+        LANES * (CACHE_BYTES / Self::working_bytes(header, LANES)).clamp(1, 2 * GROUPS_PER_STEP)
     }
 
     /// The memory that a chunk of `rows` takes, outputs included.

@@ -121,7 +121,7 @@ pub fn netlist(class: Class, inputs: &[Port], outputs: &[Port]) -> Result<Netlis
     })
 }
 
-/// Yields the header's bytes, then each block's, in some tens of microseconds apiece.
+/// Yields the header's bytes, then each block's, in about a tenth of a millisecond apiece.
 pub struct Netlist {
     header: Header,
     started: bool,
