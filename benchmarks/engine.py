@@ -32,6 +32,7 @@ class Timing:
     """Seconds for each row."""
 
     gates: int
+    gates_kept: int
     baseline: float
     alone: float
     batched: dict[str, float]
@@ -56,7 +57,8 @@ def compare(file: Path, paths: list[str], rows: int, *, seconds: float, rounds: 
         batched = [circuit.program.bench(rows, path, seconds) / rows for path in paths]
         samples.append([float(baseline), circuit.program.bench(1, None, seconds), *batched])
     best = [min(column) for column in zip(*samples, strict=True)]
-    return Timing(circuit.file_gates, best[0], best[1], dict(zip(paths, best[2:], strict=True)))
+    by_path = dict(zip(paths, best[2:], strict=True))
+    return Timing(circuit.file_gates, circuit.gates, best[0], best[1], by_path)
 
 
 def measure(run: Run) -> str:
@@ -123,8 +125,10 @@ def _by_size(run: Run) -> str:
             timings = series[f"{kind}, {'parallel' if parallel else 'sequential'}"] = {}
             for size in SIZES + [LARGEST] * (parallel and kind == "AX"):
                 file = paper_circuit(run.scratch, kind, size, parallel=parallel)
-                timings[size] = compare(file, ENGINE_PATHS[-1:], 4096, seconds=0.05, rounds=1)
+                timings[size] = compare(file, ENGINE_PATHS[-1:], 4096, seconds=0.03, rounds=2)
                 file.unlink()
+                if timings[size].gates_kept < timings[size].gates:
+                    raise RuntimeError(f"the compiler shrank {file.name}, which is no fair race")
     _plot(series).savefig(run.figures / PLOT, metadata={"Date": None})
 
     def cell(timing: Timing | None) -> str:
@@ -137,7 +141,7 @@ def _by_size(run: Run) -> str:
     return f"""\
 The paper's circuits of AND gates (A), XOR gates (X) and both (AX): one chain, or √n layers of √n
 gates. Each cell is for one row, then for 4,096. On the smallest, the fixed cost of moving and
-wiping a row outweighs the gates.
+wiping a row outweighs the gates. On the largest, the generated code outgrows the caches.
 
 ![Speed against the baseline, by circuit size]({PLOT})
 

@@ -76,3 +76,22 @@ fn prove(
     expected.resize(class.outputs() as usize, Wire::ZERO);
     if add_universal(&mut both, &inputs) == expected { Ok(()) } else { Err(Error::Mismatch) }
 }
+
+#[cfg(test)]
+mod tests {
+    use hushgate_netlist::Port;
+
+    use super::*;
+
+    #[test]
+    fn the_proof_fails_for_another_function() {
+        let mut source = Logic::new();
+        let x = source.input(Port::plain("x", 2));
+        let both_set = source.and(x[0], x[1]);
+        source.output(Port::plain("y", 1), &[both_set]);
+        let class = class_needed(&source).unwrap();
+        assert_eq!(prove(&source, class, |logic, x| vec![logic.and(x[1], x[0])]), Ok(()));
+        let other = prove(&source, class, |logic, x| vec![logic.and(x[0], !x[1])]);
+        assert_eq!(other, Err(Error::Mismatch));
+    }
+}
