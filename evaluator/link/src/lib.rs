@@ -1,1 +1,34 @@
-//! Constant-rate links.
+//! Constant-rate links: HTTP over TCP over WireGuard, one datagram of one size a tick.
+//!
+//! Nothing here does I/O. A [`Listener`] accepts links and a [`Dialer`] opens one; [`round`]
+//! drives either against a [`Host`].
+
+mod channel;
+mod dialer;
+mod frame;
+mod hello;
+pub mod http;
+mod key;
+mod listener;
+mod pace;
+mod repair;
+mod tcp;
+mod wireguard;
+
+pub use dialer::{Destination, DialError, Dialer};
+pub use frame::DATAGRAM_BYTES;
+pub use hello::Refusal;
+pub use key::{KeyError, PublicKey, SecretKey, random_bytes};
+pub use listener::{Admission, Listener};
+pub use pace::{Clock, Host, Node, Ticker, round};
+pub use tcp::{Stream, StreamId};
+
+use std::net::{Ipv4Addr, SocketAddrV4};
+
+/// Where the evaluator serves HTTP inside every tunnel.
+pub const EVALUATOR_ADDRESS: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(10, 77, 0, 1), 80);
+/// Each link has a network of its own, so all peers may use this address.
+pub const PEER_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 77, 0, 2);
+/// The packets a second that a link may be set to.
+pub const RATES: std::ops::RangeInclusive<u32> = 10..=20_000;
+pub const DEFAULT_RATE: u32 = 1000;

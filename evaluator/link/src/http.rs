@@ -1,0 +1,233 @@
+//! The HTTP/1.1 server. The parser sees heads only; bodies pass through as opaque bytes.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use crate::{Admission, PublicKey, Refusal, Stream, StreamId};
+
+const HEAD_BYTES: usize = 16 * 1024;
+/// What one connection may move in one round, so that none delays a tick.
+const BYTES_PER_ROUND: usize = 16 * 1024;
+/// A request that is begun and then stalls for this long loses its connection.
+const STALL: Duration = Duration::from_secs(150);
+
+pub struct Head {
+    pub method: String,
+    pub target: String,
+    pub body_bytes: u64,
+}
+
+pub struct Response {
+    pub status: u16,
+    pub content_type: &'static str,
+    pub body: VecDeque<Arc<Vec<u8>>>,
+    /// Whether [`Service::delivered`] is to be called.
+    pub wants_receipt: bool,
+}
+
+impl Response {
+    pub fn new(status: u16, content_type: &'static str, body: Vec<u8>) -> Self {
+        Self { status, content_type, body: [Arc::new(body)].into(), wants_receipt: false }
+    }
+}
+
+/// What a [`Listener`](crate::Listener) serves. `peer` always comes from the link.
+pub trait Service {
+    /// One request under way. It is dropped if its connection ends first.
+    type Exchange;
+
+    fn admit(&self, peer: &PublicKey) -> Result<Admission, Refusal>;
+    fn begin(&mut self, peer: &PublicKey, head: &Head) -> Result<Self::Exchange, Response>;
+    /// Offers more of the body, and returns how much was taken.
+    fn receive(&mut self, exchange: &mut Self::Exchange, bytes: &[u8]) -> usize;
+    /// Called, once the body is whole, until it gives a response.
+    fn respond(&mut self, exchange: &mut Self::Exchange) -> Option<Response>;
+    /// The peer's TCP has acknowledged the whole of a response that wanted a receipt.
+    fn delivered(&mut self, exchange: Self::Exchange);
+}
+
+enum Stage<X> {
+    Head(Vec<u8>),
+    /// Without an exchange the request was refused, and its body is skipped.
+    Body(Option<X>, u64),
+    Receipt(X),
+    Closing,
+}
+
+pub(crate) struct Connection<S: Service> {
+    pub stream: StreamId,
+    stage: Stage<S::Exchange>,
+    outgoing: VecDeque<Arc<Vec<u8>>>,
+    sent_of_first: usize,
+    last_progress: Duration,
+}
+
+impl<S: Service> Connection<S> {
+    pub fn new(stream: StreamId, now: Duration) -> Self {
+        let stage = Stage::Head(Vec::new());
+        Self { stream, stage, outgoing: VecDeque::new(), sent_of_first: 0, last_progress: now }
+    }
+
+    /// Does one round's work, and says whether the connection goes on.
+    pub fn serve(
+        &mut self,
+        now: Duration,
+        stream: &mut Stream,
+        peer: &PublicKey,
+        service: &mut S,
+    ) -> bool {
+        // Enough steps for a request and one more that is pipelined behind it.
+        for _ in 0..8 {
+            if !self.flush(stream) {
+                return !stream.is_over();
+            }
+            let stage = std::mem::replace(&mut self.stage, Stage::Closing);
+            let before = std::mem::discriminant(&stage);
+            self.stage = self.advance(now, stage, stream, peer, service);
+            if std::mem::discriminant(&self.stage) == before && self.outgoing.is_empty() {
+                break;
+            }
+        }
+        self.flush(stream);
+        !stream.is_over() && now < self.last_progress + STALL
+    }
+
+    fn advance(
+        &mut self,
+        now: Duration,
+        stage: Stage<S::Exchange>,
+        stream: &mut Stream,
+        peer: &PublicKey,
+        service: &mut S,
+    ) -> Stage<S::Exchange> {
+        match stage {
+            Stage::Receipt(exchange) if stream.is_drained() => {
+                service.delivered(exchange);
+                Stage::Head(Vec::new())
+            }
+            Stage::Closing => {
+                stream.close();
+                Stage::Closing
+            }
+            _ if stream.is_at_end() => Stage::Closing,
+            Stage::Receipt(exchange) => {
+                self.last_progress = now;
+                Stage::Receipt(exchange)
+            }
+            Stage::Head(mut head) => {
+                if head.is_empty() {
+                    self.last_progress = now;
+                }
+                stream.read(|bytes| extend_head(&mut head, bytes));
+                if head.ends_with(b"\r\n\r\n") || head.len() >= HEAD_BYTES {
+                    self.begin(&head, peer, service)
+                } else {
+                    Stage::Head(head)
+                }
+            }
+            Stage::Body(None, 0) => Stage::Head(Vec::new()),
+            Stage::Body(Some(mut exchange), 0) => {
+                self.last_progress = now;
+                let Some(response) = service.respond(&mut exchange) else {
+                    return Stage::Body(Some(exchange), 0);
+                };
+                let wants_receipt = response.wants_receipt;
+                self.queue(response);
+                if wants_receipt { Stage::Receipt(exchange) } else { Stage::Head(Vec::new()) }
+            }
+            Stage::Body(mut exchange, left) => {
+                let taken = stream.read(|bytes| {
+                    let offered =
+                        &bytes[..bytes.len().min(left.min(BYTES_PER_ROUND as u64) as usize)];
+                    if offered.is_empty() {
+                        return 0;
+                    }
+                    self.last_progress = now;
+                    exchange.as_mut().map_or(offered.len(), |it| service.receive(it, offered))
+                });
+                match left - taken as u64 {
+                    0 => self.advance(now, Stage::Body(exchange, 0), stream, peer, service),
+                    left => Stage::Body(exchange, left),
+                }
+            }
+        }
+    }
+
+    fn begin(&mut self, bytes: &[u8], peer: &PublicKey, service: &mut S) -> Stage<S::Exchange> {
+        let (head, awaits_go_ahead) = match parse(bytes) {
+            Ok(parsed) => parsed,
+            Err(cause) => {
+                self.queue(Response::new(400, "text/plain", format!("{cause}\n").into()));
+                return Stage::Closing;
+            }
+        };
+        match service.begin(peer, &head) {
+            Ok(exchange) => {
+                if awaits_go_ahead {
+                    self.outgoing.push_back(Arc::new(b"HTTP/1.1 100 Continue\r\n\r\n".into()));
+                }
+                Stage::Body(Some(exchange), head.body_bytes)
+            }
+            Err(refusal) => {
+                self.queue(refusal);
+                Stage::Body(None, if awaits_go_ahead { 0 } else { head.body_bytes })
+            }
+        }
+    }
+
+    fn queue(&mut self, Response { status, content_type, mut body, .. }: Response) {
+        let length: usize = body.iter().map(|piece| piece.len()).sum();
+        let head = format!(
+            "HTTP/1.1 {status} \r\nContent-Type: {content_type}\r\nContent-Length: {length}\r\n\r\n"
+        );
+        self.outgoing.push_back(Arc::new(head.into()));
+        self.outgoing.append(&mut body);
+    }
+
+    /// Says whether all that was queued has gone to TCP.
+    fn flush(&mut self, stream: &mut Stream) -> bool {
+        let mut allowance = BYTES_PER_ROUND;
+        while let Some(piece) = self.outgoing.front() {
+            let rest = &piece[self.sent_of_first..];
+            let written = stream.write_slice(&rest[..rest.len().min(allowance)]);
+            if written < rest.len() {
+                self.sent_of_first += written;
+                return false;
+            }
+            allowance -= written;
+            self.sent_of_first = 0;
+            self.outgoing.pop_front();
+        }
+        true
+    }
+}
+
+/// Takes bytes one at a time, so that it never looks at the secrets behind the head.
+fn extend_head(head: &mut Vec<u8>, bytes: &[u8]) -> usize {
+    let before = head.len();
+    for &byte in bytes {
+        if head.ends_with(b"\r\n\r\n") || head.len() >= HEAD_BYTES {
+            break;
+        }
+        head.push(byte);
+    }
+    head.len() - before
+}
+
+/// The head, and whether the client waits for `100 Continue`.
+fn parse(bytes: &[u8]) -> Result<(Head, bool), &'static str> {
+    let mut headers = [httparse::EMPTY_HEADER; 32];
+    let mut request = httparse::Request::new(&mut headers);
+    if request.parse(bytes).map_err(|_| "this is not an HTTP/1.1 request")?.is_partial() {
+        return Err("the request's head is over the limit of 16 KiB");
+    }
+    let header = |name: &str| request.headers.iter().find(|it| it.name.eq_ignore_ascii_case(name));
+    if header("transfer-encoding").is_some() {
+        return Err("a body needs a Content-Length");
+    }
+    let body_bytes = header("content-length")
+        .map_or(Some(0), |length| str::from_utf8(length.value).ok()?.parse().ok())
+        .ok_or("Content-Length is not a number")?;
+    let text = |part: Option<&str>| part.unwrap_or_default().to_owned();
+    let head = Head { method: text(request.method), target: text(request.path), body_bytes };
+    Ok((head, header("expect").is_some()))
+}

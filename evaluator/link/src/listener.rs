@@ -1,0 +1,259 @@
+//! The accepting end: one UDP port, any number of links, HTTP on each.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    net::SocketAddr,
+    time::Duration,
+};
+
+use gotatun::packet::{Packet, WgData, WgHandshakeInit};
+
+use crate::{
+    EVALUATOR_ADDRESS, Host, PEER_ADDRESS, PublicKey, Refusal, SecretKey,
+    channel::Channel,
+    frame,
+    hello::Hello,
+    http::{Connection, Service},
+    tcp,
+    wireguard::{Identity, Incoming, Session},
+};
+
+/// After this much silence a link costs no traffic. A stock peer speaks every ten seconds.
+const PAUSE_AFTER: Duration = Duration::from_secs(3);
+const PAUSE_STOCK_AFTER: Duration = Duration::from_secs(30);
+const FORGET_AFTER: Duration = Duration::from_secs(120);
+const IDLE_TICK: Duration = Duration::from_millis(5);
+const CONNECTIONS_PER_LINK: usize = 16;
+const WAITING_HANDSHAKES: usize = 256;
+const UNCONFIRMED_PER_KEY: usize = 8;
+
+/// The terms on which a key gets a link.
+#[derive(Clone, Copy, Debug)]
+pub struct Admission {
+    pub rate: u32,
+    pub links_for_key: usize,
+    /// The key is turned away while this many links are open in all.
+    pub links_in_all: usize,
+}
+
+/// A key, and the instance in its trailers (zero for a stock peer).
+type LinkId = (PublicKey, u32);
+
+struct Link<S: Service> {
+    channel: Channel,
+    address: SocketAddr,
+    connections: Vec<Connection<S>>,
+}
+
+pub struct Listener<S: Service> {
+    pub service: S,
+    identity: Identity,
+    links: BTreeMap<LinkId, Link<S>>,
+    by_session: BTreeMap<u32, LinkId>,
+    /// A handshake is slow, so they queue and each round answers one.
+    initiations: VecDeque<(SocketAddr, Packet<WgHandshakeInit>)>,
+    answer: Option<(SocketAddr, Vec<u8>)>,
+    /// Sessions that have carried no frame yet, so their link is not known.
+    unconfirmed: VecDeque<Session>,
+}
+
+impl<S: Service> Listener<S> {
+    pub fn new(secret: SecretKey, service: S) -> Self {
+        let (links, by_session, initiations, answer, unconfirmed) = Default::default();
+        let identity = Identity::new(secret);
+        Self { service, identity, links, by_session, initiations, answer, unconfirmed }
+    }
+
+    pub fn open_links(&self, now: Duration) -> usize {
+        self.links.values().filter(|link| !link.is_paused(now)).count()
+    }
+
+    pub fn tick(&mut self, now: Duration, host: &mut dyn Host) {
+        for link in self.links.values_mut() {
+            if let Some(datagram) = link.channel.tick(now) {
+                host.send(link.address, &datagram);
+            }
+        }
+        if let Some((to, answer)) = self.answer.take() {
+            host.send(to, &answer);
+        }
+    }
+
+    pub fn receive(
+        &mut self,
+        now: Duration,
+        from: SocketAddr,
+        datagram: &[u8],
+        host: &mut dyn Host,
+    ) {
+        if let Some((Hello::Question, token)) = Hello::decode(datagram) {
+            return host.send(from, &Hello::Answer(self.identity.public).encode(&token));
+        }
+        match self.identity.screen(from, datagram) {
+            Some(Incoming::Data(packet)) => _ = self.receive_data(now, from, packet, host),
+            Some(Incoming::Initiation(packet)) if self.initiations.len() < WAITING_HANDSHAKES => {
+                self.initiations.push_back((from, packet));
+            }
+            Some(Incoming::Challenge(cookie)) => host.send(from, &cookie),
+            _ => {}
+        }
+    }
+
+    pub fn next_tick(&self, now: Duration) -> Duration {
+        let open = self.links.values().filter(|link| !link.is_paused(now));
+        open.map(|link| link.channel.ticker.due()).fold(now + IDLE_TICK, Duration::min)
+    }
+
+    /// Moves requests and responses along.
+    pub fn serve(&mut self, now: Duration) {
+        for (&(peer, _), link) in &mut self.links {
+            link.serve(now, peer, &mut self.service);
+        }
+    }
+
+    /// Readies what is to be sent by `deadline`, and drops the links that have ended.
+    pub fn prepare(&mut self, now: Duration, deadline: Duration) {
+        let mut ended = None;
+        for (&id, link) in &mut self.links {
+            if link.channel.ticker.due() > deadline {
+                continue;
+            }
+            if now > link.channel.heard + FORGET_AFTER || self.service.admit(&id.0).is_err() {
+                ended = Some(id);
+            } else if !link.is_paused(now) {
+                link.channel.prepare(now, deadline);
+            }
+        }
+        if let Some(id) = ended {
+            self.remove(id);
+        }
+        if let Some((from, initiation)) = self.initiations.pop_front() {
+            self.answer = self.respond(now, initiation).map(|answer| (from, answer));
+        }
+    }
+
+    fn respond(&mut self, now: Duration, initiation: Packet<WgHandshakeInit>) -> Option<Vec<u8>> {
+        let (session, response) = self.identity.respond(initiation, now)?;
+        if let Err(refusal) = self.service.admit(&session.peer) {
+            return Some(Hello::Refused(refusal).encode(&session.token));
+        }
+        let is_own = |other: &Session| other.peer == session.peer;
+        if self.unconfirmed.iter().filter(|other| is_own(other)).count() >= UNCONFIRMED_PER_KEY {
+            self.unconfirmed.remove(self.unconfirmed.iter().position(is_own)?);
+        } else if self.unconfirmed.len() >= WAITING_HANDSHAKES {
+            self.unconfirmed.pop_front();
+        }
+        self.unconfirmed.push_back(session);
+        Some(response)
+    }
+
+    fn receive_data(
+        &mut self,
+        now: Duration,
+        from: SocketAddr,
+        packet: Packet<WgData>,
+        host: &mut dyn Host,
+    ) -> Option<()> {
+        let (id, frame) = match self.by_session.get(&packet.header.receiver_idx.get()) {
+            Some(&id) => (id, self.links.get_mut(&id)?.channel.open(packet, now)?),
+            None => self.confirm(now, from, packet, host)?,
+        };
+        let link = self.links.get_mut(&id)?;
+        let (packet, trailer) = frame::decode(&frame);
+        if link.channel.accept(packet, trailer, now) {
+            link.address = from;
+        }
+        if trailer.is_some_and(|trailer| trailer.rate == 0) {
+            link.serve(now, id.0, &mut self.service);
+            self.remove(id);
+        }
+        Some(())
+    }
+
+    /// A session's first frame says which link it belongs to: a new one, or one that rekeys.
+    fn confirm(
+        &mut self,
+        now: Duration,
+        from: SocketAddr,
+        packet: Packet<WgData>,
+        host: &mut dyn Host,
+    ) -> Option<(LinkId, Packet)> {
+        let index = packet.header.receiver_idx.get();
+        let position = self.unconfirmed.iter().position(|session| session.index == index)?;
+        let frame = self.unconfirmed[position].open(packet)?;
+        let session = self.unconfirmed.remove(position)?;
+        let id = (session.peer, frame::decode(&frame).1.map_or(0, |trailer| trailer.instance));
+        if !self.links.contains_key(&id)
+            && let Err(refusal) = self.add(now, id, from)
+        {
+            host.send(from, &Hello::Refused(refusal).encode(&session.token));
+            return None;
+        }
+        self.by_session.insert(index, id);
+        if let Some(retired) = self.links.get_mut(&id)?.channel.adopt(session) {
+            self.by_session.remove(&retired.index);
+        }
+        Some((id, frame))
+    }
+
+    fn add(&mut self, now: Duration, id: LinkId, address: SocketAddr) -> Result<(), Refusal> {
+        let admission = self.service.admit(&id.0)?;
+        self.make_room(now, admission.links_for_key, |key| *key == id.0)?;
+        self.make_room(now, admission.links_in_all, |_| true)?;
+        let local = *EVALUATOR_ADDRESS.ip();
+        let channel = Channel::new(local, PEER_ADDRESS, admission.rate, id.1 == 0, now);
+        self.links.insert(id, Link { channel, address, connections: Vec::new() });
+        Ok(())
+    }
+
+    /// Frees a place among the `counted` links, if a paused one can give it.
+    fn make_room(
+        &mut self,
+        now: Duration,
+        limit: usize,
+        counted: impl Fn(&PublicKey) -> bool,
+    ) -> Result<(), Refusal> {
+        let rivals = || self.links.iter().filter(|(id, _)| counted(&id.0));
+        if rivals().count() >= limit {
+            let paused = rivals().filter(|(_, link)| link.is_paused(now));
+            let (&id, _) =
+                paused.min_by_key(|(_, link)| link.channel.heard).ok_or(Refusal::Busy)?;
+            self.remove(id);
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, id: LinkId) {
+        for session in self.links.remove(&id).iter().flat_map(|link| link.channel.sessions()) {
+            self.by_session.remove(&session.index);
+        }
+    }
+}
+
+impl<S: Service> Link<S> {
+    fn is_paused(&self, now: Duration) -> bool {
+        let patience = if self.channel.is_stock() { PAUSE_STOCK_AFTER } else { PAUSE_AFTER };
+        now > self.channel.heard + patience
+    }
+
+    fn serve(&mut self, now: Duration, peer: PublicKey, service: &mut S) {
+        self.channel.deliver(|channel, packet| {
+            if let Some(caller) = tcp::caller(&packet) {
+                channel.address_cover(*EVALUATOR_ADDRESS.ip(), caller);
+                if self.connections.len() < CONNECTIONS_PER_LINK {
+                    let stream = channel.stack.listen(EVALUATOR_ADDRESS.port());
+                    self.connections.push(Connection::new(stream, now));
+                }
+            }
+            channel.stack.receive(now, packet);
+        });
+        self.connections.retain_mut(|connection| {
+            let mut stream = self.channel.stack.stream(connection.stream);
+            let goes_on = connection.serve(now, &mut stream, &peer, service);
+            if !goes_on {
+                self.channel.stack.remove(connection.stream);
+            }
+            goes_on
+        });
+    }
+}

@@ -1,0 +1,190 @@
+//! One link's own TCP stack.
+
+use std::{
+    collections::VecDeque,
+    net::{Ipv4Addr, SocketAddrV4},
+    time::Duration,
+};
+
+use smoltcp::{
+    iface::{Config, Interface, SocketHandle, SocketSet},
+    phy::{self, Checksum, DeviceCapabilities, Medium},
+    socket::tcp::{Socket, SocketBuffer, State},
+    time::Instant,
+    wire::{HardwareAddress, IpCidr, IpProtocol, Ipv4Packet, TcpPacket},
+};
+use zeroize::Zeroize;
+
+use crate::{frame::PACKET_BYTES, random_bytes};
+
+/// Replies to stray segments are dropped beyond this many, so a peer cannot grow the queue.
+const QUEUED_PACKETS: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StreamId(SocketHandle);
+
+pub struct Stack {
+    interface: Interface,
+    sockets: SocketSet<'static>,
+    wire: Wire,
+    buffer_bytes: usize,
+}
+
+impl Stack {
+    pub fn new(address: Ipv4Addr, buffer_bytes: usize) -> Self {
+        let mut wire = Wire::default();
+        let mut config = Config::new(HardwareAddress::Ip);
+        config.random_seed = u64::from_le_bytes(random_bytes());
+        let mut interface = Interface::new(config, &mut wire, Instant::ZERO);
+        interface.update_ip_addrs(|all| all.extend([IpCidr::new(address.into(), 0)]));
+        Self { interface, sockets: SocketSet::new(Vec::new()), wire, buffer_bytes }
+    }
+
+    pub fn listen(&mut self, port: u16) -> StreamId {
+        let mut socket = self.socket();
+        socket.listen(port).expect("a new socket can listen");
+        StreamId(self.sockets.add(socket))
+    }
+
+    pub fn connect(&mut self, server: SocketAddrV4, port: u16) -> StreamId {
+        let mut socket = self.socket();
+        socket.connect(self.interface.context(), server, port).expect("a new socket can connect");
+        StreamId(self.sockets.add(socket))
+    }
+
+    pub fn stream(&mut self, id: StreamId) -> Stream<'_> {
+        Stream(self.sockets.get_mut(id.0))
+    }
+
+    pub fn remove(&mut self, id: StreamId) {
+        self.sockets.remove(id.0);
+    }
+
+    pub fn receive(&mut self, now: Duration, packet: Vec<u8>) {
+        self.wire.arrived = Some(packet);
+        self.interface.poll_ingress_single(instant(now), &mut self.wire, &mut self.sockets);
+    }
+
+    pub fn next_packet(&mut self, now: Duration) -> Option<Vec<u8>> {
+        // One poll takes a packet from each socket, so they share the link evenly.
+        if self.wire.leaving.is_empty() {
+            self.interface.poll_egress(instant(now), &mut self.wire, &mut self.sockets);
+        }
+        self.wire.leaving.pop_front()
+    }
+
+    fn socket(&self) -> Socket<'static> {
+        let buffer = || SocketBuffer::new(vec![0; self.buffer_bytes]);
+        let mut socket = Socket::new(buffer(), buffer());
+        socket.set_nagle_enabled(false);
+        socket.set_ack_delay(None);
+        socket
+    }
+}
+
+/// The source of a packet that asks for a new connection.
+pub fn caller(packet: &[u8]) -> Option<Ipv4Addr> {
+    let header = Ipv4Packet::new_checked(packet).ok()?;
+    let segment = (header.next_header() == IpProtocol::Tcp).then(|| header.payload())?;
+    let segment = TcpPacket::new_checked(segment).ok()?;
+    (segment.syn() && !segment.ack()).then(|| header.src_addr())
+}
+
+/// One TCP connection inside a tunnel. No call blocks.
+pub struct Stream<'a>(&'a mut Socket<'static>);
+
+impl Stream<'_> {
+    /// Offers the bytes that have arrived. Those that `take` says it used are wiped.
+    pub fn read(&mut self, take: impl FnOnce(&[u8]) -> usize) -> usize {
+        let read = self.0.recv(|bytes| {
+            let used = take(bytes);
+            bytes[..used].zeroize();
+            (used, used)
+        });
+        read.unwrap_or(0)
+    }
+
+    /// Offers free room; `fill` says how much of it to send.
+    pub fn write(&mut self, fill: impl FnOnce(&mut [u8]) -> usize) -> usize {
+        let written = self.0.send(|room| {
+            let used = fill(room);
+            (used, used)
+        });
+        written.unwrap_or(0)
+    }
+
+    pub fn write_slice(&mut self, bytes: &[u8]) -> usize {
+        self.0.send_slice(bytes).unwrap_or(0)
+    }
+
+    /// Whether the peer has acknowledged all that was written.
+    pub fn is_drained(&self) -> bool {
+        self.0.send_queue() == 0
+    }
+
+    /// Whether the peer has closed its half and all it sent has been read.
+    pub fn is_at_end(&self) -> bool {
+        !self.0.may_recv() && !matches!(self.0.state(), State::SynSent | State::SynReceived)
+    }
+
+    /// Whether nothing more will be sent or received.
+    pub fn is_over(&self) -> bool {
+        !self.0.is_active() && !self.0.can_recv()
+    }
+
+    pub fn close(&mut self) {
+        self.0.close();
+    }
+}
+
+fn instant(now: Duration) -> Instant {
+    Instant::from_micros(now.as_micros() as i64)
+}
+
+#[derive(Default)]
+struct Wire {
+    arrived: Option<Vec<u8>>,
+    leaving: VecDeque<Vec<u8>>,
+}
+
+struct Arrived(Vec<u8>);
+struct Leaving<'a>(&'a mut VecDeque<Vec<u8>>);
+
+impl phy::Device for Wire {
+    type RxToken<'a> = Arrived;
+    type TxToken<'a> = Leaving<'a>;
+
+    fn receive(&mut self, _: Instant) -> Option<(Arrived, Leaving<'_>)> {
+        Some((Arrived(self.arrived.take()?), Leaving(&mut self.leaving)))
+    }
+
+    fn transmit(&mut self, _: Instant) -> Option<Leaving<'_>> {
+        Some(Leaving(&mut self.leaving))
+    }
+
+    fn capabilities(&self) -> DeviceCapabilities {
+        let mut capabilities = DeviceCapabilities::default();
+        capabilities.medium = Medium::Ip;
+        capabilities.max_transmission_unit = PACKET_BYTES;
+        // WireGuard has vouched for every byte, and checking again would branch on secrets.
+        capabilities.checksum.tcp = Checksum::Tx;
+        capabilities
+    }
+}
+
+impl phy::RxToken for Arrived {
+    fn consume<R, F: FnOnce(&[u8]) -> R>(self, read: F) -> R {
+        read(&self.0)
+    }
+}
+
+impl phy::TxToken for Leaving<'_> {
+    fn consume<R, F: FnOnce(&mut [u8]) -> R>(self, length: usize, fill: F) -> R {
+        let mut packet = vec![0; length];
+        let result = fill(&mut packet);
+        if self.0.len() < QUEUED_PACKETS {
+            self.0.push_back(packet);
+        }
+        result
+    }
+}
