@@ -1,0 +1,182 @@
+//! The bodies of requests and responses. Secrets stand at fixed offsets, outside any JSON.
+
+use hushgate_link::http::Response;
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use crate::{Hash, sealing::Receipt};
+
+/// How many keys one request may enrol or remove, so that it delays no tick.
+pub const MEMBERS_PER_REQUEST: usize = 256;
+/// The longest that the evaluator holds a request back for a job to end.
+pub const MAX_WAIT_SECONDS: u64 = 60;
+
+/// Why a request was refused. The code is for programs and the message for people.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub error: Code,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    Invalid,
+    Forbidden,
+    NotFound,
+    Conflict,
+    /// The job has not ended yet.
+    Pending,
+    /// The job has ended without outputs, or they are no longer kept.
+    Gone,
+    Limit,
+    Busy,
+    #[serde(other)]
+    Failed,
+}
+
+impl Code {
+    pub fn because(self, message: impl ToString) -> Refusal {
+        Refusal { error: self, message: message.to_string() }
+    }
+}
+
+impl From<Refusal> for Response {
+    fn from(refusal: Refusal) -> Self {
+        let status = match refusal.error {
+            Code::Invalid => 400,
+            Code::Forbidden => 403,
+            Code::NotFound => 404,
+            Code::Conflict => 409,
+            Code::Gone => 410,
+            Code::Limit => 413,
+            Code::Pending => 425,
+            Code::Failed => 500,
+            Code::Busy => 503,
+        };
+        Self { status, ..json(&refusal) }
+    }
+}
+
+pub fn json(message: &impl Serialize) -> Response {
+    let mut body = serde_json::to_vec(message).expect("messages have only text as keys");
+    body.push(b'\n');
+    Response::new(200, "application/json", body)
+}
+
+pub fn binary(body: Vec<u8>) -> Response {
+    Response::new(200, "application/octet-stream", body)
+}
+
+pub struct Provisioning<'a> {
+    pub disk_key: &'a [u8; 64],
+    pub store_key: &'a [u8; 32],
+    pub manifest: &'a [u8],
+}
+
+impl<'a> Provisioning<'a> {
+    pub const MAX_BYTES: usize = 96 + crate::manifest::MAX_BYTES;
+
+    pub fn encode(&self) -> Zeroizing<Vec<u8>> {
+        [self.disk_key.as_slice(), self.store_key, self.manifest].concat().into()
+    }
+
+    pub fn decode(body: &'a [u8]) -> Result<Self, Refusal> {
+        let split = || {
+            let (disk_key, rest) = body.split_first_chunk()?;
+            let (store_key, manifest) = rest.split_first_chunk()?;
+            Some(Self { disk_key, store_key, manifest })
+        };
+        split().ok_or_else(|| Code::Invalid.because("provisioning takes two keys and a manifest"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "state")]
+pub enum Provisioned {
+    /// A loader took the disk key. The evaluator that it starts needs provisioning in turn.
+    Starting,
+    Serving,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobState {
+    Waiting,
+    Running,
+    Done,
+    Cancelled,
+    Failed,
+    Expired,
+    /// It ran, and its outputs are no longer kept.
+    Released,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobStatus {
+    pub state: JobState,
+    /// The parties whose inputs have not arrived.
+    pub missing: Vec<String>,
+    pub detail: String,
+}
+
+/// What an owner allows its stored input to be used for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Terms {
+    /// Random, so that a grant that is sent again refills nothing.
+    pub id: Hash,
+    pub receipt: Receipt,
+    pub functions: Vec<String>,
+    /// The rows of all jobs together.
+    pub rows: u64,
+    #[serde(default)]
+    pub rows_per_member: Option<u64>,
+    /// Any job, if absent.
+    #[serde(default)]
+    pub jobs: Option<Vec<String>>,
+}
+
+impl Terms {
+    pub const MAX_BYTES: usize = 64 * 1024;
+
+    pub fn encode(&self, key: &[u8; 32]) -> Zeroizing<Vec<u8>> {
+        let terms = serde_json::to_vec(self).expect("terms have only text as keys");
+        [key.as_slice(), &terms].concat().into()
+    }
+
+    pub fn decode(body: &[u8]) -> Result<(&[u8; 32], Self), Refusal> {
+        let invalid = |cause| Code::Invalid.because(format!("this is not a grant: {cause}"));
+        let (key, terms) = body.split_first_chunk().ok_or_else(|| invalid("no key".into()))?;
+        Ok((key, serde_json::from_slice(terms).map_err(|error| invalid(error.to_string()))?))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoredInput {
+    pub name: String,
+    pub version: Hash,
+    pub bytes: u64,
+    pub is_damaged: bool,
+    pub grant: Option<GrantStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GrantStatus {
+    pub id: Hash,
+    pub functions: Vec<String>,
+    pub rows_left: u64,
+}
+
+/// For the provider. It holds nothing about jobs: the provider is not to learn when they run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    pub release: String,
+    pub manifest: Hash,
+    pub uptime_seconds: u64,
+    pub links: usize,
+    pub members: usize,
+    /// Why the store has stopped, if it has.
+    pub store_fault: Option<String>,
+}

@@ -1,0 +1,194 @@
+//! The HTTP interface: each request that can be made, as a method and a target.
+
+use hushgate_link::PublicKey;
+use serde::Deserialize;
+
+use crate::{Hash, check_name};
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct JobName {
+    pub function: String,
+    pub id: String,
+    /// Whose job a named party means, where each member of a group has its own.
+    #[serde(default)]
+    pub member: Option<PublicKey>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(tag = "route", rename_all = "snake_case")]
+pub enum Route {
+    Quote {
+        nonce: Hash,
+    },
+    Provision,
+    Status,
+    Stop,
+    ListMembers {
+        group: String,
+    },
+    AddMembers {
+        group: String,
+    },
+    RemoveMembers {
+        group: String,
+    },
+    /// No `ports` means all of the caller's.
+    Submit {
+        job: JobName,
+        ports: Vec<String>,
+    },
+    SubmitStored {
+        job: JobName,
+        input: String,
+    },
+    JobStatus {
+        job: JobName,
+        wait_seconds: u64,
+    },
+    Outputs {
+        job: JobName,
+        wait_seconds: u64,
+    },
+    Cancel {
+        job: JobName,
+    },
+    ListInputs,
+    PutInput {
+        input: String,
+        version: Hash,
+    },
+    DeleteInput {
+        input: String,
+    },
+    Grant {
+        input: String,
+    },
+    Revoke {
+        input: String,
+    },
+}
+
+impl Route {
+    pub fn method_and_target(&self) -> (&'static str, String) {
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        let mut with =
+            |name: &str, value: &dyn ToString| _ = query.append_pair(name, &value.to_string());
+        match self {
+            Self::Quote { nonce } => with("nonce", nonce),
+            Self::Submit { ports, .. } => ports.iter().for_each(|port| with("port", port)),
+            Self::JobStatus { wait_seconds, .. } | Self::Outputs { wait_seconds, .. } => {
+                with("wait", wait_seconds);
+            }
+            Self::PutInput { version, .. } => with("version", version),
+            _ => {}
+        }
+        let mut of = |job: &JobName, rest: &str| {
+            job.member.iter().for_each(|member| with("member", member));
+            format!("jobs/{}/{}{rest}", job.function, job.id)
+        };
+        let (method, path) = match self {
+            Self::Quote { .. } => ("GET", "quote".into()),
+            Self::Provision => ("POST", "provision".into()),
+            Self::Status => ("GET", "status".into()),
+            Self::Stop => ("POST", "stop".into()),
+            Self::ListMembers { group } => ("GET", format!("members/{group}")),
+            Self::AddMembers { group } => ("POST", format!("members/{group}")),
+            Self::RemoveMembers { group } => ("DELETE", format!("members/{group}")),
+            Self::Submit { job, .. } => ("PUT", of(job, "/inputs")),
+            Self::SubmitStored { job, input } => ("PUT", of(job, &format!("/stored/{input}"))),
+            Self::JobStatus { job, .. } => ("GET", of(job, "")),
+            Self::Outputs { job, .. } => ("GET", of(job, "/outputs")),
+            Self::Cancel { job } => ("DELETE", of(job, "")),
+            Self::ListInputs => ("GET", "inputs".into()),
+            Self::PutInput { input, .. } => ("PUT", format!("inputs/{input}")),
+            Self::DeleteInput { input } => ("DELETE", format!("inputs/{input}")),
+            Self::Grant { input } => ("PUT", format!("inputs/{input}/grant")),
+            Self::Revoke { input } => ("DELETE", format!("inputs/{input}/grant")),
+        };
+        let query = query.finish();
+        (method, format!("/v1/{path}{}{query}", if query.is_empty() { "" } else { "?" }))
+    }
+
+    pub fn parse(method: &str, target: &str) -> Result<Self, String> {
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let all = |name: &'static str| {
+            let pairs = form_urlencoded::parse(query.as_bytes());
+            pairs.filter(move |pair| pair.0 == name).map(|pair| pair.1.into_owned())
+        };
+        let hash = |name| {
+            let bytes = all(name).next().and_then(|text| hex::FromHex::from_hex(text).ok());
+            bytes.map(Hash).ok_or(format!("{name} must be 64 hex digits"))
+        };
+        let wait = || {
+            all("wait")
+                .next()
+                .map_or(Ok(0), |text| text.parse())
+                .map_err(|_| "wait must be whole seconds")
+        };
+        let job = |function: &str, id: &str| -> Result<JobName, String> {
+            let member = all("member").next().map(|key| key.parse()).transpose();
+            let member = member.map_err(|error| format!("member: {error}"))?;
+            Ok(JobName { function: function.into(), id: id.into(), member })
+        };
+        let unknown = || format!("there is no route {method} {path}");
+        let segments: Vec<_> = path.strip_prefix("/v1/").ok_or_else(unknown)?.split('/').collect();
+        let route = match (method, segments.as_slice()) {
+            ("GET", ["quote"]) => Self::Quote { nonce: hash("nonce")? },
+            ("POST", ["provision"]) => Self::Provision,
+            ("GET", ["status"]) => Self::Status,
+            ("POST", ["stop"]) => Self::Stop,
+            ("GET", &["members", group]) => Self::ListMembers { group: group.into() },
+            ("POST", &["members", group]) => Self::AddMembers { group: group.into() },
+            ("DELETE", &["members", group]) => Self::RemoveMembers { group: group.into() },
+            ("PUT", ["jobs", function, id, "inputs"]) => {
+                Self::Submit { job: job(function, id)?, ports: all("port").collect() }
+            }
+            ("PUT", &["jobs", function, id, "stored", input]) => {
+                Self::SubmitStored { job: job(function, id)?, input: input.into() }
+            }
+            ("GET", ["jobs", function, id]) => {
+                Self::JobStatus { job: job(function, id)?, wait_seconds: wait()? }
+            }
+            ("GET", ["jobs", function, id, "outputs"]) => {
+                Self::Outputs { job: job(function, id)?, wait_seconds: wait()? }
+            }
+            ("DELETE", ["jobs", function, id]) => Self::Cancel { job: job(function, id)? },
+            ("GET", ["inputs"]) => Self::ListInputs,
+            ("PUT", &["inputs", input]) => {
+                Self::PutInput { input: input.into(), version: hash("version")? }
+            }
+            ("DELETE", &["inputs", input]) => Self::DeleteInput { input: input.into() },
+            ("PUT", &["inputs", input, "grant"]) => Self::Grant { input: input.into() },
+            ("DELETE", &["inputs", input, "grant"]) => Self::Revoke { input: input.into() },
+            _ => return Err(unknown()),
+        };
+        route.check_names()?;
+        Ok(route)
+    }
+
+    /// Names stand in the path as they are, so none may hold a delimiter.
+    pub fn check_names(&self) -> Result<(), String> {
+        let check_job = |job: &JobName| {
+            check_name("a function", &job.function).and(check_name("a job", &job.id))
+        };
+        let check_input = |input| check_name("a stored input", input);
+        match self {
+            Self::ListMembers { group }
+            | Self::AddMembers { group }
+            | Self::RemoveMembers { group } => check_name("a group", group),
+            Self::Submit { job, .. }
+            | Self::JobStatus { job, .. }
+            | Self::Outputs { job, .. }
+            | Self::Cancel { job } => check_job(job),
+            Self::SubmitStored { job, input } => check_job(job).and(check_input(input)),
+            Self::PutInput { input, .. }
+            | Self::DeleteInput { input }
+            | Self::Grant { input }
+            | Self::Revoke { input } => check_input(input),
+            Self::Quote { .. } | Self::Provision | Self::Status | Self::Stop | Self::ListInputs => {
+                Ok(())
+            }
+        }
+    }
+}
