@@ -1,1 +1,76 @@
-//! Provisioning state and jobs.
+//! The evaluator, without I/O: provisioning, then jobs. [`Evaluator`] is a link [`Node`], and all
+//! else that it needs from the machine comes through a [`Platform`].
+
+mod boot;
+mod circuit;
+mod deployment;
+mod grants;
+mod jobs;
+mod pieces;
+mod quota;
+mod roster;
+mod routes;
+mod scheduler;
+mod storage;
+
+use std::{io, net::SocketAddr, rc::Rc, time::Duration};
+
+pub use hushgate_image_reader::Source;
+use hushgate_link::{Host, Listener, Node, PublicKey, SecretKey};
+pub use hushgate_store::Disk;
+use routes::Routes;
+
+pub trait Platform {
+    fn quote(&self, report_data: &[u8; 64]) -> io::Result<Vec<u8>>;
+    fn open_image(&self) -> io::Result<Box<dyn Source>>;
+    fn open_store(&self) -> io::Result<Box<dyn Disk>>;
+    /// Boot is over: from here on the host interface is the narrow one.
+    fn confine(&self) -> io::Result<()>;
+    /// How many threads [`spawn`](Self::spawn) has. None is enough.
+    fn workers(&self) -> usize;
+    fn spawn(&self, task: Box<dyn FnOnce() + Send>);
+}
+
+pub struct Evaluator(Listener<Routes>);
+
+impl Evaluator {
+    pub fn new(provider: PublicKey, platform: Rc<dyn Platform>) -> Self {
+        let secret = SecretKey::generate();
+        let routes = Routes::new(secret.public(), provider, platform);
+        Self(Listener::new(secret, routes))
+    }
+
+    /// Whether the provider has asked it to stop, and has been answered.
+    pub fn has_stopped(&self) -> bool {
+        self.0.service.has_stopped()
+    }
+}
+
+impl Node for Evaluator {
+    fn tick(&mut self, now: Duration, host: &mut dyn Host) {
+        self.0.tick(now, host);
+        if let Some(deployment) = self.0.service.deployment() {
+            deployment.storage.tick(now);
+        }
+    }
+
+    fn receive(&mut self, now: Duration, from: SocketAddr, datagram: &[u8], host: &mut dyn Host) {
+        self.0.receive(now, from, datagram, host);
+    }
+
+    fn next_tick(&self, now: Duration) -> Duration {
+        let links = self.0.next_tick(now);
+        self.0.service.deployment().map_or(links, |it| links.min(it.storage.next_tick()))
+    }
+
+    fn work(&mut self, now: Duration, budget: Duration, deadline: Duration) {
+        let links = self.0.open_links(now);
+        self.0.service.begin_round(now, links);
+        self.0.serve(now);
+        // A small job that has just arrived is answered in this same round.
+        if self.0.service.work(budget.as_nanos() as u64) {
+            self.0.serve(now);
+        }
+        self.0.prepare(now, deadline);
+    }
+}

@@ -1,1 +1,73 @@
-//! System calls and the tick loop.
+//! All that talks to Linux: the socket, the clock, the wait, threads and the sandbox.
+//!
+//! Every call goes through libc. A `syscall` instruction would escape SGX-LKL.
+
+mod arguments;
+mod sandbox;
+mod system;
+mod tunnel;
+mod workers;
+
+use std::{
+    io,
+    net::{SocketAddr, UdpSocket},
+    ops::ControlFlow,
+    time::Duration,
+};
+
+pub use arguments::Arguments;
+use hushgate_link::{Clock, Host, Node};
+pub use sandbox::confine;
+pub use system::{execute_from_memory, forbid_core_dumps};
+pub use tunnel::Tunnel;
+pub use workers::Workers;
+
+pub struct Linux {
+    socket: UdpSocket,
+}
+
+impl Linux {
+    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+        let socket = UdpSocket::bind(address)?;
+        socket.set_nonblocking(true)?;
+        system::enlarge_receive_buffer(&socket);
+        Ok(Self { socket })
+    }
+
+    pub fn socket(&self) -> &UdpSocket {
+        &self.socket
+    }
+
+    /// Ticks until `after_round` breaks. Only the clock ends a wait, never a datagram, so the
+    /// calls have one pattern whether the node is busy or idle.
+    pub fn run<N: Node, T>(
+        &mut self,
+        node: &mut N,
+        mut after_round: impl FnMut(&mut N) -> ControlFlow<T>,
+    ) -> T {
+        system::sharpen_timers();
+        let mut clock = Clock::default();
+        loop {
+            let wait = hushgate_link::round(node, self, &mut clock);
+            if let ControlFlow::Break(outcome) = after_round(node) {
+                return outcome;
+            }
+            system::wait(wait);
+        }
+    }
+}
+
+impl Host for Linux {
+    fn clock(&mut self) -> Duration {
+        system::clock()
+    }
+
+    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
+        // A datagram that cannot be sent is one more that the network lost.
+        let _ = self.socket.send_to(datagram, to);
+    }
+
+    fn receive(&mut self, buffer: &mut [u8]) -> Option<(SocketAddr, usize)> {
+        self.socket.recv_from(buffer).ok().map(|(length, from)| (from, length))
+    }
+}

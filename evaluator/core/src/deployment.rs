@@ -1,0 +1,85 @@
+//! All that a provisioned evaluator holds.
+
+use std::{collections::BTreeMap, rc::Rc, time::Duration};
+
+use hushgate_link::PublicKey;
+use hushgate_protocol::{
+    Hash,
+    manifest::Manifest,
+    messages::{Code, Refusal},
+    route::JobName,
+};
+
+use crate::{
+    Platform,
+    circuit::Function,
+    grants::Grants,
+    jobs::{Jobs, Seat},
+    quota::Quotas,
+    roster::{Caller, Roster},
+    scheduler::{Budget, Scheduler},
+    storage::Storage,
+};
+
+pub struct Deployment {
+    pub manifest: Manifest,
+    pub hash: Hash,
+    pub platform: Rc<dyn Platform>,
+    pub storage: Storage,
+    functions: BTreeMap<String, Rc<Function>>,
+    pub roster: Roster,
+    pub quotas: Quotas,
+    pub grants: Grants,
+    pub jobs: Jobs,
+    pub scheduler: Scheduler,
+}
+
+impl Deployment {
+    pub fn new(
+        manifest: Manifest,
+        hash: Hash,
+        functions: Vec<Function>,
+        storage: Storage,
+        platform: Rc<dyn Platform>,
+    ) -> Self {
+        Self {
+            functions: functions.into_iter().map(|it| (it.name.clone(), Rc::new(it))).collect(),
+            roster: Roster::new(&manifest),
+            quotas: Quotas::new(manifest.limits),
+            grants: Grants::default(),
+            jobs: Jobs::new(Duration::from_secs(manifest.limits.keep_seconds)),
+            scheduler: Scheduler::default(),
+            manifest,
+            hash,
+            platform,
+            storage,
+        }
+    }
+
+    pub fn caller(&self, key: &PublicKey) -> Result<Caller, Refusal> {
+        self.roster
+            .identify(key)
+            .ok_or_else(|| Code::Forbidden.because("this key is no party's or member's"))
+    }
+
+    pub fn function(&self, name: &str) -> Result<&Rc<Function>, Refusal> {
+        self.functions
+            .get(name)
+            .ok_or_else(|| Code::NotFound.because(format!("the manifest has no function {name}")))
+    }
+
+    pub fn seat(&self, key: &PublicKey, job: JobName) -> Result<Seat, Refusal> {
+        self.jobs.seat(self.caller(key)?, self.function(&job.function)?, job)
+    }
+
+    /// Says whether anything ended that a request may be waiting for.
+    pub fn work(&mut self, now: Duration, budget: &mut Budget) -> bool {
+        self.jobs.do_chores(now, &mut self.grants);
+        self.jobs.start(&mut self.quotas, &mut self.scheduler, &self.platform);
+        let any_ended = self.scheduler.run(budget);
+        if any_ended {
+            self.jobs.collect(now);
+        }
+        any_ended
+    }
+}

@@ -1,0 +1,166 @@
+//! Grants: an owner's key to a stored input, and the terms of its use. They live in memory only.
+
+use std::{collections::BTreeMap, rc::Rc, sync::Arc};
+
+use hushgate_link::PublicKey;
+use hushgate_protocol::{
+    Hash,
+    messages::{Code, GrantStatus, Refusal, Terms},
+};
+use ring::digest;
+
+use crate::{
+    circuit::Function,
+    jobs::{Content, Part, Value},
+    pieces::Pieces,
+    quota::Charge,
+    roster::Caller,
+    scheduler::{Budget, Step, Work, spend},
+    storage::{Sealed, Unsealer},
+};
+
+pub struct Grant {
+    pub owner: Caller,
+    pub terms: Terms,
+    sealed: Rc<Sealed>,
+    /// An input of one row is read once, and kept with its hash.
+    value: Option<(Value, Hash)>,
+    charge: Rc<Charge>,
+    rows_used: u64,
+    rows_used_by: BTreeMap<PublicKey, u64>,
+}
+
+impl Grant {
+    pub fn new(owner: Caller, terms: Terms, sealed: Sealed, charge: Charge) -> Self {
+        let (sealed, charge) = (Rc::new(sealed), Rc::new(charge));
+        Self {
+            owner,
+            terms,
+            sealed,
+            value: None,
+            charge,
+            rows_used: 0,
+            rows_used_by: BTreeMap::new(),
+        }
+    }
+
+    pub fn covers(&self, function: &Function, job: &str) -> bool {
+        self.terms.functions.contains(&function.name)
+            && self.terms.jobs.as_ref().is_none_or(|jobs| jobs.iter().any(|own| own == job))
+    }
+
+    /// The stored input as a part of one of `function`'s jobs, if it fits.
+    pub fn part(&self, function: &Function) -> Result<Part, Refusal> {
+        let receipt = &self.terms.receipt;
+        let names: Vec<_> = receipt.ports.iter().map(|port| port.name.clone()).collect();
+        let ports = Part::resolve(function, &self.owner.role, &names)?;
+        for (stored, &index) in receipt.ports.iter().zip(&ports) {
+            if stored.to_netlist() != function.terms.inputs[index].to_netlist() {
+                return Err(Code::Invalid.because(format!(
+                    "{} was stored with another length or type than function {} takes; store it again",
+                    stored.name, function.name
+                )));
+            }
+        }
+        Part::check_rows(function, &self.owner.role, &ports, receipt.rows)?;
+        let content = match &self.value {
+            Some((value, hash)) => {
+                Part::check_commitment(function, &ports, hash)?;
+                Content::Value(value.clone())
+            }
+            None => Content::Stored(self.sealed.clone()),
+        };
+        let (role, charge) = (self.owner.role.clone(), self.charge.clone());
+        Ok(Part { role, ports, rows: receipt.rows, content, charge })
+    }
+
+    pub fn check_budget(&self, member: Option<&PublicKey>, rows: u64) -> Result<(), Refusal> {
+        let for_member = member.zip(self.terms.rows_per_member).map(|(member, most)| {
+            (most - self.rows_used_by.get(member).unwrap_or(&0), "for this member")
+        });
+        let mut budgets = for_member.into_iter().chain([(self.rows_left(), "in total")]);
+        budgets.find(|(left, _)| *left < rows).map_or(Ok(()), |(left, whose)| {
+            Err(Code::Limit.because(format!(
+                "the budget of {}'s grant is exhausted {whose}: {left} rows are left, and the job has {rows}",
+                self.owner.role
+            )))
+        })
+    }
+
+    pub fn spend(&mut self, member: Option<&PublicKey>, rows: u64) {
+        self.rows_used += rows;
+        if let Some(member) = member {
+            *self.rows_used_by.entry(*member).or_default() += rows;
+        }
+    }
+
+    pub fn status(&self) -> GrantStatus {
+        let functions = self.terms.functions.clone();
+        GrantStatus { id: self.terms.id, functions, rows_left: self.rows_left() }
+    }
+
+    fn rows_left(&self) -> u64 {
+        self.terms.rows - self.rows_used
+    }
+}
+
+/// The grants that let jobs use an input while its owner is offline: one for each input.
+#[derive(Default)]
+pub struct Grants(BTreeMap<PublicKey, BTreeMap<String, Grant>>);
+
+impl Grants {
+    pub fn of(&mut self, owner: PublicKey) -> &mut BTreeMap<String, Grant> {
+        self.0.entry(owner).or_default()
+    }
+
+    pub fn all(&mut self) -> impl Iterator<Item = &mut Grant> {
+        self.0.values_mut().flat_map(BTreeMap::values_mut)
+    }
+}
+
+/// Reads the start of a granted input, or all of it if it is one row, so that a wrong key or a
+/// damaged input is reported to its owner, not to whoever would have used it.
+pub struct Opening {
+    grant: Option<Grant>,
+    unsealer: Unsealer,
+    unsealed: Pieces,
+    bytes: Vec<u8>,
+    length: usize,
+    digest: digest::Context,
+}
+
+impl Opening {
+    pub fn new(grant: Grant) -> Self {
+        let length = Self::held_bytes(&grant.terms) as usize;
+        Self {
+            unsealer: Unsealer::new(grant.sealed.clone()),
+            grant: Some(grant),
+            unsealed: Pieces::default(),
+            bytes: Vec::with_capacity(length),
+            length,
+            digest: digest::Context::new(&digest::SHA256),
+        }
+    }
+
+    pub fn held_bytes(terms: &Terms) -> u64 {
+        if terms.receipt.rows == 1 { terms.receipt.plain_bytes() } else { 1 }
+    }
+}
+
+impl Work for Opening {
+    type Output = Grant;
+
+    fn step(&mut self, budget: &mut Budget) -> Step<Grant> {
+        let before = self.bytes.len();
+        let is_whole =
+            self.unsealer.fill(&mut self.unsealed, &mut self.bytes, self.length, budget)?;
+        self.digest.update(&self.bytes[before..]);
+        spend(budget, self.bytes.len() - before);
+        let Some(mut grant) = self.grant.take_if(|_| is_whole) else { return Ok(None) };
+        if grant.terms.receipt.rows == 1 {
+            let value = Arc::new(std::mem::take(&mut self.bytes).into());
+            grant.value = Some((value, self.digest.clone().finish().into()));
+        }
+        Ok(Some(grant))
+    }
+}

@@ -1,0 +1,141 @@
+//! One job: gathering its parts, running, then holding its outputs.
+
+use std::{collections::BTreeSet, rc::Rc, time::Duration};
+
+use hushgate_link::PublicKey;
+use hushgate_protocol::messages::{Code, JobState, JobStatus, Refusal};
+
+use super::{Part, run::Run};
+use crate::{
+    circuit::Function, grants::Grants, pieces::Pieces, quota::Charge, roster::Caller,
+    scheduler::Task,
+};
+
+/// Stands for a function, a member and an ID.
+pub type JobKey = [u8; 16];
+
+/// A caller's place in one job. Having one means that the caller takes part in it.
+#[derive(Clone)]
+pub struct Seat {
+    pub key: JobKey,
+    pub function: Rc<Function>,
+    pub id: String,
+    pub member: Option<PublicKey>,
+    pub caller: Caller,
+}
+
+pub struct Job {
+    /// Whoever came first pays for the job's place and its outputs.
+    pub opener: Seat,
+    pub expires: Duration,
+    pub stage: Stage,
+    pub charges: Vec<Charge>,
+    /// Why it is not moving on, if that is not plain.
+    pub detail: String,
+}
+
+pub enum Stage {
+    Gathering(Vec<Part>),
+    Queued(Vec<Part>),
+    Running(Task<Run>),
+    Done { outputs: Vec<Pieces>, unserved: BTreeSet<String> },
+    Failed,
+}
+
+impl Job {
+    pub fn status(&self) -> JobStatus {
+        let (state, missing) = match &self.stage {
+            Stage::Gathering(parts) => (JobState::Waiting, missing(&self.opener.function, parts)),
+            Stage::Queued(_) | Stage::Running(_) => (JobState::Running, Vec::new()),
+            Stage::Done { .. } => (JobState::Done, Vec::new()),
+            Stage::Failed => (JobState::Failed, Vec::new()),
+        };
+        JobStatus { state, missing, detail: self.detail.clone() }
+    }
+
+    /// Adds a part. Where a grant's budget stands in the way, a named party waits for its owner,
+    /// and a member is refused and keeps its input.
+    pub fn add(
+        &mut self,
+        part: Part,
+        is_members: bool,
+        grants: &mut Grants,
+    ) -> Result<(), Refusal> {
+        if let Stage::Gathering(parts) = &mut self.stage {
+            parts.push(part);
+        }
+        match (self.complete(grants), &mut self.stage) {
+            (Err(exhausted), Stage::Gathering(parts)) if is_members => {
+                parts.pop();
+                Err(exhausted)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Queues the job if its parts and the standing grants cover every input. No budget is spent
+    /// unless it is queued; an error is a grant that would serve but for its budget.
+    pub fn complete(&mut self, grants: &mut Grants) -> Result<(), Refusal> {
+        let Stage::Gathering(parts) = &mut self.stage else { return Ok(()) };
+        let Seat { function, id, member, .. } = &self.opener;
+        let given = parts.len();
+        let mut used = Vec::new();
+        for grant in grants.all().filter(|grant| grant.covers(function, id)) {
+            let Ok(part) = grant.part(function) else { continue };
+            if lacks(function, parts, &part.role, &part.ports, part.rows) == Ok(true) {
+                used.push((grant, part.rows));
+                parts.push(part);
+            }
+        }
+        let is_statistics = function.finish.is_some();
+        let job_rows = rows(parts);
+        let rows_for = |own| if is_statistics { own } else { job_rows };
+        let affordable = used
+            .iter()
+            .try_for_each(|(grant, own)| grant.check_budget(member.as_ref(), rows_for(*own)));
+        self.detail = affordable.as_ref().err().map(Refusal::to_string).unwrap_or_default();
+        if affordable.is_err() || !missing(function, parts).is_empty() {
+            parts.truncate(given);
+            return affordable;
+        }
+        for (grant, own) in used {
+            grant.spend(member.as_ref(), rows_for(own));
+        }
+        self.stage = Stage::Queued(std::mem::take(parts));
+        Ok(())
+    }
+}
+
+/// The roles whose inputs are not all among `parts`.
+pub fn missing(function: &Function, parts: &[Part]) -> Vec<String> {
+    let absent = function.terms.slots().filter(|(role, port)| !has(parts, role, *port));
+    absent.map(|(role, _)| role).collect::<BTreeSet<_>>().into_iter().map(String::from).collect()
+}
+
+/// Whether all of `ports` are still to be given. It is an error if `rows` cannot go with the rest.
+pub fn lacks(
+    function: &Function,
+    parts: &[Part],
+    role: &str,
+    ports: &[usize],
+    rows: u64,
+) -> Result<bool, Refusal> {
+    if ports.iter().any(|&port| has(parts, role, port)) {
+        return Ok(false);
+    }
+    let others = self::rows(parts);
+    if function.finish.is_none() && rows != 1 && others != 1 && rows != others {
+        return Err(Code::Conflict.because(format!(
+            "the job's other inputs have {others} rows, and this one has {rows}; give as many, or one"
+        )));
+    }
+    Ok(true)
+}
+
+pub fn rows(parts: &[Part]) -> u64 {
+    parts.iter().map(|part| part.rows).max().unwrap_or(1)
+}
+
+fn has(parts: &[Part], role: &str, port: usize) -> bool {
+    parts.iter().any(|part| *part.role == *role && part.ports.contains(&port))
+}

@@ -1,0 +1,307 @@
+//! Rows on their way through one circuit, a chunk at a time. Neither the rows nor the gates need
+//! to have arrived yet. The number of rows and the circuit are public.
+
+use std::{
+    collections::VecDeque,
+    rc::Rc,
+    sync::{Arc, mpsc},
+};
+
+use hushgate_engine::{Evaluation, Input, LANES, Progress};
+use hushgate_netlist::Header;
+use hushgate_protocol::messages::{Code, Refusal};
+
+use super::{Content, Value, totals::Totals};
+use crate::{
+    Platform,
+    circuit::{Circuit, Gates, Resident, Stream},
+    pieces::Pieces,
+    scheduler::{Budget, Step, Work, spend},
+    storage::Unsealer,
+};
+
+/// A chunk's inputs are wiped in one go, so there must not be too many of them.
+const CHUNK_INPUT_BYTES: usize = 128 << 10;
+/// Each chunk reads a streamed circuit anew, so those chunks are as large as this allows.
+const STREAMED_WORKING_BYTES: usize = 8 << 20;
+/// Work is counted in gates on one group of rows, each about a nanosecond.
+const WORTH_WORKERS: u64 = 30_000_000;
+const WORKER_CHUNK: u64 = 8_000_000;
+
+/// Where the rows of some input ports come from.
+pub struct Feed {
+    /// The index of each port, and its offset in a row.
+    ports: Vec<(usize, usize)>,
+    row_bytes: usize,
+    value: Option<Value>,
+    unsealer: Option<Unsealer>,
+    pub arrived: Pieces,
+    chunk: Vec<u8>,
+}
+
+impl Feed {
+    pub fn new(header: &Header, ports: &[usize], content: Content) -> Self {
+        let mut feed = Self {
+            ports: Vec::new(),
+            row_bytes: 0,
+            value: None,
+            unsealer: None,
+            arrived: Pieces::default(),
+            chunk: Vec::new(),
+        };
+        for &port in ports {
+            feed.ports.push((port, feed.row_bytes));
+            feed.row_bytes += header.inputs[port].bytes();
+        }
+        match content {
+            Content::Value(value) => feed.value = Some(value),
+            Content::Rows(rows) => feed.arrived = rows,
+            Content::Stored(sealed) => feed.unsealer = Some(Unsealer::new(sealed)),
+            Content::Summed(totals) => feed.value = Some(Arc::new(totals.pack().into())),
+        }
+        feed
+    }
+
+    fn stride(&self) -> usize {
+        if self.value.is_some() { 0 } else { self.row_bytes }
+    }
+
+    /// Works towards a chunk of `rows`, and says whether it is whole.
+    fn gather(&mut self, rows: usize, budget: &mut Budget) -> Result<bool, Refusal> {
+        let length = rows * self.stride();
+        self.chunk.reserve_exact(length - self.chunk.len());
+        match &mut self.unsealer {
+            Some(unsealer) => unsealer.fill(&mut self.arrived, &mut self.chunk, length, budget),
+            None => Ok(self.arrived.fill(&mut self.chunk, length, budget)),
+        }
+    }
+
+    fn take_chunk(&mut self) -> impl Iterator<Item = (usize, Input)> {
+        let stride = self.stride();
+        let bytes =
+            self.value.clone().unwrap_or_else(|| Arc::new(std::mem::take(&mut self.chunk).into()));
+        self.ports
+            .iter()
+            .map(move |&(port, offset)| (port, Input { bytes: bytes.clone(), offset, stride }))
+    }
+}
+
+/// Where the output rows go.
+pub enum Sink {
+    /// One for each output port.
+    Rows(Vec<Pieces>),
+    Sums(Totals),
+}
+
+struct Outputs {
+    rows: usize,
+    ports: Vec<Vec<u8>>,
+}
+
+impl Outputs {
+    fn take(evaluation: &mut Evaluation, rows: usize) -> Self {
+        let ports =
+            evaluation.take_outputs().iter_mut().map(|port| std::mem::take(&mut **port)).collect();
+        Self { rows, ports }
+    }
+}
+
+/// Who evaluates the chunks.
+enum Engine {
+    Here { evaluation: Option<Evaluation>, rows: Option<usize>, stream: Option<Stream> },
+    Workers { gates: Arc<Resident>, away: VecDeque<mpsc::Receiver<Result<Vec<Outputs>, Refusal>>> },
+}
+
+pub struct Pass {
+    circuit: Rc<Circuit>,
+    platform: Rc<dyn Platform>,
+    pub feeds: Vec<Feed>,
+    chunk_rows: usize,
+    rows_to_start: u64,
+    rows_to_sink: u64,
+    engine: Engine,
+    evaluated: VecDeque<Outputs>,
+    sink: Option<Sink>,
+}
+
+impl Pass {
+    /// The feeds must cover each of the circuit's inputs once.
+    pub fn new(
+        circuit: &Rc<Circuit>,
+        feeds: Vec<Feed>,
+        rows: u64,
+        sink: Sink,
+        platform: &Rc<dyn Platform>,
+    ) -> Self {
+        let header = &circuit.header;
+        let work = rows.div_ceil(LANES as u64).saturating_mul(header.gates);
+        let here = Engine::Here { evaluation: None, rows: None, stream: None };
+        let (engine, groups) = match &circuit.gates {
+            Gates::Streamed(_) => {
+                (here, STREAMED_WORKING_BYTES / Evaluation::working_bytes(header, LANES))
+            }
+            Gates::Resident(gates) if platform.workers() > 0 && work >= WORTH_WORKERS => (
+                Engine::Workers { gates: gates.clone(), away: VecDeque::new() },
+                (WORKER_CHUNK / header.gates) as usize,
+            ),
+            Gates::Resident(_) => {
+                let row_bytes = feeds.iter().map(Feed::stride).sum::<usize>().max(1);
+                (
+                    here,
+                    Evaluation::preferred_rows(header).min(CHUNK_INPUT_BYTES / row_bytes) / LANES,
+                )
+            }
+        };
+        Self {
+            circuit: circuit.clone(),
+            platform: platform.clone(),
+            feeds,
+            chunk_rows: groups.clamp(1, 256) * LANES,
+            rows_to_start: rows,
+            rows_to_sink: rows,
+            engine,
+            evaluated: VecDeque::new(),
+            sink: Some(sink),
+        }
+    }
+
+    /// Starts the next chunk if there is room for it and its rows have arrived.
+    fn start_chunk(&mut self, budget: &mut Budget) -> Result<bool, Refusal> {
+        let rows = self.rows_to_start.min(self.chunk_rows as u64) as usize;
+        let mut is_ready = rows > 0
+            && match &self.engine {
+                Engine::Here { rows, .. } => rows.is_none(),
+                Engine::Workers { away, .. } => away.len() < 2 * self.platform.workers(),
+            };
+        if !is_ready {
+            return Ok(false);
+        }
+        for feed in &mut self.feeds {
+            is_ready &= feed.gather(rows, budget)?;
+        }
+        if !is_ready {
+            return Ok(false);
+        }
+        let mut inputs: Vec<_> = self.feeds.iter_mut().flat_map(Feed::take_chunk).collect();
+        inputs.sort_by_key(|(port, _)| *port);
+        let inputs: Vec<_> = inputs.into_iter().map(|(_, input)| input).collect();
+        self.rows_to_start -= rows as u64;
+        spend(budget, 2000);
+        let header = self.circuit.header.clone();
+        match &mut self.engine {
+            Engine::Here { evaluation, rows: running, stream } => {
+                restart(evaluation, &header, rows, &inputs)?;
+                *running = Some(rows);
+                if let Gates::Streamed(sealed) = &self.circuit.gates {
+                    *stream = Some(Stream::new(sealed));
+                }
+            }
+            Engine::Workers { gates, away } => {
+                let (gates, (sender, receiver)) = (gates.clone(), mpsc::sync_channel(1));
+                let task =
+                    move || _ = sender.send(evaluate_at_once(&header, &gates, rows, &inputs));
+                self.platform.spawn(Box::new(task));
+                away.push_back(receiver);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Works on the oldest chunk, and says whether anything moved.
+    fn evaluate(&mut self, budget: &mut Budget) -> Result<bool, Refusal> {
+        match &mut self.engine {
+            Engine::Here { evaluation: Some(evaluation), rows: running @ Some(_), stream } => {
+                let progress = match (&self.circuit.gates, &*stream) {
+                    (Gates::Resident(gates), _) => evaluation.step(&**gates, budget),
+                    (_, Some(stream)) => evaluation.step(stream, budget),
+                    (_, None) => Progress::Paused,
+                };
+                match (progress, stream) {
+                    (Progress::Done, _) => {
+                        self.evaluated
+                            .extend(running.take().map(|rows| Outputs::take(evaluation, rows)));
+                        Ok(true)
+                    }
+                    (Progress::NeedsBlock(index), Some(stream)) => {
+                        stream.fetch(&self.circuit.header, index, budget)
+                    }
+                    _ => Ok(false),
+                }
+            }
+            Engine::Here { .. } => Ok(false),
+            Engine::Workers { away, .. } => {
+                let Some(outputs) = away.front().and_then(|it| it.try_recv().ok()) else {
+                    return Ok(false);
+                };
+                away.pop_front();
+                self.evaluated.extend(outputs?);
+                Ok(true)
+            }
+        }
+    }
+
+    fn drain(&mut self, budget: &mut Budget) {
+        while let Some(outputs) = self.evaluated.front_mut().filter(|_| *budget > 0) {
+            let before = outputs.rows;
+            match &mut self.sink {
+                Some(Sink::Sums(totals)) => {
+                    outputs.rows -= 1;
+                    spend(budget, 10 + 3 * totals.add_row(&outputs.ports, outputs.rows));
+                }
+                Some(Sink::Rows(ports)) => {
+                    outputs.rows = 0;
+                    ports
+                        .iter_mut()
+                        .zip(outputs.ports.drain(..))
+                        .for_each(|(port, rows)| port.push(rows));
+                }
+                None => return,
+            }
+            self.rows_to_sink -= (before - outputs.rows) as u64;
+            self.evaluated.pop_front_if(|outputs| outputs.rows == 0);
+        }
+    }
+}
+
+impl Work for Pass {
+    type Output = Sink;
+
+    fn step(&mut self, budget: &mut Budget) -> Step<Sink> {
+        self.drain(budget);
+        while *budget > 0 && (self.start_chunk(budget)? || self.evaluate(budget)?) {
+            self.drain(budget);
+        }
+        Ok(self.sink.take_if(|_| self.rows_to_sink == 0))
+    }
+}
+
+fn restart<'a>(
+    evaluation: &'a mut Option<Evaluation>,
+    header: &Arc<Header>,
+    rows: usize,
+    inputs: &[Input],
+) -> Result<&'a mut Evaluation, Refusal> {
+    let started = match evaluation.take() {
+        Some(mut used) => used.restart(rows, inputs).map(|()| used),
+        None => Evaluation::new(header.clone(), rows, inputs),
+    };
+    Ok(evaluation.insert(started.map_err(|error| Code::Failed.because(error))?))
+}
+
+/// A worker's task: no tick waits for it, so it needs no budget.
+fn evaluate_at_once(
+    header: &Arc<Header>,
+    gates: &Resident,
+    rows: usize,
+    inputs: &[Input],
+) -> Result<Vec<Outputs>, Refusal> {
+    let (mut evaluation, at_once) = (None, Evaluation::preferred_rows(header));
+    let evaluate = |first: usize| {
+        let inputs: Vec<_> = inputs.iter().map(|input| input.skip_rows(first)).collect();
+        let rows = at_once.min(rows - first);
+        let evaluation = restart(&mut evaluation, header, rows, &inputs)?;
+        evaluation.step(gates, &mut { Budget::MAX });
+        Ok(Outputs::take(evaluation, rows))
+    };
+    (0..rows).step_by(at_once).map(evaluate).collect()
+}

@@ -1,0 +1,100 @@
+//! What each key may take of the evaluator's memory. Limits are checked before it is taken.
+
+use std::{cell::Cell, collections::BTreeMap, rc::Rc};
+
+use hushgate_link::PublicKey;
+use hushgate_protocol::{
+    manifest::Limits,
+    messages::{Code, Refusal},
+};
+
+use crate::roster::Caller;
+
+#[derive(Clone, Default)]
+struct Meter(Rc<Cell<u64>>);
+
+/// An amount that is given back when this is dropped.
+#[derive(Default)]
+pub struct Charge(Vec<(Meter, u64)>);
+
+impl Charge {
+    fn add(mut self, meter: &Meter, amount: u64, limit: u64, name: &str) -> Result<Self, Refusal> {
+        let used = meter.0.get();
+        if used.saturating_add(amount) > limit {
+            return Err(over_limit(name, limit, used, amount));
+        }
+        meter.0.set(used + amount);
+        self.0.push((meter.clone(), amount));
+        Ok(self)
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        for (meter, amount) in &self.0 {
+            meter.0.set(meter.0.get() - amount);
+        }
+    }
+}
+
+pub fn over_limit(name: &str, limit: u64, used: u64, amount: u64) -> Refusal {
+    Code::Limit.because(format!(
+        "this would pass the limit {name} of {limit}: {used} in use, and {amount} more needed"
+    ))
+}
+
+#[derive(Default)]
+struct Account {
+    held_bytes: Meter,
+    open_jobs: Meter,
+    arriving_in_store: Meter,
+    jobs: u64,
+}
+
+pub struct Quotas {
+    limits: Limits,
+    accounts: BTreeMap<PublicKey, Account>,
+    held_by_members: Meter,
+}
+
+impl Quotas {
+    pub fn new(limits: Limits) -> Self {
+        Self { limits, accounts: BTreeMap::new(), held_by_members: Meter::default() }
+    }
+
+    pub fn hold(&mut self, caller: &Caller, bytes: u64) -> Result<Charge, Refusal> {
+        let (own, limits) = (&self.accounts.entry(caller.key).or_default().held_bytes, self.limits);
+        if !caller.is_member {
+            return Charge::default().add(own, bytes, limits.held_bytes, "held_bytes");
+        }
+        Charge::default()
+            .add(own, bytes, limits.member_held_bytes, "member_held_bytes")?
+            .add(&self.held_by_members, bytes, limits.group_held_bytes, "group_held_bytes")
+            .map_err(|refusal| Code::Busy.because(format!("busy, retry: {refusal}")))
+    }
+
+    pub fn open_job(&mut self, key: PublicKey) -> Result<Charge, Refusal> {
+        let open = &self.accounts.entry(key).or_default().open_jobs;
+        Charge::default().add(open, 1, self.limits.open_jobs, "open_jobs")
+    }
+
+    /// A job's ID is remembered until the evaluator stops, so this is never given back.
+    pub fn use_job_id(&mut self, key: PublicKey) -> Result<(), Refusal> {
+        let jobs = &mut self.accounts.entry(key).or_default().jobs;
+        if *jobs >= self.limits.jobs {
+            return Err(over_limit("jobs", self.limits.jobs, *jobs, 1));
+        }
+        *jobs += 1;
+        Ok(())
+    }
+
+    /// Counts an upload to the store, beside the bytes that the key has `stored` already.
+    pub fn store(&mut self, key: PublicKey, stored: u64, bytes: u64) -> Result<Charge, Refusal> {
+        let (arriving, limit) =
+            (&self.accounts.entry(key).or_default().arriving_in_store, self.limits.stored_bytes);
+        let used = stored + arriving.0.get();
+        Charge::default()
+            .add(arriving, bytes, limit.saturating_sub(stored), "stored_bytes")
+            .map_err(|_| over_limit("stored_bytes", limit, used, bytes))
+    }
+}

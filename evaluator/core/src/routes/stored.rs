@@ -1,0 +1,216 @@
+//! The requests about stored inputs and their grants.
+
+use hushgate_link::{
+    PublicKey,
+    http::{Head, Response},
+};
+use hushgate_protocol::{
+    Hash,
+    messages::{self, Code, Refusal, StoredInput, Terms},
+    route::JobName,
+};
+use hushgate_store::{CHUNK_BYTES, Change, Entry, Lifetime};
+
+use super::{Begun, Exchange, Routes, done, jobs, ready, with_body};
+use crate::{
+    deployment::Deployment,
+    grants::{Grant, Opening},
+    jobs::{Seat, Submission},
+    quota::Charge,
+    roster::Caller,
+    scheduler::{Step, Task},
+    storage::{self, Deposit, Sealed},
+};
+
+fn owner(deployment: &Deployment, peer: &PublicKey) -> Result<Caller, Refusal> {
+    let caller = deployment.caller(peer)?;
+    if caller.is_member {
+        return Err(Code::Forbidden.because("only named parties can store inputs"));
+    }
+    Ok(caller)
+}
+
+fn bytes(entry: &Entry) -> u64 {
+    u64::from(entry.chunks) * CHUNK_BYTES as u64
+}
+
+/// The provider can forge a label. That fools no grant, whose key opens one version only.
+fn version(entry: &Entry) -> Hash {
+    Hash(entry.label.as_slice().try_into().unwrap_or_default())
+}
+
+pub fn list(deployment: &mut Deployment, peer: &PublicKey) -> Begun {
+    owner(deployment, peer)?;
+    let grants = deployment.grants.of(*peer);
+    let describe = |entry: &Entry| StoredInput {
+        name: entry.id.name().into(),
+        version: version(entry),
+        bytes: bytes(entry),
+        is_damaged: entry.damaged,
+        grant: grants.get(entry.id.name()).map(Grant::status),
+    };
+    ready(messages::json(
+        &deployment.storage.store()?.list(&peer.0).map(describe).collect::<Vec<_>>(),
+    ))
+}
+
+pub fn put(
+    deployment: &mut Deployment,
+    peer: &PublicKey,
+    name: String,
+    version: Hash,
+    head: &Head,
+) -> Begun {
+    owner(deployment, peer)?;
+    let store = deployment.storage.store()?;
+    let stored = store.list(&peer.0).filter(|entry| entry.id.name() != name).map(bytes).sum();
+    drop(store);
+    let _charge = deployment.quotas.store(*peer, stored, head.body_bytes)?;
+    let id = storage::object(peer, &name)?;
+    let deposit =
+        Deposit::begin(&deployment.storage, id, &version.0, head.body_bytes, Lifetime::Durable);
+    Ok(Box::new(Putting { owner: *peer, name, deposit: Ok(deposit?), _charge }))
+}
+
+struct Putting {
+    owner: PublicKey,
+    name: String,
+    deposit: Result<Deposit, Refusal>,
+    _charge: Charge,
+}
+
+impl Exchange for Putting {
+    fn receive(&mut self, bytes: &[u8]) -> usize {
+        let Ok(deposit) = &mut self.deposit else { return bytes.len() };
+        deposit.write(bytes).unwrap_or_else(|refusal| {
+            self.deposit = Err(refusal);
+            bytes.len()
+        })
+    }
+
+    fn respond(&mut self, routes: &mut Routes) -> Step<Response> {
+        if self.deposit.as_mut().map_err(|refusal| refusal.clone())?.finish()?.is_none() {
+            return Ok(None);
+        }
+        routes.serving()?.grants.of(self.owner).remove(&self.name);
+        Ok(Some(done()))
+    }
+}
+
+pub fn delete(deployment: &mut Deployment, peer: &PublicKey, name: &str) -> Begun {
+    owner(deployment, peer)?;
+    deployment.grants.of(*peer).remove(name);
+    let change = deployment.storage.store()?.delete(&storage::object(peer, name)?);
+    Ok(Box::new(change.map_err(storage::refusal)?))
+}
+
+impl Exchange for Change {
+    fn respond(&mut self, routes: &mut Routes) -> Step<Response> {
+        Ok(routes.serving()?.storage.settled(self)?.map(|()| done()))
+    }
+}
+
+pub fn revoke(deployment: &mut Deployment, peer: &PublicKey, name: &str) -> Begun {
+    owner(deployment, peer)?;
+    deployment.grants.of(*peer).remove(name);
+    ready(done())
+}
+
+pub fn grant(deployment: &mut Deployment, peer: &PublicKey, name: String, head: &Head) -> Begun {
+    let owner = owner(deployment, peer)?;
+    with_body(head, Terms::MAX_BYTES, move |routes, body| {
+        Ok(Box::new(Granting { opening: open(routes.serving()?, owner, &name, body)?, job: None }))
+    })
+}
+
+/// A grant for one job, which leaves any standing grant as it is.
+pub fn submit(
+    deployment: &mut Deployment,
+    peer: &PublicKey,
+    job: JobName,
+    name: String,
+    head: &Head,
+) -> Begun {
+    let (owner, seat) = (owner(deployment, peer)?, deployment.seat(peer, job)?);
+    with_body(head, Terms::MAX_BYTES, move |routes, body| {
+        Ok(Box::new(Granting {
+            opening: open(routes.serving()?, owner, &name, body)?,
+            job: Some(seat),
+        }))
+    })
+}
+
+fn open(
+    deployment: &mut Deployment,
+    owner: Caller,
+    name: &str,
+    body: &[u8],
+) -> Result<Task<Opening>, Refusal> {
+    let (key, terms) = Terms::decode(body)?;
+    terms.receipt.check().map_err(|cause| Code::Invalid.because(cause))?;
+    if terms.receipt.name != name || terms.functions.is_empty() {
+        return Err(Code::Invalid.because("a grant needs its own input's receipt, and a function"));
+    }
+    let id = storage::object(&owner.key, name)?;
+    let found = deployment.storage.store()?.find(&id).map(version);
+    if found != Some(terms.receipt.version) {
+        let problem = if found.is_some() {
+            "is stale: the store has another version than the receipt"
+        } else {
+            "is missing from the store"
+        };
+        return Err(Code::NotFound.because(format!(
+            "stored input {name} {problem}; the disk may have been rolled back or replaced, so put it again"
+        )));
+    }
+    let charge = deployment.quotas.hold(&owner, body.len() as u64 + Opening::held_bytes(&terms))?;
+    let description = format!("{}'s stored input", owner.role);
+    let sealed = Sealed {
+        storage: deployment.storage.clone(),
+        id,
+        seal: terms.receipt.seal(key),
+        description,
+    };
+    let grant = Grant::new(owner, terms, sealed, charge);
+    check_fit(deployment, &grant)?;
+    Ok(deployment.scheduler.spawn(Opening::new(grant)))
+}
+
+fn check_fit(deployment: &Deployment, grant: &Grant) -> Result<(), Refusal> {
+    grant
+        .terms
+        .functions
+        .iter()
+        .try_for_each(|name| grant.part(deployment.function(name)?).map(drop))
+}
+
+struct Granting {
+    opening: Task<Opening>,
+    job: Option<Seat>,
+}
+
+impl Exchange for Granting {
+    fn respond(&mut self, routes: &mut Routes) -> Step<Response> {
+        let Some(grant) = self.opening.poll()? else { return Ok(None) };
+        let deployment = routes.serving()?;
+        // Once more, since a commitment can be checked only now that the value is read.
+        check_fit(deployment, &grant)?;
+        let Some(seat) = &self.job else {
+            let standing = deployment.grants.of(grant.owner.key);
+            let name = grant.terms.receipt.name.clone();
+            if standing.get(&name).is_none_or(|earlier| earlier.terms.id != grant.terms.id) {
+                standing.insert(name, grant);
+                deployment.jobs.recheck();
+            }
+            return Ok(Some(done()));
+        };
+        if !grant.covers(&seat.function, &seat.id) {
+            return Err(Code::Forbidden.because("the grant does not cover this job"));
+        }
+        let part = grant.part(&seat.function)?;
+        // The job's rows may not be known yet, so the grant must allow as many as it can have.
+        grant.check_budget(seat.member.as_ref(), part.rows.max(seat.function.terms.max_rows))?;
+        let (ports, hash) = (part.ports.clone(), grant.terms.receipt.version);
+        jobs::accept(routes, seat, Submission { ports, hash, part: Some(part) }).map(Some)
+    }
+}

@@ -1,0 +1,100 @@
+//! The calls that the standard library lacks.
+#![allow(unsafe_code)]
+
+use std::{
+    convert::Infallible,
+    ffi::{CString, OsString},
+    fs::File,
+    io::{self, Write},
+    net::UdpSocket,
+    os::{
+        fd::{AsRawFd, FromRawFd},
+        unix::ffi::OsStringExt,
+    },
+    ptr,
+    time::Duration,
+};
+
+/// Unlike `Instant`, this cannot panic on what the host returns.
+pub fn clock() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid for writing.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    Duration::new(time.tv_sec.max(0) as u64, time.tv_nsec.clamp(0, 999_999_999) as u32)
+}
+
+/// A relative `ppoll` is the one wait that keeps time under SGX-LKL.
+pub fn wait(duration: Duration) {
+    let timeout =
+        libc::timespec { tv_sec: duration.as_secs() as _, tv_nsec: duration.subsec_nanos().into() };
+    // SAFETY: there are no descriptors and no mask, and `timeout` outlives the call.
+    unsafe { libc::ppoll(ptr::null_mut(), 0, &timeout, ptr::null()) };
+}
+
+/// Asks for waits that end on time. By default Linux may end one 50 µs late, and then lets a busy
+/// thread finish a slice of milliseconds first.
+pub fn sharpen_timers() {
+    const KEEP_POLICY: u64 = 0x08;
+    // SAFETY: the kernel reads `size` bytes of the attributes; the rest are integers.
+    unsafe {
+        libc::prctl(libc::PR_SET_TIMERSLACK, 1, 0, 0, 0);
+        let attributes = libc::sched_attr {
+            size: size_of::<libc::sched_attr>() as u32,
+            sched_flags: KEEP_POLICY,
+            sched_nice: libc::getpriority(libc::PRIO_PROCESS, 0),
+            sched_runtime: 100_000,
+            ..std::mem::zeroed()
+        };
+        libc::syscall(libc::SYS_sched_setattr, 0, &attributes, 0);
+    }
+}
+
+/// A core dump would put plaintext on the host's disk.
+pub fn forbid_core_dumps() {
+    // SAFETY: the limit outlives the call.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+}
+
+/// Makes the calling thread give way to the one that ticks.
+pub fn yield_to_ticks() {
+    // SAFETY: the call takes integers only. On Linux it applies to one thread.
+    unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 10) };
+}
+
+/// Room for what arrives during a disk sync. The kernel may grant less.
+pub fn enlarge_receive_buffer(socket: &UdpSocket) {
+    let bytes: libc::c_int = 4 << 20;
+    let (value, length) = (ptr::from_ref(&bytes).cast(), size_of_val(&bytes) as _);
+    // SAFETY: `value` points to `length` bytes.
+    unsafe {
+        libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_RCVBUF, value, length)
+    };
+}
+
+/// Replaces this process by `program` under the dynamic `linker`. Neither touches a disk.
+pub fn execute_from_memory(
+    linker: &[u8],
+    program: &[u8],
+    arguments: impl Iterator<Item = OsString>,
+) -> io::Result<Infallible> {
+    let files = [in_memory(linker)?, in_memory(program)?];
+    let paths = files.iter().map(|file| format!("/proc/self/fd/{}", file.as_raw_fd()).into());
+    let words = paths.chain(arguments).map(|word| CString::new(word.into_vec()));
+    let words = words.collect::<Result<Vec<_>, _>>()?;
+    let pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).chain([ptr::null()]).collect();
+    // SAFETY: `pointers` ends in null, and the strings outlive the call.
+    unsafe { libc::execv(pointers[0], pointers.as_ptr()) };
+    Err(io::Error::last_os_error())
+}
+
+fn in_memory(content: &[u8]) -> io::Result<File> {
+    // SAFETY: the name ends in a zero byte.
+    let descriptor = unsafe { libc::syscall(libc::SYS_memfd_create, c"hushgate".as_ptr(), 0) };
+    if descriptor < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the descriptor is new, and nothing else owns it.
+    let mut file = unsafe { File::from_raw_fd(descriptor as _) };
+    file.write_all(content)?;
+    Ok(file)
+}
