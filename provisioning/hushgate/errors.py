@@ -3,3 +3,35 @@
 
 class HushgateError(Exception):
     """The base of every error that Hushgate raises on purpose."""
+
+
+class AttestationError(HushgateError):
+    """The evaluator could not be trusted, so nothing was sent."""
+
+
+class Refused(HushgateError):
+    """The evaluator refused a request. `code` says how, for programs."""
+
+    def __init__(self, message: str, code: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class NotAdmitted(HushgateError):
+    """The evaluator gives this key no link."""
+
+
+class Unavailable(HushgateError):
+    """The evaluator is out of reach, busy or not yet provisioned. Trying later may help."""
+
+
+class Restarted(Unavailable):
+    """This is not the evaluator that had the job or the grant."""
+
+
+class StillWaiting(HushgateError):
+    """The time ran out. The job and its inputs stay in place; `missing` names who has not come."""
+
+    def __init__(self, message: str, missing: list[str]) -> None:
+        super().__init__(message)
+        self.missing = missing

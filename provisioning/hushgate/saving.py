@@ -27,3 +27,12 @@ def replacing(path: Path, *, private: bool) -> Iterator[IO[bytes]]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def update(path: Path, text: str, *, private: bool = False) -> bool:
+    """Replaces the file unless it holds `text` already, and says whether it did."""
+    if path.is_file() and path.read_bytes() == text.encode():
+        return False
+    with replacing(path, private=private) as file:
+        file.write(text.encode())
+    return True

@@ -1,0 +1,70 @@
+from collections.abc import Callable, Sequence
+from typing import final
+
+EVALUATOR_ADDRESS: str
+PEER_ADDRESS: str
+DATAGRAM_BYTES: int
+MAX_WAIT_SECONDS: int
+MEMBERS_PER_REQUEST: int
+SALT_BYTES: int
+
+@final
+class SecretKey:
+    def __new__(cls, text: str) -> SecretKey: ...
+    @staticmethod
+    def generate() -> SecretKey: ...
+    @property
+    def public(self) -> str: ...
+    def reveal(self) -> str: ...
+    def provisioning(self, disk_key: bytes, manifest: bytes) -> bytes:
+        """The body of a provisioning request, with the store key that derives from this key."""
+    def seal(self, receipt: str, rows: bytes) -> bytes: ...
+    def grant(self, terms: str) -> bytes:
+        """The body of a grant: the stored input's key, then the terms."""
+    def salted(self, programming: bytes) -> bytes:
+        """A programming and a salt that only this key's holder can derive."""
+
+@final
+class Attested:
+    """Made by `attest` alone."""
+
+    @property
+    def evaluator(self) -> str: ...
+    @property
+    def report(self) -> str: ...
+
+@final
+class Tunnel:
+    def __new__(cls, key: SecretKey, endpoint: str, rate: int) -> Tunnel: ...
+    def peer(self) -> str | None:
+        """The evaluator's key once the link is up. Raises once it has ended."""
+    def stream(self) -> int:
+        """The descriptor of a new connection to the evaluator."""
+    def forward(self, descriptor: int) -> None:
+        """Takes over a local socket, and carries it to the evaluator."""
+    def close(self) -> None: ...
+
+@final
+class Session:
+    """Requests over one stream, whose descriptor it takes over. Watchers get the bytes moved."""
+
+    def __new__(cls, descriptor: int, peer: str) -> Session: ...
+    def ask_for_evidence(self, watcher: Callable[[int], None]) -> str: ...
+    def trust(self, proof: Attested) -> None: ...
+    def exchange(
+        self, requests: Sequence[tuple[str, bytes]], watcher: Callable[[int], None]
+    ) -> list[bytes]:
+        """Raises `Refused` at the first refusal."""
+    @property
+    def is_usable(self) -> bool: ...
+
+def attest(evidence: str, manifest: bytes | None, policy_text: str) -> Attested: ...
+def verify_quote(quote: bytes, policy_text: str) -> str: ...
+def quote_platform(quote: bytes) -> tuple[str, str] | None:
+    """A hardware quote's FMSPC and issuing authority."""
+
+def checked_manifest(text: bytes) -> str:
+    """The manifest with every default spelled out."""
+
+def check_name(what: str, name: str) -> None: ...
+def public_key_bytes(text: str) -> bytes: ...

@@ -1,5 +1,104 @@
-use pyo3::prelude::*;
+//! Keys, links, attestation and requests. Structured values cross as JSON text.
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+mod keys;
+mod session;
+
+use hushgate_link::PublicKey;
+use hushgate_protocol::{
+    Hash,
+    manifest::{Manifest, SALT_BYTES},
+    messages::{MAX_WAIT_SECONDS, MEMBERS_PER_REQUEST},
+    verifier::{self, Policy},
+};
+use pyo3::prelude::*;
+use serde::de::DeserializeOwned;
+
+use crate::failure;
+
+pyo3::import_exception!(hushgate.errors, AttestationError);
+
+fn from_json<T: DeserializeOwned>(text: &str) -> PyResult<T> {
+    serde_json::from_str(text).map_err(failure)
+}
+
+fn to_json(value: &impl serde::Serialize) -> PyResult<String> {
+    serde_json::to_string_pretty(value).map_err(failure)
+}
+
+fn untrusted(error: verifier::AttestationError) -> PyErr {
+    AttestationError::new_err(error.to_string())
+}
+
+fn policy(text: &str) -> PyResult<Policy> {
+    let policy: Policy = from_json(text)?;
+    policy.platforms.check().map_err(failure)?;
+    Ok(policy)
+}
+
+#[pyclass(frozen)]
+struct Attested(verifier::Attested);
+
+#[pymethods]
+impl Attested {
+    #[getter]
+    fn evaluator(&self) -> String {
+        self.0.evaluator().to_string()
+    }
+
+    #[getter]
+    fn report(&self) -> PyResult<String> {
+        to_json(self.0.report())
+    }
+}
+
+#[pyfunction]
+fn attest(evidence: &str, manifest: Option<&[u8]>, policy_text: &str) -> PyResult<Attested> {
+    let proof =
+        verifier::attest(&from_json(evidence)?, manifest.map(Hash::of), &policy(policy_text)?);
+    proof.map(Attested).map_err(untrusted)
+}
+
+#[pyfunction]
+fn verify_quote(quote: &[u8], policy_text: &str) -> PyResult<String> {
+    to_json(&verifier::verify(quote, &policy(policy_text)?).map_err(untrusted)?)
+}
+
+#[pyfunction]
+fn quote_platform(quote: &[u8]) -> PyResult<Option<(String, String)>> {
+    let is_real = !hushgate_protocol::evidence::claims_to_be_simulated(quote);
+    is_real.then(|| verifier::platform(quote)).transpose().map_err(untrusted)
+}
+
+#[pyfunction]
+fn checked_manifest(text: &[u8]) -> PyResult<String> {
+    to_json(&Manifest::parse(text).map_err(failure)?)
+}
+
+#[pyfunction]
+fn check_name(what: &str, name: &str) -> PyResult<()> {
+    hushgate_protocol::check_name(what, name).map_err(failure)
+}
+
+#[pyfunction]
+fn public_key_bytes(text: &str) -> PyResult<[u8; 32]> {
+    text.parse::<PublicKey>().map(|key| key.0).map_err(failure)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("EVALUATOR_ADDRESS", hushgate_link::EVALUATOR_ADDRESS.ip().to_string())?;
+    module.add("PEER_ADDRESS", hushgate_link::PEER_ADDRESS.to_string())?;
+    module.add("DATAGRAM_BYTES", hushgate_link::DATAGRAM_BYTES)?;
+    module.add("MAX_WAIT_SECONDS", MAX_WAIT_SECONDS)?;
+    module.add("MEMBERS_PER_REQUEST", MEMBERS_PER_REQUEST)?;
+    module.add("SALT_BYTES", SALT_BYTES)?;
+    module.add_class::<Attested>()?;
+    module.add_class::<keys::SecretKey>()?;
+    module.add_class::<session::Session>()?;
+    module.add_class::<session::Tunnel>()?;
+    module.add_function(wrap_pyfunction!(attest, module)?)?;
+    module.add_function(wrap_pyfunction!(check_name, module)?)?;
+    module.add_function(wrap_pyfunction!(checked_manifest, module)?)?;
+    module.add_function(wrap_pyfunction!(public_key_bytes, module)?)?;
+    module.add_function(wrap_pyfunction!(quote_platform, module)?)?;
+    module.add_function(wrap_pyfunction!(verify_quote, module)?)
 }

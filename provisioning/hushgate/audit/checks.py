@@ -1,0 +1,178 @@
+"""The promises that can be checked from outside. None of these checks depends on the machine's load."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from hushgate import _native
+from hushgate.audit.recording import Recording
+from hushgate.audit.trace import Call
+
+BLOCK_BYTES = 4096
+DISK = {"pread64", "pwrite64", "fdatasync"}
+MEMORY = {"brk", "mmap", "mremap", "mprotect", "madvise", "munmap"}
+_OTHERS = {
+    "sendto",
+    "recvfrom",
+    "ppoll",
+    "futex",
+    "sched_yield",
+    "restart_syscall",
+    "getrandom",
+    "clock_gettime",
+    "close",
+}
+_HELLOS_AND_HANDSHAKES = {64, 92, 148}
+_FIRST_SLOT = 2 * BLOCK_BYTES
+# An honest store is this many standard deviations out about once in a million tests.
+_DEVIATIONS = 5
+
+
+@dataclass(frozen=True)
+class Finding:
+    claim: str
+    holds: bool
+    evidence: str
+
+
+def judge(recording: Recording) -> list[Finding]:
+    checks = (
+        interface,
+        datagram_sizes,
+        datagram_ticks,
+        disk_pattern,
+        fresh_writes,
+        single_reads,
+        random_reads,
+    )
+    return [check(recording) for check in checks]
+
+
+def interface(recording: Recording) -> Finding:
+    names = {call.name for call in recording.calls}
+    files = {call.descriptor for call in recording.calls if call.name in DISK}
+    holds = names <= DISK | MEMORY | _OTHERS and len(files) == 1
+    return Finding(
+        "narrow host interface", holds, f"{', '.join(sorted(names))}; {len(files)} file in use"
+    )
+
+
+def datagram_sizes(recording: Recording) -> Finding:
+    sizes = Counter(call.size for call in recording.calls if call.peer)
+    others = sizes.keys() - {_native.DATAGRAM_BYTES}
+    holds = _native.DATAGRAM_BYTES in sizes and others <= _HELLOS_AND_HANDSHAKES
+    evidence = ", ".join(f"{count:,} of {size:,} bytes" for size, count in sizes.most_common())
+    return Finding("one datagram size, hellos and handshakes aside", holds, evidence)
+
+
+def datagram_ticks(recording: Recording) -> Finding:
+    """A round is all between two waits. However late it is, it sends a link one datagram at most.
+
+    Where links and disk share a tick, each disk tick must bring exactly one on each link.
+    """
+    manifest, phases = recording.manifest, recording.phases
+    rates = [manifest.rate(role) for role in [*manifest.parties, *manifest.groups]]
+    in_step = all(rate * manifest["store"]["tick_microseconds"] == 1_000_000 for rate in rates)
+    rounds: list[list[Call]] = [[]]
+    for call in (it for it in recording.calls if it.time >= phases[0].start):
+        if call.name == "ppoll":
+            rounds.append([])
+        else:
+            rounds[-1].append(call)
+    faults = sent = 0
+    for calls in rounds[1:-1]:
+        sends = Counter(
+            it.peer for it in calls if it.name == "sendto" and it.size == _native.DATAGRAM_BYTES
+        )
+        is_tick = any(it.name == "pread64" for it in calls)
+        faults += max(sends.values(), default=0) > 1 or (
+            in_step and len(sends) != is_tick * len(rates)
+        )
+        sent += sends.total()
+    most = sum(rate * (phases[-1].end - phases[0].start) + 2 for rate in rates)
+    evidence = f"{sent:,} sent where the rates allow {most:,.0f}; {faults} rounds out of step"
+    return Finding("one datagram a tick on each link", faults == 0 and 0 < sent <= most, evidence)
+
+
+def disk_pattern(recording: Recording) -> Finding:
+    """The calls, sizes and write offsets are predicted from the first offset alone."""
+    store = recording.manifest.store_geometry()
+    calls = [call for call in recording.calls if call.name in DISK]
+    actual = [(it.name, it.size, it.offset if it.name == "pwrite64" else None) for it in calls]
+    slot = ((calls[1].offset or 0) - _FIRST_SLOT) // BLOCK_BYTES if len(calls) > 1 else 0
+    predicted: list[tuple[str, int, int | None]] = []
+    while len(predicted) < len(actual):
+        predicted += [
+            ("pread64", BLOCK_BYTES, None),
+            ("pwrite64", BLOCK_BYTES, _FIRST_SLOT + slot * BLOCK_BYTES),
+        ]
+        slot = (slot + 1) % (2 * store.epoch_ticks)
+        predicted += [("fdatasync", 0, None)] * (slot % store.epoch_ticks % store.sync_ticks == 0)
+    wrong = sum(mine != theirs for mine, theirs in zip(predicted, actual, strict=False))
+    evidence = f"{len(actual) - wrong:,} of {len(actual):,} calls as predicted"
+    return Finding(
+        "reads, writes and syncs follow the tick count alone", bool(actual) and not wrong, evidence
+    )
+
+
+def fresh_writes(recording: Recording) -> Finding:
+    writes = [call.start for call in recording.calls if call.name == "pwrite64"]
+    repeats = len(writes) - len(set(writes))
+    return Finding(
+        "every write is fresh ciphertext",
+        bool(writes) and not repeats,
+        f"{repeats} repeats in {len(writes):,}",
+    )
+
+
+def single_reads(recording: Recording) -> Finding:
+    epochs = _epochs(recording)
+    repeats = sum(len(slots) - len(set(slots)) for slots in epochs)
+    return Finding(
+        "no block is read twice in an epoch",
+        bool(epochs) and not repeats,
+        f"{repeats} repeats in {len(epochs)} epochs",
+    )
+
+
+def random_reads(recording: Recording) -> Finding:
+    """Looks for an uneven spread, an order in time, runs, and an epoch that echoes an earlier one."""
+    slots = recording.manifest.store_geometry().epoch_ticks
+    epochs = [np.array(it) / slots for it in _epochs(recording) if len(it) >= 64]
+    scores = [abs(it.mean() - 0.5) * math.sqrt(12 * len(it)) for it in epochs]
+    pairs = [(it, np.arange(len(it))) for it in epochs] + [(it[1:], it[:-1]) for it in epochs]
+    pairs += [*pairwise(epochs), *zip(epochs, epochs[2:], strict=False)]
+    for first, second in pairs:
+        length = min(len(first), len(second))
+        scores.append(abs(np.corrcoef(first[:length], second[:length])[0, 1]) * math.sqrt(length))
+    worst = float(np.max(scores)) if scores else math.nan
+    evidence = f"the worst of {len(scores)} statistics is {worst:.1f} standard deviations out"
+    return Finding("read offsets look uniformly random", worst < _DEVIATIONS, evidence)
+
+
+def _epochs(recording: Recording) -> list[list[int]]:
+    """The slots read in each epoch, counted from the start of their region."""
+    slots = recording.manifest.store_geometry().epoch_ticks
+    offsets = [call.offset or 0 for call in recording.calls if call.name == "pread64"]
+    read = [(offset - _FIRST_SLOT) // BLOCK_BYTES % slots for offset in offsets]
+    return [read[start : start + slots] for start in range(0, len(read), slots)]
+
+
+def measurements(recording: Recording) -> Iterator[str]:
+    """What depends on the machine, and what the promises leave visible."""
+    yield "\nphase            jobs  datagrams/s  disk ticks/s  gap p50  gap p99  memory calls"
+    for phase in recording.phases:
+        calls, seconds = recording.during(phase), phase.end - phase.start
+        names = Counter(call.name for call in calls)
+        gaps = np.diff([call.time for call in calls if call.name == "pread64"] or [0, 0]) * 1000
+        yield (
+            f"{phase.name:15} {len(phase.jobs):5} {names['sendto'] / seconds:12,.0f} "
+            f"{names['pread64'] / seconds:13,.0f} {np.median(gaps):5.2f} ms {np.percentile(gaps, 99):5.2f} ms "
+            f"{sum(names[name] for name in MEMORY):13,}"
+        )
+    yield "Timing depends on this machine and on strace. Requests for memory, like the processor's"
+    yield "load, do show when there is work; the promises cover disk and network only.\n"

@@ -1,0 +1,106 @@
+"""Runs a deployment idle and under two workloads, with every party's link held open."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hushgate import installation
+from hushgate._native import SecretKey
+from hushgate.audit import trace
+from hushgate.errors import HushgateError
+from hushgate.manifest import Manifest
+from hushgate.trial.rehearsal import Rehearsal, rehearsing
+
+_BATCH_BYTES = 256 << 10
+_PAUSE_SECONDS = 0.25
+# The cache is smaller than the store, so that reads really wait for the disk.
+_DEPLOYMENT = """
+provider = "{0}"
+parties = {{ alice = "{1}", bob = "{2}" }}
+store = {{ size = "2 MiB", memory = "1 MiB" }}
+
+[functions.compare]
+circuit = "millionaires.py"
+inputs = {{ alice = "alice", bob = "bob" }}
+outputs = {{ richer = ["alice", "bob"] }}
+
+[functions.encrypt]
+circuit = "aes.py"
+inputs = {{ key = "alice", block = "bob" }}
+outputs = {{ ciphertext = ["bob"] }}
+max_rows = 8000
+"""
+
+
+@dataclass(frozen=True)
+class Phase:
+    name: str
+    start: float
+    end: float
+    jobs: list[tuple[float, float]]
+    """When each job really began and ended."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    manifest: Manifest
+    calls: list[trace.Call]
+    phases: list[Phase]
+
+    def during(self, phase: Phase) -> list[trace.Call]:
+        return [call for call in self.calls if phase.start <= call.time < phase.end]
+
+
+def record(deployment: Path | None, seconds: float) -> Recording:
+    strace = shutil.which("strace")
+    if not strace:
+        raise HushgateError("an audit needs strace; on Debian or Ubuntu: apt-get install strace")
+    with tempfile.TemporaryDirectory(prefix="hushgate-audit-") as name:
+        log = Path(name, "trace")
+        wrapper = [strace, *trace.STRACE_OPTIONS, f"--output={log}"]
+        with rehearsing(deployment or _sample(Path(name)), wrapper) as rehearsal:
+            phases = [_phase(title, seconds, work) for title, work in _workloads(rehearsal).items()]
+        with log.open() as lines:
+            calls = [call for call in trace.after_boot(lines) if call.time < phases[-1].end]
+    if not calls:
+        raise HushgateError(
+            "strace recorded nothing after boot: the evaluator never confined itself"
+        )
+    return Recording(rehearsal.manifest, calls, phases)
+
+
+def _sample(folder: Path) -> Path:
+    for name in ("millionaires", "aes"):
+        shutil.copyfile(installation.LIBRARY / name / f"{name}.py", folder / f"{name}.py")
+    path = folder / "deployment.toml"
+    path.write_text(_DEPLOYMENT.format(*(SecretKey.generate().public for _ in range(3))))
+    return path
+
+
+def _workloads(rehearsal: Rehearsal) -> dict[str, Callable[[], object] | None]:
+    rng, functions = np.random.default_rng(), rehearsal.manifest.functions.values()
+    small, large = (pick(functions, key=lambda it: it.max_rows) for pick in (min, max))
+    row_bytes = sum((port.bits + 7) // 8 for port in large.inputs())
+    one_row = rehearsal.made_up(small, 1, rng)
+    batch = rehearsal.made_up(large, max(_BATCH_BYTES // row_bytes, 1), rng)
+    return {
+        "idle": None,
+        "small jobs": lambda: rehearsal.run(small, one_row),
+        "stored batches": lambda: rehearsal.run(large, batch, store=True),
+    }
+
+
+def _phase(name: str, seconds: float, work: Callable[[], object] | None) -> Phase:
+    start, jobs = time.time(), []
+    while time.time() < start + seconds:
+        time.sleep(_PAUSE_SECONDS * np.random.default_rng().random())
+        if work:
+            began = time.time()
+            work()
+            jobs.append((began, time.time()))
+    return Phase(name, start, time.time(), jobs)

@@ -1,0 +1,78 @@
+"""The evaluator's system calls after boot, from strace's output."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+STRACE_OPTIONS = [
+    "--follow-forks",
+    "-ttt",
+    "-xx",
+    "--string-limit=24",
+    "--quiet=all",
+    "--signal=none",
+]
+
+_LINE = re.compile(r"(\d+) +([\d.]+) (?:<\.\.\. \w+ resumed>(.*)|(.*))")
+_CALL = re.compile(r"(\w+)\((.*)\) += (\S+).*")
+_UNFINISHED = " <unfinished ...>"
+
+
+@dataclass(frozen=True)
+class Call:
+    time: float
+    name: str
+    descriptor: int | None = None
+    size: int = -1
+    """The bytes that moved."""
+    offset: int | None = None
+    peer: int | None = None
+    """The UDP port at the other end."""
+    start: str = ""
+    """The first bytes that moved."""
+
+
+def after_boot(lines: Iterable[str]) -> list[Call]:
+    """Boot ends when the evaluator confines itself."""
+    calls: list[Call] | None = None
+    for time, text in _whole_calls(lines):
+        if not (match := _CALL.fullmatch(text)):
+            continue
+        if calls is not None:
+            calls.append(_call(time, *match.groups()))
+        elif match[1] == "seccomp" and match[3] == "0":
+            calls = []
+    return calls or []
+
+
+def _whole_calls(lines: Iterable[str]) -> Iterator[tuple[float, str]]:
+    """Joins the halves of a call that another thread's interrupted."""
+    begun: dict[str, tuple[float, str]] = {}
+    for match in filter(None, map(_LINE.match, lines)):
+        thread, time, ending, text = match.groups()
+        if ending is not None:
+            start, beginning = begun.pop(thread, (0.0, ""))
+            yield start, beginning + ending
+        elif text.endswith(_UNFINISHED):
+            begun[thread] = (float(time), text.removesuffix(_UNFINISHED))
+        else:
+            yield float(time), text
+
+
+def _call(time: float, name: str, arguments: str, result: str) -> Call:
+    def number(pattern: str) -> int | None:
+        found = re.search(pattern, arguments)
+        return int(found[1]) if found else None
+
+    if name not in ("pread64", "pwrite64", "fdatasync", "sendto", "recvfrom"):
+        return Call(time, name)
+    content = re.search(r'^\d+, "([^"]*)"', arguments)
+    return Call(
+        time,
+        name,
+        descriptor=number(r"^(\d+)"),
+        size=int(result) if result.isdigit() else -1,
+        offset=number(r", (\d+)$") if name.startswith("p") else None,
+        peer=number(r"htons\((\d+)\)"),
+        start=content[1] if content else "",
+    )

@@ -1,0 +1,159 @@
+"""A party's commands for stored inputs."""
+
+import hashlib
+import json
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from hushgate import contributions
+from hushgate.cli.access import Access, json_option, party_options
+from hushgate.cli.jobs import program_option, refuse_others_inputs
+from hushgate.cli.values import FILE, Inputs, input_options
+from hushgate.errors import HushgateError
+from hushgate.identity import persistently
+from hushgate.keys import read_key
+
+_COUNT = click.IntRange(1, 1 << 62)
+_WATCH_EVERY_SECONDS = 1.0
+
+
+@click.group("inputs")
+def inputs_group() -> None:
+    """Store an input once, and say what it may be used for."""
+
+
+@inputs_group.command()
+@click.argument("name")
+@click.option("--function", required=True, help="The function whose ports it is for.")
+@input_options
+@program_option
+@party_options
+def put(name: str, function: str, inputs: Inputs, program: str | None, access: Access) -> None:
+    """Store values or a private function, encrypted under a key that derives from yours."""
+    target = access.identity.manifest.function(function)
+    refuse_others_inputs(target, access.identity.role_in(target), inputs)
+    ports = access.identity.ports_to_give(target)
+    if not inputs.table and (inputs or program):
+        known = set(inputs.names()) <= {port.name for port in ports}
+        ports = [port for port in ports if port.name in inputs.names() or not known]
+    packed = inputs.pack(ports)
+    with access.party() as party:
+        party.inputs._put(name, function, packed, program)
+    click.echo(f"Stored {name}. Keep its receipt, in {access.identity.records.folder}.", err=True)
+
+
+@inputs_group.command()
+@click.argument("name")
+@click.option(
+    "--function", "functions", multiple=True, required=True, help="A function that may use it."
+)
+@click.option("--rows", type=_COUNT, required=True, help="The rows of all jobs together.")
+@click.option("--rows-per-member", type=_COUNT, help="The rows of each member of a group.")
+@click.option("--job", "jobs", multiple=True, metavar="ID", help="Only these jobs.")
+@click.option("--again", is_flag=True, help="Grant anew after a restart.")
+@click.option("--watch", is_flag=True, help="Stay, and renew the grant after each restart.")
+@click.option("--allowance", type=_COUNT, help="The rows of all grants together, ever.")
+@party_options
+def grant(
+    name: str,
+    functions: tuple[str, ...],
+    rows: int,
+    rows_per_member: int | None,
+    jobs: tuple[str, ...],
+    again: bool,
+    watch: bool,
+    allowance: int | None,
+    access: Access,
+) -> None:
+    """Let jobs use a stored input while you are offline, until the evaluator restarts."""
+    if watch and allowance is None:
+        raise click.UsageError(
+            "--watch needs --allowance: the host can restart the evaluator at will."
+        )
+
+    def keep_granted() -> None:
+        with access.party() as party:
+            if not (watch and party.inputs._is_granted(name)):
+                granted = party.inputs.grant(
+                    name,
+                    functions,
+                    rows,
+                    rows_per_member=rows_per_member,
+                    jobs=jobs or None,
+                    again=again,
+                    allowance=allowance,
+                )
+                click.echo(f"Granted {granted:,} rows of {name}.", err=True)
+            while watch:
+                if not party.inputs._is_granted(name):
+                    raise HushgateError(
+                        f"the grant of {name} was revoked or replaced, so the watch ends"
+                    )
+                time.sleep(_WATCH_EVERY_SECONDS)
+
+    if watch:
+        persistently(keep_granted)
+    keep_granted()
+
+
+@inputs_group.command("list")
+@json_option
+@party_options
+def list_inputs(as_json: bool, access: Access) -> None:
+    """List your stored inputs and what is left of their grants. Fails if one is stale or lost."""
+    with access.party() as party:
+        found = party.inputs.list()
+    if as_json:
+        click.echo(json.dumps({"inputs": [asdict(entry) for entry in found]}))
+    for entry in () if as_json else found:
+        left = (
+            "no grant"
+            if entry.rows_left is None
+            else f"{entry.rows_left:,} rows left for {', '.join(entry.functions)}"
+        )
+        click.echo(f"{entry.name}: {entry.state}, {entry.bytes:,} bytes, {left}")
+    if lost := [
+        f"{it.name} is {it.state}" for it in found if it.state in ("stale", "missing", "damaged")
+    ]:
+        raise HushgateError(
+            f"{', '.join(lost)}: the disk was rolled back, replaced or changed; put it again"
+        )
+
+
+@inputs_group.command()
+@click.argument("name")
+@party_options
+def revoke(name: str, access: Access) -> None:
+    """Withdraw a grant, and keep the input."""
+    with access.party() as party:
+        party.inputs.revoke(name)
+    click.echo(f"{name} has no grant now.", err=True)
+
+
+@inputs_group.command()
+@click.argument("name")
+@party_options
+def delete(name: str, access: Access) -> None:
+    """Delete a stored input, its grant and its receipt."""
+    with access.party() as party:
+        party.inputs.delete(name)
+    click.echo(f"Deleted {name}.", err=True)
+
+
+@click.command()
+@click.argument("source")
+@click.option("--gates", type=click.IntRange(1, 1 << 31), required=True, help="The size class.")
+@click.option(
+    "--key", type=FILE, required=True, envvar="HUSHGATE_KEY", help="The owner's private key."
+)
+def commitment(source: str, gates: int, key: Path) -> None:
+    """Print the salted commitment to a private function, for deployment.toml."""
+    click.echo(
+        hashlib.sha256(contributions.salted_programming(source, gates, read_key(key))).hexdigest()
+    )
+
+
+COMMANDS = [inputs_group, commitment]

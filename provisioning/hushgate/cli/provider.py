@@ -1,0 +1,119 @@
+"""The provider's commands."""
+
+import json
+from pathlib import Path
+
+import click
+
+from hushgate import provider, roster
+from hushgate.cli.access import Access, json_option, provider_options
+from hushgate.cli.values import FILE, Command
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+_out_argument = click.argument("out", type=FOLDER)
+
+
+@click.command()
+@click.argument("deployment", type=FILE)
+@click.option("-o", "--out", type=FOLDER, default="out", show_default=True)
+def build(deployment: Path, out: Path) -> None:
+    """Make the encrypted image and the manifest of a DEPLOYMENT file."""
+    from hushgate import building, explaining
+
+    click.echo("\n".join(explaining.costs(building.build(deployment, out), out)))
+
+
+@click.command()
+@_out_argument
+@provider_options
+def provision(out: Path, access: Access) -> None:
+    """Attest a new evaluator, then give it the keys and the manifest of OUT."""
+    report = provider.provision(out, **access.as_provider())
+    click.echo(f"Provisioned. The evaluator's measurement is {report['measurement']}.")
+
+
+@click.command()
+@_out_argument
+@json_option
+@provider_options
+def status(out: Path, as_json: bool, access: Access) -> None:
+    """Say how the evaluator of OUT is doing. Fails if its store has stopped."""
+    with provider.manage(out, **access.as_provider()) as evaluator:
+        found = evaluator.status()
+    lines = (
+        f"{name.replace('_', ' '):15} {'none' if value is None else value}"
+        for name, value in found.items()
+    )
+    click.echo(json.dumps(found) if as_json else "\n".join(lines))
+    if found["store_fault"]:
+        raise click.exceptions.Exit(1)
+
+
+@click.command()
+@_out_argument
+@provider_options
+def stop(out: Path, access: Access) -> None:
+    """End the evaluator of OUT. Stored inputs stay; open jobs and grants are forgotten."""
+    with provider.manage(out, **access.as_provider()) as evaluator:
+        evaluator.stop()
+    click.echo("Stopped.", err=True)
+
+
+@click.group()
+def members() -> None:
+    """Enrol and remove the members of a group, while the evaluator runs."""
+
+
+def _member_options(command: Command) -> Command:
+    command = click.option(
+        "--file", type=FILE, help="A public key on each line, perhaps with a name."
+    )(command)
+    return _out_argument(click.argument("group")(click.argument("keys", nargs=-1)(command)))
+
+
+def _named(keys: tuple[str, ...], file: Path | None) -> dict[str, str]:
+    if not keys and not file:
+        raise click.UsageError("Give public keys, or --file.")
+    return dict.fromkeys(map(str.strip, keys), "") | (roster.read_members(file) if file else {})
+
+
+@members.command()
+@_member_options
+@provider_options
+def add(out: Path, group: str, keys: tuple[str, ...], file: Path | None, access: Access) -> None:
+    """Enrol public KEYS in GROUP, now and at each later provisioning."""
+    named = _named(keys, file)
+    with provider.manage(out, **access.as_provider()) as evaluator:
+        evaluator.add_members(group, named)
+    click.echo(f"Enrolled {len(named):,} in {group}.", err=True)
+
+
+@members.command()
+@_member_options
+@provider_options
+def remove(out: Path, group: str, keys: tuple[str, ...], file: Path | None, access: Access) -> None:
+    """Remove members from GROUP, by public key or by name."""
+    named = _named(keys, file)
+    with provider.manage(out, **access.as_provider()) as evaluator:
+        evaluator.remove_members(group, named)
+    click.echo(f"Removed {len(named):,} from {group}.", err=True)
+
+
+@members.command("list")
+@_out_argument
+@click.argument("group")
+@json_option
+@provider_options
+def list_members(out: Path, group: str, as_json: bool, access: Access) -> None:
+    """List the members of GROUP that the evaluator admits."""
+    with provider.manage(out, **access.as_provider()) as evaluator:
+        found = evaluator.members(group)
+    for line in (
+        [json.dumps(found)]
+        if as_json
+        else (f"{key} {name}".rstrip() for key, name in found.items())
+    ):
+        click.echo(line)
+
+
+COMMANDS = [build, provision, status, stop, members]

@@ -1,0 +1,165 @@
+"""The commands for trying things out on one machine."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+import numpy as np
+
+from hushgate import tables
+from hushgate.cli.values import FILE, Inputs, Results
+from hushgate.errors import HushgateError
+from hushgate.manifest import Function
+
+if TYPE_CHECKING:
+    from hushgate.trial.rehearsal import Data
+
+_ENDPOINT = "127.0.0.1:51820"
+_ROWS_SHOWN = 10
+
+
+@click.command()
+@click.argument("name", default="aes")
+def demo(name: str) -> None:
+    """Run a whole deployment here, narrated. NAME is an example of the library."""
+    from hushgate.trial import demo
+
+    demo.demo(name, click.echo)
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--example", default="millionaires", show_default=True, metavar="NAME")
+def init(folder: Path, example: str) -> None:
+    """Write a deployment with keys that works as it is, and print the next commands."""
+    from hushgate.trial.example import Example
+
+    made = Example(example, folder)
+    lines = [
+        f"cd {shlex.quote(str(folder if not str(folder).startswith('-') else folder.absolute()))}",
+        "hushgate build deployment.toml -o out",
+        f"hushgate run out/host --listen {_ENDPOINT} &",
+        f"export HUSHGATE_ENDPOINT={_ENDPOINT} HUSHGATE_MANIFEST=out/manifest.json",
+        "hushgate provision out --key provider.key --allow-simulated",
+        *(
+            f"hushgate {shlex.join(it.arguments)} --key {it.actor}.key --allow-simulated"
+            for it in made.steps()
+        ),
+        "hushgate stop out --key provider.key --allow-simulated",
+    ]
+    click.echo(
+        f"# {made.about}.\n# Wrote {str(folder)!r}. These commands rehearse it, without SGX and so without protection."
+    )
+    click.echo("# For real use, each party makes its own key with `hushgate keygen`.\n")
+    click.echo("\n".join(lines))
+
+
+@click.command()
+@click.argument("deployment", type=FILE, default="deployment.toml")
+@click.option("--function", "only", metavar="NAME", help="Rehearse this function alone.")
+@click.option("--table", "files", multiple=True, metavar="PARTY=FILE", help="One party's data.")
+@click.option("--input", "assignments", multiple=True, metavar="NAME=VALUE", help="One input.")
+@click.option(
+    "--rows", type=click.IntRange(1), default=100, show_default=True, help="Rows to make up."
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="For the made-up data.")
+def rehearse(
+    deployment: Path,
+    only: str | None,
+    files: tuple[str, ...],
+    assignments: tuple[str, ...],
+    rows: int,
+    seed: int,
+) -> None:
+    """Play every party of a DEPLOYMENT here, with made-up keys, and data made up unless given."""
+    from hushgate.trial.rehearsal import rehearsing
+
+    if not all("=" in file for file in files):
+        raise click.UsageError("--table takes PARTY=FILE.")
+    table_of = {party: Path(file) for party, _, file in (it.partition("=") for it in files)}
+    with rehearsing(deployment) as rehearsal:
+        manifest = rehearsal.manifest
+        functions = [manifest.function(only)] if only else list(manifest.functions.values())
+        if (files or assignments) and len(functions) > 1:
+            raise click.UsageError("Say with --function which function the data is for.")
+        for function in functions:
+            given = _given(function, table_of, Inputs(assignments))
+            lengths = [
+                len(column) for own in given.values() for column in own.values() if len(column) > 1
+            ]
+            count = rows if function.capacities or not given else max(lengths, default=1)
+            made_up = rehearsal.made_up(function, count, np.random.default_rng(seed))
+            data = {role: own | given.get(role, {}) for role, own in made_up.items()}
+            received, expected = (
+                rehearsal.run(function, data),
+                rehearsal.in_the_clear(function, data),
+            )
+            for role, outputs in received.items():
+                if not all(
+                    np.array_equal(column, expected[name]) for name, column in outputs.items()
+                ):
+                    raise HushgateError(f"{function.name}: the evaluator and the source disagree")
+                length = tables.row_count(outputs)
+                click.echo(
+                    f"\n{function.name}: {role} receives"
+                    + f" {length:,} rows, starting with" * (length > _ROWS_SHOWN)
+                )
+                Results().show(
+                    function.outputs(role), {name: it[:_ROWS_SHOWN] for name, it in outputs.items()}
+                )
+    click.echo("\nEvery result equals that of the source, run in the clear.")
+
+
+def _given(function: Function, table_of: dict[str, Path], inputs: Inputs) -> "Data":
+    owners = function.roles("inputs")
+    unknown = [name for name in inputs.names() if name not in owners]
+    unknown += [role for role in table_of if not function.inputs(role)]
+    if unknown:
+        raise HushgateError(
+            f"{function.name} has no input, and no party with inputs, named {unknown[0]}"
+        )
+    data = {}
+    for role in {role for roles in owners.values() for role in roles}:
+        own = [
+            it
+            for it, name in zip(inputs.assignments, inputs.names(), strict=True)
+            if role in owners[name]
+        ]
+        mine = replace(inputs, assignments=own, table=table_of.get(role))
+        if mine:
+            data[role] = mine.pack(
+                [it for it in function.inputs(role) if mine.table or it.name in mine.names()]
+            )
+    return data
+
+
+@click.command()
+@click.argument("deployment", type=FILE, required=False)
+@click.option("-o", "--picture", type=FILE, default="audit.png", show_default=True)
+@click.option(
+    "--seconds", type=click.FloatRange(1, 600), default=4, show_default=True, help="For each phase."
+)
+def audit(deployment: Path | None, picture: Path, seconds: float) -> None:
+    """Record what the host sees of an idle and of a busy evaluator, and judge it.
+
+    Without a DEPLOYMENT, a small one of the library's functions is used.
+    """
+    from hushgate.audit import checks, drawing, recording
+
+    recorded = recording.record(deployment, seconds)
+    findings = checks.judge(recorded)
+    for finding in findings:
+        click.echo(f"{'pass' if finding.holds else 'FAIL'}  {finding.claim}: {finding.evidence}")
+    click.echo("\n".join(checks.measurements(recorded)))
+    drawing.draw(recorded, picture)
+    click.echo(f"The picture is in {picture}.")
+    if not all(finding.holds for finding in findings):
+        raise HushgateError("verdict: the disk or network traffic breaks a promise")
+    click.echo(
+        "Verdict: the order, sizes and offsets of disk and network traffic do not show the work."
+    )
+
+
+COMMANDS = [demo, init, rehearse, audit]

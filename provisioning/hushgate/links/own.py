@@ -1,0 +1,43 @@
+"""A constant-rate link in this process. It needs no root and no WireGuard install."""
+
+import time
+
+from hushgate import _native
+from hushgate.addresses import resolve
+from hushgate.errors import NotAdmitted, Unavailable
+
+
+class OwnLink:
+    evidence: str | None = None
+
+    def __init__(self, key: _native.SecretKey, endpoint: str, rate: int, timeout: float) -> None:
+        self.tunnel = _native.Tunnel(key, resolve(endpoint), rate)
+        self._public = key.public
+        deadline = time.monotonic() + timeout
+        try:
+            while not (peer := self._peer()):
+                if time.monotonic() > deadline:
+                    raise Unavailable(
+                        f"no evaluator answered at {endpoint} within {timeout:g} s; "
+                        "check that it runs, and that UDP gets through"
+                    )
+                time.sleep(0.002)
+        except BaseException:
+            self.close()
+            raise
+        self.evaluator = peer
+
+    def stream(self) -> int:
+        return self.tunnel.stream()
+
+    def check(self) -> None:
+        self._peer()
+
+    def close(self) -> None:
+        self.tunnel.close()
+
+    def _peer(self) -> str | None:
+        try:
+            return self.tunnel.peer()
+        except NotAdmitted as error:
+            raise NotAdmitted(f"{error} (your public key is {self._public})") from None

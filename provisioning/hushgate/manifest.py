@@ -1,0 +1,118 @@
+"""A manifest, as the tools read it. Its rules are the evaluator's own, in Rust."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hushgate import _native
+from hushgate.errors import HushgateError
+from hushgate.ports import Port
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    terms: Mapping[str, Any]
+
+    @property
+    def max_rows(self) -> int:
+        return int(self.terms["max_rows"])
+
+    @property
+    def private(self) -> Mapping[str, Any] | None:
+        return self.terms.get("private")
+
+    @property
+    def capacities(self) -> Mapping[str, int] | None:
+        """For joint statistics, the number of rows to which each party pads."""
+        return self.terms["statistics"]["rows"] if "statistics" in self.terms else None
+
+    def inputs(self, role: str | None = None) -> list[Port]:
+        """The inputs that take data: neither a programming nor the mark of padding."""
+        ports = self.terms["inputs"]
+        return _ports(ports[:-1] if self.private or self.capacities else ports, role)
+
+    def outputs(self, role: str | None = None) -> list[Port]:
+        return _ports(self.terms["outputs"], role)
+
+    def programming(self, role: str | None = None) -> Port | None:
+        return next(iter(_ports(self.terms["inputs"][-1:], role)), None) if self.private else None
+
+    def size_class(self) -> _native.SizeClass:
+        """All that is public about a private function."""
+        inputs, outputs = (sum(p.bits for p in side) for side in (self.inputs(), self.outputs()))
+        return _native.SizeClass(inputs, outputs, self.terms["private"]["gates"])
+
+    def roles(self, side: str) -> dict[str, list[str]]:
+        """Who gives each of the "inputs", or receives each of the "outputs"."""
+        return {port["name"]: port["roles"] for port in self.terms[side]}
+
+    def involves(self, role: str) -> bool:
+        return any(role in port["roles"] for port in self.terms["inputs"] + self.terms["outputs"])
+
+
+def _ports(listed: list[dict[str, Any]], role: str | None) -> list[Port]:
+    own = (port for port in listed if role is None or role in port["roles"])
+    return [Port(port["name"], port["bits"], port.get("kind", "")) for port in own]
+
+
+def port_terms(port: Port) -> dict[str, Any]:
+    """A port as manifests and receipts list it."""
+    return {"name": port.name, "bits": port.bits} | ({"kind": port.kind} if port.kind else {})
+
+
+class Manifest:
+    """Who takes part, what they compute, and who learns what."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+        self.hash = hashlib.sha256(content).hexdigest()
+        self._terms: dict[str, Any] = json.loads(_native.checked_manifest(content))
+        self.provider: str = self._terms["provider"]
+        self.parties: dict[str, str] = self._terms["parties"]
+        self.groups: list[str] = self._terms["groups"]
+        self.functions = {name: Function(name, it) for name, it in self._terms["functions"].items()}
+
+    @staticmethod
+    def of(terms: Mapping[str, Any], image: Mapping[str, Any]) -> "Manifest":
+        """Writes one, with every default spelled out."""
+        text = _native.checked_manifest(json.dumps({**terms, "image": image}).encode())
+        return Manifest(f"{text}\n".encode())
+
+    @staticmethod
+    def load(source: "Manifest | Path | str") -> "Manifest":
+        if isinstance(source, Manifest):
+            return source
+        try:
+            return Manifest(Path(source).read_bytes())
+        except HushgateError as error:
+            raise HushgateError(f"{source}: {error}") from None
+
+    def __getitem__(self, section: str) -> Any:
+        """A section of the file, such as "store" or "limits", with its defaults filled in."""
+        return self._terms[section]
+
+    def function(self, name: str) -> Function:
+        if name not in self.functions:
+            known = ", ".join(self.functions)
+            raise HushgateError(f"the manifest has no function {name}; it has {known}")
+        return self.functions[name]
+
+    def party_of(self, key: str) -> str | None:
+        return next((name for name, listed in self.parties.items() if listed == key), None)
+
+    def group_of(self, function: Function) -> str | None:
+        return next((group for group in self.groups if function.involves(group)), None)
+
+    def rate(self, role: str | None) -> int:
+        network = self["network"]
+        return int(network["rates"].get(role, network["packets_per_second"]))
+
+    def store_geometry(self) -> _native.StoreGeometry:
+        store = self["store"]
+        return _native.StoreGeometry(
+            store["bytes"], store["memory_bytes"], store["tick_microseconds"]
+        )

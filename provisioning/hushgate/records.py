@@ -1,0 +1,141 @@
+"""What a party keeps on disk: which evaluator got each job and grant, and its receipts."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from hushgate.errors import HushgateError, Restarted
+from hushgate.saving import update
+
+_VERSION = 1
+_SCHEMA = f"""
+    CREATE TABLE IF NOT EXISTS jobs (job TEXT PRIMARY KEY, evaluator TEXT NOT NULL) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS grants (
+        version TEXT NOT NULL, id TEXT NOT NULL, evaluator TEXT NOT NULL, rows INTEGER NOT NULL);
+    PRAGMA user_version = {_VERSION};
+"""
+
+Receipt = dict[str, Any]
+
+
+class Records:
+    """Each entry is on disk before what it records is sent."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def create(self) -> Path:
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise HushgateError(
+                f"{error}; pass --state with a folder for this key's records"
+            ) from None
+        return self.folder
+
+    def evaluator_of_job(self, job: str) -> str | None:
+        with self._database() as database:
+            found = database.execute("SELECT evaluator FROM jobs WHERE job = ?", [job]).fetchone()
+        return found[0] if found else None
+
+    def record_job(self, job: str, evaluator: str, *, again: bool) -> None:
+        with self._database() as database:
+            others = "SELECT 1 FROM jobs WHERE job = ? AND evaluator != ?"
+            if database.execute(others, [job, evaluator]).fetchone() and not again:
+                raise Restarted(
+                    f"job {job} was sent to another evaluator: this one is a restart or a clone, "
+                    "and a second run would give the other parties a second guess at your input; "
+                    "use a new job ID, or pass --again"
+                )
+            database.execute("REPLACE INTO jobs VALUES (?, ?)", [job, evaluator])
+
+    def last_grant(self, receipt: Receipt) -> str | None:
+        """The ID of the newest grant of this version."""
+        with self._database() as database:
+            newest = "SELECT id FROM grants WHERE version = ? ORDER BY rowid DESC"
+            found = database.execute(newest, [receipt["version"]]).fetchone()
+        return found[0] if found else None
+
+    def record_grant(
+        self,
+        receipt: Receipt,
+        id: str,
+        evaluator: str,
+        rows: int,
+        *,
+        again: bool,
+        allowance: int | None,
+    ) -> int:
+        """Returns the rows to grant. All earlier grants count as spent, since nobody can tell."""
+        name, version = receipt["name"], receipt["version"]
+        with self._database() as database:
+            query = "SELECT evaluator, rows FROM grants WHERE version = ? ORDER BY rowid"
+            earlier = database.execute(query, [version]).fetchall()
+            if allowance is not None:
+                rows = min(rows, allowance - sum(granted for _, granted in earlier))
+                if rows <= 0:
+                    raise HushgateError(
+                        f"the allowance of {allowance:,} rows for {name} is used up"
+                    )
+            elif earlier and earlier[-1][0] != evaluator and not again:
+                raise Restarted(
+                    f"{name} was granted to another evaluator: this one is a restart or a clone, "
+                    "and that grant counts as spent; pass --again to grant more"
+                )
+            database.execute(
+                "INSERT INTO grants VALUES (?, ?, ?, ?)", [version, id, evaluator, rows]
+            )
+        return rows
+
+    def forget_grant(self, id: str) -> None:
+        """For a grant that the attested evaluator has refused."""
+        with self._database() as database:
+            database.execute("DELETE FROM grants WHERE id = ?", [id])
+
+    def receipt_names(self) -> list[str]:
+        return sorted({file.stem for file in (self.folder / "receipts").glob("[!.]*")})
+
+    def receipt(self, name: str, *, pending: bool = False) -> Receipt | None:
+        """A pending receipt is that of a version whose arrival was never acknowledged."""
+        file = self._receipt_file(name, pending)
+        try:
+            return dict(json.loads(file.read_bytes())) if file.exists() else None
+        except (ValueError, TypeError):
+            raise HushgateError(
+                f"{file} is not a receipt; restore it, or put {name} again"
+            ) from None
+
+    def propose(self, receipt: Receipt) -> None:
+        (self.create() / "receipts").mkdir(exist_ok=True)
+        update(self._receipt_file(receipt["name"], True), json.dumps(receipt, indent=2) + "\n")
+
+    def confirm(self, name: str) -> None:
+        self._receipt_file(name, True).replace(self._receipt_file(name, False))
+
+    def discard(self, name: str) -> None:
+        for pending in (False, True):
+            self._receipt_file(name, pending).unlink(missing_ok=True)
+
+    def _receipt_file(self, name: str, pending: bool) -> Path:
+        return self.folder / "receipts" / f"{name}.{'pending' if pending else 'json'}"
+
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, which excludes the other processes that use this key."""
+        file = self.create() / "sent.sqlite"
+        try:
+            with closing(sqlite3.connect(file, timeout=60)) as database, database:
+                (version,) = database.execute("PRAGMA user_version").fetchone()
+                if version > _VERSION:
+                    raise HushgateError(f"{file} was written by a newer release of Hushgate")
+                if version == 0:
+                    database.executescript(_SCHEMA)
+                database.execute("BEGIN IMMEDIATE")
+                yield database
+        except sqlite3.Error as error:
+            raise HushgateError(
+                f"the record of what was sent, {file}, cannot be used: {error}"
+            ) from None

@@ -1,0 +1,71 @@
+"""The provider's list of members, which each provisioning replays."""
+
+import csv
+import fcntl
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hushgate import _native
+from hushgate.errors import HushgateError
+from hushgate.saving import update
+
+Groups = dict[str, dict[str, str]]
+"""For each group, its members' names by public key."""
+
+_KEY = re.compile(r"[A-Za-z0-9+/]{43}=")
+
+
+class Roster:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+
+    def read(self) -> Groups:
+        if not self._file.exists():
+            return {}
+        try:
+            saved = json.loads(self._file.read_bytes())
+            if saved["version"] == 1:
+                return dict(saved["groups"])
+        except (ValueError, KeyError, TypeError):
+            raise HushgateError(f"{self._file} is damaged; restore it from a backup") from None
+        raise HushgateError(f"{self._file} was written by a newer release of Hushgate")
+
+    @contextmanager
+    def editing(self) -> Iterator[Groups]:
+        with self._file.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            groups = self.read()
+            yield groups
+            update(
+                self._file,
+                json.dumps({"version": 1, "groups": groups}, indent=1) + "\n",
+                private=True,
+            )
+
+
+def read_members(path: Path) -> dict[str, str]:
+    """Names by key, from lines that each hold one public key and perhaps a name.
+
+    Lines above the first key are a title or a header, unless they hold a damaged key.
+    """
+    try:
+        lines = path.read_text("utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise HushgateError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    members: dict[str, str] = {}
+    for number, line in enumerate(lines, 1):
+        keys = _KEY.findall(line)
+        rest = _KEY.sub("", line).strip(" \t,;").replace('""', "").strip(" \t,;")
+        is_heading = not members and not re.search(r"[A-Za-z0-9+/]{30}", line)
+        if line.lstrip().startswith("#") or (not keys and (not rest or is_heading)):
+            continue
+        if len(keys) != 1 or not re.search(rf"(?<![A-Za-z0-9+/]){re.escape(keys[0])}", line):
+            raise HushgateError(f"{path}, line {number}: expected one public key of 44 characters")
+        _native.public_key_bytes(keys[0])
+        members[keys[0]] = ",".join(next(csv.reader([rest]))).strip()
+    if not members:
+        raise HushgateError(f"{path} holds no public key")
+    return members

@@ -1,0 +1,1 @@
+"""Whole deployments on one machine, under the software runtime, which protects nothing."""

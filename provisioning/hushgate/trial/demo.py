@@ -1,0 +1,103 @@
+"""A narrated deployment: every actor is a process of its own, and a relay plays the host."""
+
+import shlex
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from hushgate import _native
+from hushgate.errors import HushgateError
+from hushgate.layout import Layout
+from hushgate.trial import local
+from hushgate.trial.example import Example
+from hushgate.trial.relay import Relay, Sighting
+from hushgate.trust import SIMULATION
+
+_MOST_LINES = 24
+
+
+class Demo:
+    def __init__(self, folder: Path, say: Callable[[str], None]) -> None:
+        self._folder, self._say, self._steps = folder, say, 0
+
+    def perform(self, example: Example) -> None:
+        self._say(f"{example.about}.")
+        self._say(
+            "This is a rehearsal without SGX: what follows is what the host would see of a real"
+        )
+        self._say(
+            "enclave's disk and network, but here it could simply read the evaluator's memory."
+        )
+        self._heading("provider", "compiles the function and builds the encrypted image")
+        self._command(["build", "deployment.toml"], {})
+        self._say(f"   The host sees: {self._image_view()}")
+        endpoint = local.free_endpoint()
+        self._heading("host", "starts the loader, knowing only the provider's public key")
+        self._say(f"   $ hushgate run out/host --listen {endpoint}")
+        with local.running(self._folder, endpoint), Relay(endpoint) as relay:
+            self._linked(
+                relay,
+                "provider",
+                "attests, then sends the keys and the manifest",
+                ["provision", "out"],
+            )
+            for step in example.steps():
+                self._linked(relay, step.actor, step.story, step.arguments)
+        self._say(
+            f"\nDone. `hushgate init DIR --example {example.name}` gives you these files to keep."
+        )
+
+    def _linked(self, relay: Relay, actor: str, story: str, arguments: list[str]) -> None:
+        self._heading(actor, story)
+        first = len(relay.seen)
+        settings = {
+            "HUSHGATE_ENDPOINT": relay.endpoint,
+            "HUSHGATE_MANIFEST": "out/manifest.json",
+            "HUSHGATE_ALLOW_SIMULATED": "1",
+        }
+        self._command([*arguments, "--key", f"{actor}.key"], settings)
+        self._say(f"   The host sees: {_traffic_view(relay.seen[first:])}")
+
+    def _heading(self, actor: str, story: str) -> None:
+        self._steps += 1
+        self._say(f"\n{self._steps}. {actor} {story}")
+
+    def _command(self, arguments: list[str], settings: dict[str, str]) -> None:
+        self._say(f"   $ hushgate {shlex.join(arguments)}")
+        done = subprocess.run(
+            [*local.HUSHGATE, *arguments],
+            cwd=self._folder,
+            env=local.clean_environment() | settings,
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            raise HushgateError(f"that step failed: {done.stderr.strip()}")
+        notes = done.stderr.splitlines()
+        repeats = max(notes.count(SIMULATION) - 1, 0)
+        lines = notes[repeats:] + done.stdout.splitlines()
+        for line in lines[:_MOST_LINES] + ["..."] * (len(lines) > _MOST_LINES):
+            self._say(f"   | {line}")
+
+    def _image_view(self) -> str:
+        image = Layout(self._folder / "out").image.read_bytes()
+        if b"\x7fELF\x02\x01\x01" in image or _native.NETLIST_MAGIC in image:
+            raise HushgateError("the image shows its programs or circuits in the clear")
+        return f"{len(image):,} bytes of image, with no program or circuit to be found in them."
+
+
+def _traffic_view(seen: list[Sighting]) -> str:
+    sizes = Counter(len(it.datagram) for it in seen)
+    common, count = sizes.most_common(1)[0]
+    links = {it.peer for it in seen}
+    return (
+        f"{len(links)} link{'s' * (len(links) > 1)}, {count:,} datagrams of {common:,} bytes each, "
+        f"and {sizes.total() - count} hellos and handshakes."
+    )
+
+
+def demo(name: str, say: Callable[[str], None]) -> None:
+    with tempfile.TemporaryDirectory(prefix="hushgate-demo-") as folder:
+        Demo(Path(folder), say).perform(Example(name, Path(folder)))

@@ -1,0 +1,58 @@
+"""An evaluator on loopback, as a child process."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from hushgate.errors import HushgateError, Unavailable
+
+HUSHGATE = [sys.executable, "-P", "-m", "hushgate"]
+
+
+def free_endpoint() -> str:
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def clean_environment() -> dict[str, str]:
+    """A trial must not pick up the key or the endpoint of a real deployment."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("HUSHGATE_")}
+
+
+@contextmanager
+def running(
+    folder: Path,
+    endpoint: str,
+    wrapper: Sequence[str] = (),
+    settings: Mapping[str, str] | None = None,
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs `folder/out/host` on `folder/store.img`. `wrapper` is a program to run it under."""
+    command = [*wrapper, *HUSHGATE, "run", "out/host", "--listen", endpoint]
+    log, environment = folder / "host.log", clean_environment() | dict(settings or {})
+    with (
+        log.open("wb") as output,
+        subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            process_group=0,
+        ) as process,
+    ):
+        try:
+            yield process
+        except Unavailable:
+            if process.poll():
+                raise HushgateError(f"the evaluator has ended: {log.read_text().strip()}") from None
+            raise
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)

@@ -1,0 +1,114 @@
+"""Every party's part of a deployment, played here with made-up keys."""
+
+import itertools
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from hushgate.building import build_from
+from hushgate.deployment import Deployment
+from hushgate.keys import keygen
+from hushgate.layout import Layout
+from hushgate.manifest import Function
+from hushgate.party import Job, Party, connect
+from hushgate.ports import Packed
+from hushgate.provider import manage, provision
+from hushgate.sources import load_statistics
+from hushgate.trial import local
+
+Data = dict[str, dict[str, Packed]]
+"""Packed rows by role, then by port."""
+
+
+class Rehearsal:
+    """A provisioned evaluator, and an open link for each party and for one member of each group."""
+
+    def __init__(
+        self,
+        settings: Deployment,
+        path: Path,
+        folder: Path,
+        stack: ExitStack,
+        wrapper: Sequence[str],
+    ) -> None:
+        self._sources, self._settings, self._job_numbers = path.parent, settings, itertools.count(1)
+        self._programs = {
+            name: it.load(path.parent) for name, it in settings.functions.items() if it.private
+        }
+        key, out, endpoint = folder / "provider", folder / "out", local.free_endpoint()
+        roles = [*settings.parties, *settings.groups]
+        files = {role: folder / f"key-{index}" for index, role in enumerate(roles)}
+        self._keys = {role: keygen(file) for role, file in files.items()}
+        self.manifest = build_from(
+            _recast(settings, keygen(key), self._keys), path, Layout(out)
+        ).manifest
+        self.process = stack.enter_context(local.running(folder, endpoint, wrapper))
+        provision(out, key=key, endpoint=endpoint, allow_simulated=True, timeout=60)
+        for group in settings.groups:
+            with manage(out, key=key, endpoint=endpoint, allow_simulated=True) as provider:
+                provider.add_members(group, [self._keys[group]])
+        self.parties: dict[str, Party] = {
+            role: stack.enter_context(
+                connect(self.manifest, key=file, endpoint=endpoint, allow_simulated=True)
+            )
+            for role, file in files.items()
+        }
+
+    def made_up(self, function: Function, rows: int, rng: np.random.Generator) -> Data:
+        """Random values for every input, in as many rows as are asked for and allowed."""
+        data: Data = {}
+        for role in self.parties:
+            count = min(rows, (function.capacities or {}).get(role, function.max_rows))
+            if ports := function.inputs(role):
+                data[role] = {
+                    port.name: port.encode_column(port.random(rng, count)) for port in ports
+                }
+        return data
+
+    def run(self, function: Function, data: Data, *, store: bool = False) -> Data:
+        """One job, and each recipient's outputs. With `store`, a party's data goes by the disk."""
+        group, id = self.manifest.group_of(function), f"rehearsal-{next(self._job_numbers)}"
+        member = self._keys[group] if group else None
+        jobs = {
+            role: Job(function, role, id, member)
+            for role in self.parties
+            if function.involves(role)
+        }
+        for role, job in jobs.items():
+            party, packed, stored = self.parties[role], data.get(role, {}), []
+            if store and packed and role != group:
+                party.inputs._put("rehearsal", function.name, packed, None)
+                packed, stored = {}, ["rehearsal"]
+            program = self._programs[function.name] if function.programming(role) else None
+            party._submit(job, packed, stored, program, wait=False, again=False)
+        return {role: self.parties[role]._result(job) for role, job in jobs.items() if job.outputs}
+
+    def in_the_clear(self, function: Function, data: Data) -> dict[str, Packed]:
+        """The same job, straight from the source, without the evaluator."""
+        source = self._settings.functions[function.name]
+        if function.capacities:
+            joint = load_statistics(self._sources / source.circuit).compile(
+                sum(function.capacities.values())
+            )
+            return joint.run(list(data.values()))
+        packed = {name: rows for own in data.values() for name, rows in own.items()}
+        return source.load(self._sources).evaluate_packed(packed)
+
+
+def _recast(settings: Deployment, provider: str, keys: Mapping[str, str]) -> Deployment:
+    """A commitment is salted by its owner's real key, so it cannot be rehearsed."""
+    recast = settings.model_dump(exclude_unset=True)
+    for function in recast["functions"].values():
+        function.get("private", {}).pop("commitment", None)
+    parties = {name: keys[name] for name in settings.parties}
+    return Deployment.model_validate(recast | {"provider": provider, "parties": parties})
+
+
+@contextmanager
+def rehearsing(path: Path, wrapper: Sequence[str] = ()) -> Iterator[Rehearsal]:
+    settings = Deployment.read(path)
+    with tempfile.TemporaryDirectory(prefix="hushgate-rehearsal-") as folder, ExitStack() as stack:
+        yield Rehearsal(settings, path, Path(folder), stack, wrapper)

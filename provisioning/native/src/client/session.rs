@@ -1,0 +1,161 @@
+//! A link, whose ticks never wait for Python, and the requests that go over it.
+
+use std::{
+    io,
+    os::{
+        fd::{FromRawFd, IntoRawFd, RawFd},
+        unix::net::UnixStream,
+    },
+    sync::Mutex,
+    time::Duration,
+};
+
+use hushgate_link::{Destination, DialError, Refusal};
+use hushgate_protocol::client::{Client, Unattested};
+use pyo3::{prelude::*, pybacked::PyBackedBytes, types::PyBytes};
+
+use super::{Attested, from_json, keys::SecretKey, to_json};
+use crate::failure;
+
+pyo3::import_exception!(hushgate.errors, NotAdmitted);
+pyo3::import_exception!(hushgate.errors, Refused);
+pyo3::import_exception!(hushgate.errors, Restarted);
+pyo3::import_exception!(hushgate.errors, Unavailable);
+
+/// How often a waiting request looks for a signal or a deadline.
+const WATCH_EVERY: Duration = Duration::from_millis(100);
+
+#[allow(unsafe_code)]
+fn adopt(descriptor: RawFd) -> UnixStream {
+    // SAFETY: the package passes only what `socket.detach()` has given up. A TCP socket serves as
+    // well, since it is only read and written.
+    unsafe { UnixStream::from_raw_fd(descriptor) }
+}
+
+#[pyclass(frozen)]
+pub struct Tunnel(Mutex<Option<hushgate_linux::Tunnel>>);
+
+impl Tunnel {
+    fn with<T>(&self, action: impl FnOnce(&hushgate_linux::Tunnel) -> PyResult<T>) -> PyResult<T> {
+        action(
+            self.0
+                .lock()
+                .map_err(failure)?
+                .as_ref()
+                .ok_or_else(|| failure("the link is closed"))?,
+        )
+    }
+}
+
+#[pymethods]
+impl Tunnel {
+    #[new]
+    fn new(key: &SecretKey, endpoint: &str, rate: u32) -> PyResult<Self> {
+        let destination = Destination::evaluator(endpoint.parse().map_err(failure)?, rate);
+        Ok(Self(Mutex::new(Some(hushgate_linux::Tunnel::open(key.0.clone(), destination)?))))
+    }
+
+    fn peer(&self) -> PyResult<Option<String>> {
+        match self.with(|tunnel| Ok(tunnel.peer()))? {
+            Ok(peer) => Ok(peer.map(String::from)),
+            Err(error @ DialError::Restarted) => Err(Restarted::new_err(error.to_string())),
+            Err(error @ DialError::Refused(Refusal::Stranger)) => {
+                Err(NotAdmitted::new_err(error.to_string()))
+            }
+            Err(error) => Err(Unavailable::new_err(error.to_string())),
+        }
+    }
+
+    fn stream(&self) -> PyResult<RawFd> {
+        self.with(|tunnel| Ok(tunnel.stream()?.into_raw_fd()))
+    }
+
+    fn forward(&self, descriptor: RawFd) -> PyResult<()> {
+        let local = adopt(descriptor);
+        self.with(|tunnel| Ok(tunnel.forward(local)?))
+    }
+
+    fn close(&self, py: Python) -> PyResult<()> {
+        let tunnel = self.0.lock().map_err(failure)?.take();
+        py.detach(|| drop(tunnel));
+        Ok(())
+    }
+}
+
+#[pyclass]
+pub struct Session {
+    unattested: Option<Unattested<UnixStream>>,
+    client: Option<Client<UnixStream>>,
+}
+
+#[pymethods]
+impl Session {
+    #[new]
+    fn new(descriptor: RawFd, peer: &str) -> PyResult<Self> {
+        let stream = adopt(descriptor);
+        stream.set_nonblocking(false)?;
+        stream.set_read_timeout(Some(WATCH_EVERY))?;
+        stream.set_write_timeout(Some(WATCH_EVERY))?;
+        Ok(Self {
+            unattested: Some(Unattested::new(stream, peer.parse().map_err(failure)?)),
+            client: None,
+        })
+    }
+
+    fn ask_for_evidence(&mut self, py: Python, watcher: Py<PyAny>) -> PyResult<String> {
+        let peer =
+            self.unattested.as_mut().ok_or_else(|| failure("the peer is attested already"))?;
+        to_json(&py.detach(|| peer.ask_for_evidence(&mut watching(&watcher)))?)
+    }
+
+    fn trust(&mut self, proof: &Attested) -> PyResult<()> {
+        let client = self.unattested.take().and_then(|peer| peer.trust(&proof.0));
+        self.client =
+            Some(client.ok_or_else(|| failure("the attestation is of another evaluator"))?);
+        Ok(())
+    }
+
+    fn exchange<'py>(
+        &mut self,
+        py: Python<'py>,
+        requests: Vec<(String, PyBackedBytes)>,
+        watcher: Py<PyAny>,
+    ) -> PyResult<Vec<Bound<'py, PyBytes>>> {
+        let mut client =
+            self.client.take().ok_or_else(|| failure("nothing is sent before attestation"))?;
+        let requests = requests.iter().map(|(route, body)| Ok((from_json(route)?, &**body)));
+        let requests = requests.collect::<PyResult<Vec<_>>>()?;
+        let replies = py.detach(|| client.exchange(&requests, &mut watching(&watcher)))?;
+        self.client = (replies.len() == requests.len()).then_some(client);
+        let convert = |reply| match reply {
+            Ok::<Vec<u8>, hushgate_protocol::messages::Refusal>(body) => {
+                Ok(PyBytes::new(py, &body))
+            }
+            Err(refusal) => Err(Refused::new_err((
+                refusal.message,
+                from_json::<String>(&to_json(&refusal.error)?)?,
+            ))),
+        };
+        replies.into_iter().map(convert).collect()
+    }
+
+    #[getter]
+    fn is_usable(&self) -> bool {
+        self.client.is_some()
+    }
+}
+
+/// Reports to Python, but not for each byte of a head.
+fn watching(watcher: &Py<PyAny>) -> impl FnMut(usize) -> io::Result<()> {
+    let mut unreported = 0;
+    move |moved| {
+        unreported += moved;
+        if moved == 1 {
+            return Ok(());
+        }
+        let report = |py: Python| {
+            py.check_signals().and_then(|()| watcher.call1(py, (std::mem::take(&mut unreported),)))
+        };
+        Python::attach(report).map(drop).map_err(io::Error::other)
+    }
+}
