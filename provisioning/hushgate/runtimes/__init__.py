@@ -1,31 +1,61 @@
-"""The ways to start an evaluator from its image."""
+"""The ways to start an evaluator from its image, and what it measures as under each."""
 
 import hashlib
-import json
 from pathlib import Path
-from typing import NoReturn
 
 from hushgate import installation
+from hushgate.addresses import resolve
+from hushgate.errors import HushgateError
 from hushgate.layout import Layout
 from hushgate.manifest import Manifest
-from hushgate.runtimes import software
-from hushgate.saving import update
+from hushgate.runtimes import gramine, sgx_lkl, software
+from hushgate.runtimes.command import Command
+from hushgate.runtimes.launch import Launch
+
+NAMES = ("software", "sgx-lkl", "gramine")
 
 
 def write_launch_files(layout: Layout, manifest: Manifest) -> None:
-    launch = {
-        "version": 1,
-        "provider": manifest.provider,
-        "store_bytes": manifest.store_geometry().file_bytes,
-    }
-    update(layout.host / "launch.json", json.dumps(launch, indent=2) + "\n")
+    Launch.write(layout, manifest)
+    sgx_lkl.write_launch_files(layout, manifest)
 
 
-def run(host: Path, listen: str, store: Path) -> NoReturn:
-    software.run(host, listen, store)
+def prepare(
+    host: Path, listen: str, store: Path, runtime: str = "software", *, direct: bool = False
+) -> Command:
+    """Makes the store if there is none, locks it, and returns what starts the evaluator.
+
+    `direct` runs Gramine without SGX.
+    """
+    launch, address = Launch.read(host), resolve(listen)
+    if direct and runtime != "gramine":
+        raise HushgateError("--direct is for --runtime gramine")
+    match _known(runtime):
+        case "software":
+            return software.prepare(launch, address, store)
+        case "sgx-lkl":
+            return sgx_lkl.prepare(launch, address, store)
+        case _:
+            return gramine.prepare(launch, address, store, direct=direct)
 
 
-def trusted_measurements(*, with_loader: bool) -> list[str]:
-    """What this installation's own evaluator measures as. Only a provider talks to the loader."""
-    programs = [installation.EVALUATOR, *([installation.LOADER] if with_loader else [])]
-    return [hashlib.sha256(program.read_bytes()).hexdigest() for program in programs]
+def measurement(runtime: str) -> str:
+    """What this installation's evaluator measures as. Only Gramine's comes from hardware."""
+    return gramine.measurement() if _known(runtime) == "gramine" else _hash(installation.EVALUATOR)
+
+
+def trusted_measurements(*, on_hardware: bool, with_loader: bool) -> list[str]:
+    """What a quote may show, to be this installation's. Only a provider talks to the loader."""
+    if on_hardware:
+        return [gramine.measurement()] if gramine.can_measure() else []
+    return [_hash(installation.EVALUATOR), *[_hash(installation.LOADER)] * with_loader]
+
+
+def _known(runtime: str) -> str:
+    if runtime not in NAMES:
+        raise HushgateError(f"there is no runtime {runtime}; choose from {', '.join(NAMES)}")
+    return runtime
+
+
+def _hash(program: Path) -> str:
+    return hashlib.sha256(program.read_bytes()).hexdigest()

@@ -1,32 +1,27 @@
 """The software runtime: an ordinary process, which protects nothing from the host."""
 
-import fcntl
-import json
 import os
 from pathlib import Path
-from typing import NoReturn
 
 from hushgate import installation
-from hushgate.addresses import resolve
-from hushgate.errors import HushgateError
+from hushgate.runtimes import store_file
+from hushgate.runtimes.command import Command
+from hushgate.runtimes.launch import Launch, evaluator_arguments
 
 
-def run(host: Path, listen: str, store: Path) -> NoReturn:
-    """Becomes the loader, which becomes the image's evaluator."""
-    launch, address = json.loads((host / "launch.json").read_bytes()), resolve(listen)
-    descriptor = os.open(store, os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise HushgateError(f"another evaluator is using {store}") from None
-    if os.fstat(descriptor).st_size == 0:
-        os.posix_fallocate(descriptor, 0, launch["store_bytes"])
-    os.set_inheritable(descriptor, True)
+def prepare(launch: Launch, address: str, store: Path) -> Command:
+    """Starts the loader, which becomes the image's evaluator."""
+    store_file.claim_plain(store, launch.store_bytes)
+    arguments = evaluator_arguments(launch.provider, address, str(launch.image), str(store))
+    return Command(
+        [str(installation.MUSL), str(installation.LOADER), *arguments],
+        {"HUSHGATE_SECCOMP": "1", "HUSHGATE_WORKERS": workers()},
+        f"Listening on {address}, for the provider. "
+        "SIMULATION: the software runtime protects nothing from the host.",
+    )
+
+
+def workers(at_most: int = 64) -> str:
+    """How many threads evaluate, beside the one that ticks."""
     cores = len(os.sched_getaffinity(0))
-    settings = {
-        "HUSHGATE_SECCOMP": "1",
-        "HUSHGATE_WORKERS": os.environ.get("HUSHGATE_WORKERS", str(cores if cores > 1 else 0)),
-    }
-    arguments = ["--provider", launch["provider"], "--listen", address]
-    arguments += ["--image", host / "disk.img", "--store", store]
-    os.execve(installation.MUSL, [installation.MUSL, installation.LOADER, *arguments], settings)
+    return os.environ.get("HUSHGATE_WORKERS", str(min(cores, at_most) if cores > 1 else 0))
