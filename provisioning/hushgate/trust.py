@@ -34,10 +34,11 @@ class Trust:
     def attest(self, evidence: str, manifest: Manifest, *, provisioned: bool) -> _native.Attested:
         """Checks a live evaluator. One that is not `provisioned` must have no manifest yet."""
         content = manifest.content if provisioned else None
+        quote = bytes.fromhex(json.loads(evidence)["quote"])
         proof = self._verify(
-            bytes.fromhex(json.loads(evidence)["quote"]),
+            quote,
             lambda policy: _native.attest(evidence, content, policy),
-            self.measurements or runtimes.trusted_measurements(with_loader=not provisioned),
+            self._trusted(quote, with_loader=not provisioned),
             manifest["attestation"],
         )
         _warn(json.loads(proof.report))
@@ -45,11 +46,16 @@ class Trust:
 
     def verify(self, quote: bytes, platforms: Mapping[str, Any], at: int | None) -> dict[str, Any]:
         """Checks a saved quote, as of the Unix time `at`."""
-        measurements = self.measurements or runtimes.trusted_measurements(with_loader=False)
+        measurements = self._trusted(quote, with_loader=False)
         report = self._verify(
             quote, lambda it: _native.verify_quote(quote, it), measurements, platforms, at
         )
         return _warn(json.loads(report))
+
+    def _trusted(self, quote: bytes, *, with_loader: bool) -> Sequence[str]:
+        return self.measurements or runtimes.trusted_measurements(
+            on_hardware=_native.quote_platform(quote) is not None, with_loader=with_loader
+        )
 
     def _verify(
         self,

@@ -51,7 +51,20 @@ def claim_disk(path: Path, size: int) -> None:
         with tempfile.TemporaryDirectory() as tree:
             with Path(tree, NAME_IN_DISK).open("wb") as store:
                 store.truncate(size)
-            options = ["-q", "-F", "-t", "ext4", "-b", "4096", "-m", "0", "-N", "64", "-J", "size=4"]
+            options = [
+                "-q",
+                "-F",
+                "-t",
+                "ext4",
+                "-b",
+                "4096",
+                "-m",
+                "0",
+                "-N",
+                "64",
+                "-J",
+                "size=4",
+            ]
             options += ["-O", _EXT4_FEATURES, "-E", "nodiscard", "-d", tree]
             command.output("mke2fs", *options, path.absolute(), remedy="install e2fsprogs")
     except BaseException:
