@@ -69,7 +69,7 @@ def measure(run: Run) -> str:
 
 The baseline is the design of Felsen et al.: a byte for each wire and a switch on each gate, in file
 order, built by the same compiler with the same settings. Each figure is how many times faster the
-engine is for each row, on one core, from packed rows to packed rows.
+engine is for each row, in one thread's processor time, from packed rows to packed rows.
 
 {_public_table(public) if public else "The public circuits were not found; see `--circuits`."}
 

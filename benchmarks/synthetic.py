@@ -25,7 +25,7 @@ def paper_circuit(folder: Path, kind: Kind, gates: int, *, parallel: bool) -> Pa
     def gate(index: int) -> Gate:
         layer, column = divmod(index, width)
         if layer == 0 or not parallel:
-            return index, index + 1, names[index % len(names)]
+            return 0 if parallel else index, index + 1, names[index % len(names)]
         above = 2 + (layer - 1) * width
         return above + column, above + (column + 1) % width, names[layer % len(names)]
 

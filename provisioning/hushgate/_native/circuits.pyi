@@ -71,7 +71,7 @@ class Program:
     def evaluate(self, inputs: Sequence[bytes], rows: int, path: str | None = None) -> list[bytes]:
         """Maps each input port's packed rows (or one row, for all) to each output port's."""
     def bench(self, rows: int, path: str | None = None, seconds: float = 0.3) -> float:
-        """The median seconds for `rows` rows on one thread, over about `seconds` of runs."""
+        """One thread's median processor time for `rows` rows, over about `seconds` of runs."""
 
 @final
 class SizeClass:

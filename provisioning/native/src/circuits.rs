@@ -5,6 +5,7 @@ mod universal;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use cpu_time::ThreadTime;
 use hushgate_compiler as compiler;
 use hushgate_engine::{self as engine, Evaluation, Input, Path};
 use hushgate_netlist as netlist;
@@ -226,14 +227,17 @@ fn engine_path(name: Option<&str>) -> PyResult<Path> {
     Ok(Path::ALL[index])
 }
 
-/// Times packed rows to packed rows. The values do not matter to a constant-time engine.
+/// Times packed rows to packed rows, by the thread's own clock so that other programs are left out.
+/// The values do not matter to a constant-time engine.
 fn median_seconds(
     program: &engine::Program,
     rows: usize,
     path: Path,
     duration: Duration,
 ) -> Result<f64, engine::Error> {
-    const MIN_RUNS: usize = 5;
+    const MIN_SAMPLES: usize = 5;
+    // Reading this clock is a system call, which must be a negligible part of a sample.
+    const MIN_SAMPLE_TIME: Duration = Duration::from_micros(200);
     let header = program.header();
     let mut inputs = Vec::new();
     for (index, port) in header.inputs.iter().enumerate() {
@@ -245,12 +249,17 @@ fn median_seconds(
     }
     let mut outputs = program.evaluate(rows, &inputs, path)?;
     let mut evaluation = Evaluation::new(header.clone(), 0, &inputs)?.with_path(path);
-    let (start, mut times) = (Instant::now(), Vec::new());
-    while times.len() < MIN_RUNS || start.elapsed() < duration {
-        let before = Instant::now();
-        program.evaluate_into(&mut evaluation, rows, &inputs, &mut outputs)?;
-        times.push(before.elapsed());
+    let (start, mut times, mut repeats) = (Instant::now(), Vec::new(), 1);
+    while times.len() < MIN_SAMPLES || start.elapsed() < duration {
+        let before = ThreadTime::now();
+        for _ in 0..repeats {
+            program.evaluate_into(&mut evaluation, rows, &inputs, &mut outputs)?;
+        }
+        match before.elapsed() {
+            time if time < MIN_SAMPLE_TIME => repeats *= 2,
+            time => times.push(time.as_secs_f64() / f64::from(repeats)),
+        }
     }
-    times.sort();
-    Ok(times[times.len() / 2].as_secs_f64())
+    times.sort_by(f64::total_cmp);
+    Ok(times[times.len() / 2])
 }

@@ -7,8 +7,10 @@ use std::error::Error;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
+use cpu_time::ThreadTime;
+
 /// Small circuits are repeated, so that reading the clock is a negligible part of a sample.
-const GATES_PER_SAMPLE: usize = 20_000;
+const GATES_PER_SAMPLE: usize = 200_000;
 
 enum Kind {
     Xor,
@@ -81,7 +83,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (duration, start, mut times) =
         (Duration::from_secs_f64(seconds.parse()?), Instant::now(), vec![]);
     while times.len() < 5 || start.elapsed() < duration {
-        let before = Instant::now();
+        let before = ThreadTime::now();
         for _ in 0..repeats {
             circuit.wires[..circuit.inputs].fill(black_box(1));
             circuit.run();
