@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from sites import Site
 
 ROOT = Path(__file__).parent.parent
 
@@ -12,3 +13,17 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the public test files in ../shared are absent")
     return folder
+
+
+@pytest.fixture
+def site(tmp_path):
+    """Keys and sources, with nothing built yet."""
+    with Site(tmp_path) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def serving(tmp_path_factory):
+    """A provisioned evaluator that a module's tests share."""
+    with Site(tmp_path_factory.mktemp("site")) as made:
+        yield made.serve()

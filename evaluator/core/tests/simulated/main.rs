@@ -1,0 +1,11 @@
+//! The whole evaluator and its real peers, on a seeded host whose time is simulated.
+
+mod attestation;
+mod faults;
+mod jobs;
+mod limits;
+mod links;
+mod obliviousness;
+mod private;
+mod stored;
+mod support;

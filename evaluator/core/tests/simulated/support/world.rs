@@ -1,0 +1,342 @@
+//! The host: a clock, a network with faults, a disk, and a record of what it is asked.
+
+use std::{
+    cell::{RefCell, RefMut},
+    collections::BTreeMap,
+    io,
+    net::SocketAddr,
+    rc::Rc,
+    sync::Arc,
+    time::Duration,
+};
+
+use hushgate_core::{Disk, Evaluator, Platform, Source};
+use hushgate_link::{Clock, Destination, Dialer, Host, SecretKey, round};
+use hushgate_protocol::{Hash, evidence};
+use hushgate_store::simulation::MemoryDisk;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::{Peer, Plan};
+
+pub const MEASUREMENT: Hash = Hash([0xab; 32]);
+const DISK_BYTES: u64 = 12 << 20;
+
+fn address(port: u16) -> SocketAddr {
+    ([127, 0, 0, 1], port).into()
+}
+
+/// What the evaluator asks of its host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Call {
+    Clock,
+    Wait(Duration),
+    Send { port: u16, bytes: usize },
+    Receive(Option<usize>),
+    Read(u64),
+    Write(u64),
+    Sync,
+    ReadImage,
+    Quote,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Network {
+    pub delay: Duration,
+    /// Extra delay of up to this much, which reorders.
+    pub jitter: Duration,
+    pub loss: f64,
+    pub duplication: f64,
+}
+
+#[derive(Clone, Default)]
+pub struct Machine {
+    pub calls: Rc<RefCell<Vec<Call>>>,
+    pub disk: Rc<RefCell<MemoryDisk>>,
+    image: Arc<Vec<u8>>,
+    workers: usize,
+}
+
+impl Machine {
+    fn note(&self, call: Call) {
+        self.calls.borrow_mut().push(call);
+    }
+}
+
+impl Platform for Machine {
+    fn quote(&self, report_data: &[u8; 64]) -> io::Result<Vec<u8>> {
+        self.note(Call::Quote);
+        Ok(evidence::simulate(&MEASUREMENT, report_data))
+    }
+
+    fn open_image(&self) -> io::Result<Box<dyn Source>> {
+        Ok(Box::new(self.clone()))
+    }
+
+    fn open_store(&self) -> io::Result<Box<dyn Disk>> {
+        Ok(Box::new(self.clone()))
+    }
+
+    fn confine(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn workers(&self) -> usize {
+        self.workers
+    }
+
+    fn spawn(&self, task: Box<dyn FnOnce() + Send>) {
+        task();
+    }
+}
+
+impl Source for Machine {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.note(Call::ReadImage);
+        io::Read::read_exact(&mut self.image.get(offset as usize..).unwrap_or_default(), buffer)
+    }
+}
+
+impl Disk for Machine {
+    fn read(&mut self, offset: u64, block: &mut [u8; 4096]) -> io::Result<()> {
+        self.note(Call::Read(offset));
+        self.disk.borrow_mut().read(offset, block)
+    }
+
+    fn write(&mut self, offset: u64, block: &[u8; 4096]) -> io::Result<()> {
+        self.note(Call::Write(offset));
+        self.disk.borrow_mut().write(offset, block)
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        self.note(Call::Sync);
+        self.disk.borrow_mut().sync()
+    }
+}
+
+pub struct Wire {
+    pub network: Network,
+    random: ChaCha8Rng,
+    /// For each port, datagrams and their senders by time of arrival.
+    queues: BTreeMap<u16, BTreeMap<(Duration, usize), (u16, Vec<u8>)>>,
+    /// Every datagram that was sent: when, from, to, and its bytes' length.
+    pub sent: Vec<(Duration, u16, u16, usize)>,
+}
+
+impl Wire {
+    pub fn send(&mut self, now: Duration, from: u16, to: u16, datagram: &[u8]) {
+        self.sent.push((now, from, to, datagram.len()));
+        let Network { delay, jitter, loss, duplication } = self.network;
+        let copies = usize::from(!self.random.random_bool(loss))
+            * (1 + usize::from(self.random.random_bool(duplication)));
+        for copy in 0..copies {
+            let arrival = now + delay + jitter.mul_f64(self.random.random());
+            let order = 2 * self.sent.len() + copy;
+            self.queues.entry(to).or_default().insert((arrival, order), (from, datagram.to_vec()));
+        }
+    }
+}
+
+/// One node's view of the host during a round.
+struct Socket<'a> {
+    wire: &'a mut Wire,
+    now: Duration,
+    reading: Duration,
+    port: u16,
+    machine: Option<&'a Machine>,
+}
+
+impl Socket<'_> {
+    fn note(&self, call: Call) {
+        self.machine.inspect(|machine| machine.note(call));
+    }
+}
+
+impl Host for Socket<'_> {
+    fn clock(&mut self) -> Duration {
+        self.note(Call::Clock);
+        self.reading
+    }
+
+    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
+        self.note(Call::Send { port: to.port(), bytes: datagram.len() });
+        self.wire.send(self.now, self.port, to.port(), datagram);
+    }
+
+    fn receive(&mut self, buffer: &mut [u8]) -> Option<(SocketAddr, usize)> {
+        let first = self.wire.queues.get_mut(&self.port).and_then(|queue| queue.first_entry());
+        let arrived = first.filter(|entry| entry.key().0 <= self.now).map(|entry| entry.remove());
+        self.note(Call::Receive(arrived.as_ref().map(|(_, datagram)| datagram.len())));
+        let (from, datagram) = arrived?;
+        buffer[..datagram.len()].copy_from_slice(&datagram);
+        Some((address(from), datagram.len()))
+    }
+}
+
+pub struct Running<N> {
+    pub node: N,
+    pub port: u16,
+    clock: Clock,
+    pub wakes: Duration,
+}
+
+impl<N> Running<N> {
+    fn new(node: N, port: u16, wakes: Duration) -> Self {
+        Self { node, port, clock: Clock::default(), wakes }
+    }
+}
+
+pub struct State {
+    pub now: Duration,
+    pub wire: Wire,
+    pub machine: Machine,
+    pub evaluator: Running<Evaluator>,
+    pub peers: Vec<Running<Dialer>>,
+    /// What the evaluator's clock reads at each true time.
+    pub lie: Box<dyn Fn(Duration) -> Duration>,
+}
+
+impl State {
+    pub const PORT: u16 = 1;
+
+    /// Runs the round of whichever node wakes next.
+    pub fn step(&mut self) {
+        let peer = self
+            .peers
+            .iter_mut()
+            .min_by_key(|peer| peer.wakes)
+            .filter(|peer| peer.wakes < self.evaluator.wakes);
+        self.now = peer.as_ref().map_or(self.evaluator.wakes, |peer| peer.wakes);
+        let (now, wire) = (self.now, &mut self.wire);
+        if let Some(Running { node, port, clock, wakes }) = peer {
+            *wakes += round(
+                node,
+                &mut Socket { wire, now, reading: now, port: *port, machine: None },
+                clock,
+            );
+            return;
+        }
+        let Running { node, port, clock, wakes } = &mut self.evaluator;
+        let machine = Some(&self.machine);
+        let wait = round(
+            node,
+            &mut Socket { wire, now, reading: (self.lie)(now), port: *port, machine },
+            clock,
+        );
+        self.machine.note(Call::Wait(wait));
+        *wakes += wait;
+    }
+}
+
+#[derive(Clone)]
+pub struct World {
+    state: Rc<RefCell<State>>,
+    pub plan: Plan,
+}
+
+impl World {
+    pub fn unprovisioned(plan: Plan, workers: usize) -> Self {
+        let disk = Rc::new(RefCell::new(MemoryDisk::new(DISK_BYTES)));
+        let machine = Machine { image: plan.image.clone(), disk, workers, ..Machine::default() };
+        let evaluator = Evaluator::new(plan.keys["provider"].public(), Rc::new(machine.clone()));
+        let random = ChaCha8Rng::seed_from_u64(1);
+        let state = State {
+            now: Duration::ZERO,
+            wire: Wire {
+                network: Network::default(),
+                random,
+                queues: BTreeMap::new(),
+                sent: Vec::new(),
+            },
+            machine,
+            evaluator: Running::new(evaluator, State::PORT, Duration::ZERO),
+            peers: Vec::new(),
+            lie: Box::new(|now| now),
+        };
+        Self { state: Rc::new(RefCell::new(state)), plan }
+    }
+
+    pub fn serving(plan: Plan) -> Self {
+        Self::unprovisioned(plan, 0).provisioned()
+    }
+
+    pub fn provisioned(self) -> Self {
+        self.provision(&self.plan).unwrap();
+        self
+    }
+
+    /// A new boot on what `disk` holds, perhaps of another deployment.
+    pub fn restarted(plan: Plan, disk: MemoryDisk) -> Self {
+        let world = Self::unprovisioned(plan, 0);
+        *world.state().machine.disk.borrow_mut() = disk;
+        world.provisioned()
+    }
+
+    /// Puts a new, unprovisioned evaluator at the old one's address.
+    pub fn replace_evaluator(&self) {
+        let mut state = self.state();
+        let evaluator =
+            Evaluator::new(self.plan.keys["provider"].public(), Rc::new(state.machine.clone()));
+        state.evaluator = Running::new(evaluator, State::PORT, state.now);
+    }
+
+    pub fn provision(&self, plan: &Plan) -> hushgate_protocol::client::Reply {
+        let mut provider = Peer::attesting(self, &self.plan.keys["provider"], None).unwrap();
+        provider.ask(hushgate_protocol::route::Route::Provision, &plan.provisioning())
+    }
+
+    pub fn state(&self) -> RefMut<'_, State> {
+        self.state.borrow_mut()
+    }
+
+    pub fn now(&self) -> Duration {
+        self.state().now
+    }
+
+    pub fn disk(&self) -> MemoryDisk {
+        self.state().machine.disk.borrow().clone()
+    }
+
+    pub fn set_network(&self, network: Network) {
+        self.state().wire.network = network;
+    }
+
+    pub fn pass(&self, time: Duration) {
+        self.pass_until(self.now() + time);
+    }
+
+    pub fn pass_until(&self, time: Duration) {
+        let mut state = self.state();
+        while state.now < time {
+            state.step();
+        }
+    }
+
+    /// The calls made since this was last asked.
+    pub fn take_calls(&self) -> Vec<Call> {
+        self.state().machine.calls.take()
+    }
+
+    /// Starts a dialer, and returns its index. Its ticks fall between the evaluator's.
+    pub fn dial(&self, key: &SecretKey) -> usize {
+        let rate = self.plan.manifest["network"]["packets_per_second"].as_u64().unwrap() as u32;
+        let dialer = Dialer::new(key.clone(), Destination::evaluator(address(State::PORT), rate));
+        let mut state = self.state();
+        let (index, start) =
+            (state.peers.len(), Duration::from_millis(state.now.as_millis() as u64 + 1));
+        state.peers.push(Running::new(
+            dialer,
+            100 + index as u16,
+            start + Duration::from_micros(300),
+        ));
+        index
+    }
+
+    pub fn party(&self, name: &str) -> Peer {
+        self.member(&self.plan.keys[name]).unwrap()
+    }
+
+    pub fn member(&self, key: &SecretKey) -> Result<Peer, String> {
+        Peer::attesting(self, key, Some(Hash::of(&self.plan.manifest_bytes())))
+    }
+}

@@ -1,0 +1,77 @@
+"""The shipped binary under strace, and the audit's checks against traces that leak."""
+
+from dataclasses import replace
+
+import pytest
+from hushgate.audit import checks, drawing, recording
+from hushgate.audit.trace import Call
+
+
+@pytest.fixture(scope="module")
+def recorded():
+    return recording.record(None, 2)
+
+
+def test_the_host_sees_no_work_in_disk_or_network_traffic(recorded, tmp_path):
+    assert [bool(phase.jobs) for phase in recorded.phases] == [False, True, True]
+    assert [finding for finding in checks.judge(recorded) if not finding.holds] == []
+    drawing.draw(recorded, tmp_path / "audit.png")
+    assert (tmp_path / "audit.png").read_bytes().startswith(b"\x89PNG")
+    assert "stored batches" in "".join(checks.measurements(recorded))
+
+
+def altering(name, change):
+    """Puts `change(call, earlier)` in place of one call in the middle of the trace."""
+
+    def alter(calls):
+        own = [index for index, call in enumerate(calls) if call.name == name and call.size >= 0]
+        index, earlier = own[len(own) * 2 // 3], own[len(own) * 2 // 3 - 1]
+        return [*calls[:index], *change(calls[index], calls[earlier]), *calls[index + 1 :]]
+
+    return alter
+
+
+def reading(order):
+    def alter(calls):
+        offsets = iter(order([call.offset for call in calls if call.name == "pread64"]))
+        return [
+            replace(call, offset=next(offsets)) if call.name == "pread64" else call
+            for call in calls
+        ]
+
+    return alter
+
+
+@pytest.mark.parametrize(
+    ("check", "leak"),
+    [
+        (checks.interface, altering("pread64", lambda call, _: [call, Call(call.time, "write")])),
+        (checks.interface, altering("pread64", lambda call, _: [replace(call, descriptor=99)])),
+        (checks.datagram_sizes, altering("sendto", lambda call, _: [replace(call, size=1216)])),
+        (checks.datagram_ticks, altering("sendto", lambda call, _: [call, call])),
+        (checks.datagram_ticks, altering("sendto", lambda call, _: [])),
+        (checks.disk_pattern, altering("pread64", lambda call, _: [call, call])),
+        (checks.disk_pattern, altering("fdatasync", lambda call, _: [])),
+        (
+            checks.disk_pattern,
+            altering("pwrite64", lambda call, earlier: [replace(call, offset=earlier.offset)]),
+        ),
+        (
+            checks.fresh_writes,
+            altering("pwrite64", lambda call, earlier: [replace(call, start=earlier.start)]),
+        ),
+        (
+            checks.single_reads,
+            reading(lambda offsets: [offsets[index // 2 * 2] for index in range(len(offsets))]),
+        ),
+        (checks.random_reads, reading(lambda offsets: sorted(offsets[:300]) + offsets[300:])),
+    ],
+)
+def test_each_check_fails_on_a_leak(recorded, check, leak):
+    assert not check(replace(recorded, calls=leak(recorded.calls))).holds
+
+
+def test_an_order_that_is_used_again_is_noticed(recorded):
+    slots = recorded.manifest.store_geometry().epoch_ticks
+    leak = reading(lambda offsets: [offsets[index % slots] for index in range(len(offsets))])
+    assert not checks.random_reads(replace(recorded, calls=leak(recorded.calls))).holds

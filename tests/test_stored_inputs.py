@@ -1,0 +1,111 @@
+import json
+
+import hushgate
+import numpy as np
+import pytest
+from hushgate import installation
+from hushgate.connection import Connection
+from sites import FUNCTIONS, read_until
+
+
+def test_put_grant_list_use_and_delete(serving):
+    serving.run("alice", "inputs put rate --function add --input a=40")
+    assert serving.run("alice", "inputs list") == "rate: ok, 4,000 bytes, no grant\n"
+    assert serving.run("bob", "inputs list") == ""
+    serving.run("alice", "submit add --job once --stored rate --no-wait")
+    assert serving.run("bob", "submit add --job once --input b=1") == "total = 41\n"
+
+    serving.run("alice", "inputs grant rate --function add --rows 2")
+    assert serving.run("bob", "submit add --job offline --input b=2") == "total = 42\n"
+    assert "1 rows left for add" in serving.run("alice", "inputs list")
+    serving.write("two.csv", "b\n1\n2\n")
+    assert "exhausted" in serving.run(
+        "bob", "submit add --job over --table two.csv --timeout 0", 75
+    )
+    serving.run("alice", "inputs delete rate")
+    assert json.loads(serving.run("alice", "inputs list --json")) == {"inputs": []}
+    assert "no receipt" in serving.refused("alice", "submit add --job gone --stored rate")
+
+
+def test_it_survives_a_crash_a_new_manifest_and_a_rebuilt_evaluator(site, monkeypatch):
+    values = np.random.default_rng(1).integers(0, 1 << 32, 100_000)
+    streaming = '[store]\nsize = "2 MiB"\nmemory = "600 kB"\ntick_ms = 0.1\ncircuit_memory = 0\n'
+    with site.serve(FUNCTIONS + streaming).party("alice") as alice:
+        alice.inputs.put("table", "add", {"a": values})
+    site.kill()
+    assert values[:8].astype("<u4").tobytes() not in (site.folder / "store.img").read_bytes()
+
+    rebuilt = site.folder / "rebuilt"
+    rebuilt.write_bytes(installation.EVALUATOR.read_bytes() + b"the next release")
+    monkeypatch.setattr(installation, "EVALUATOR", rebuilt)
+    site.serve(FUNCTIONS.replace('total = ["bob"]', 'total = ["bob", "dave"]') + streaming)
+    with site.party("alice") as alice, site.party("bob") as bob:
+        alice.submit("add", "1", stored=["table"], wait=False)
+        assert np.array_equal(bob.submit("add", "1", {"b": 1})["total"], values + 1)
+
+
+def test_a_rolled_back_disk_refills_no_grant_and_is_reported(site):
+    site.serve().run("alice", "inputs put rate --function add --input a=1")
+    site.run("alice", "inputs grant rate --function add --rows 1")
+    site.kill()
+    site.copy_store("store.img", "earlier.img")
+    site.restart()
+    assert "waiting for alice" in site.run("bob", "submit add --job 1 --input b=1 --timeout 0", 75)
+    assert "--again" in site.refused("alice", "inputs grant rate --function add --rows 1")
+    site.run("alice", "inputs put rate --function add --input a=2")
+    site.run("alice", "inputs put new --function add --input a=3")
+    site.kill()
+    site.copy_store("earlier.img", "store.img")
+    site.restart()
+    assert "new is missing, rate is stale" in site.refused("alice", "inputs list")
+    assert "is stale" in site.refused("alice", "submit add --job 2 --stored rate")
+
+
+def test_a_watch_renews_after_each_restart_until_the_allowance_is_spent(site):
+    site.serve().run("alice", "inputs put rate --function add --input a=1")
+    line = "inputs grant rate --function add --rows 4 --watch"
+    assert "--allowance" in site.run("alice", line, 2)
+    with site.spawn("alice", f"{line} --allowance 6") as watch:
+        read_until(watch.stderr, "Granted 4 rows")
+        site.restart()
+        read_until(watch.stderr, "Granted 2 rows")
+        assert site.run("bob", "submit add --job 1 --input b=1") == "total = 2\n"
+        site.restart()
+        read_until(watch.stderr, "allowance of 6 rows for rate is used up")
+        assert watch.wait() == 1
+    assert "used up" in site.refused("alice", f"{line} --allowance 6")
+
+
+@pytest.mark.parametrize("arrives", [True, False])
+def test_an_owner_that_dies_during_a_put_keeps_a_usable_input(serving, monkeypatch, arrives):
+    exchange, name = Connection.exchange, f"torn-{arrives}"
+
+    def dying(self, *requests, **options):
+        if arrives:
+            exchange(self, *requests, **options)
+        raise KeyboardInterrupt
+
+    with serving.party("carol") as carol:
+        carol.inputs.put(name, "vote", {"c": False})
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Connection, "exchange", dying)
+            carol.inputs.put(name, "vote", {"c": True})
+    with (
+        serving.party("alice") as alice,
+        serving.party("bob") as bob,
+        serving.party("carol") as carol,
+    ):
+        alice.submit("vote", name, {"a": True}, wait=False)
+        bob.submit("vote", name, {"b": False}, wait=False)
+        assert carol.submit("vote", name, stored=[name])["carried"].tolist() == [arrives]
+
+
+def test_another_providers_key_never_overwrites_a_store(site):
+    site.serve().run("alice", "inputs put rate --function add --input a=1")
+    site.kill()
+    before = (site.folder / "store.img").read_bytes()
+    (site.folder / "provider.key").unlink()
+    site.keys["provider"] = site.keygen("provider")
+    with pytest.raises(hushgate.Refused, match="another provider key"):
+        site.serve()
+    assert (site.folder / "store.img").read_bytes() == before
