@@ -23,12 +23,12 @@ def test_a_relay_sees_one_size_and_the_set_rate_idle_or_busy(site):
             alice.submit("add", "1", {"a": 1}, wait=False)
         assert bob.submit("add", "1", {"b": np.arange(50_000)})["total"][-1] == 50_000
         marks.append(len(relay.seen))
-    sizes = Counter(len(it.datagram) for it in relay.seen[: marks[0]])
+    sizes = Counter(it.size for it in relay.seen[: marks[0]])
     assert sizes.keys() == {64, 148, 92, 1232}
     for phase in (relay.seen[marks[0] : marks[1]], relay.seen[marks[1] : marks[2]]):
         for inbound in (True, False):
             own = [it for it in phase if it.inbound == inbound]
-            assert {len(it.datagram) for it in own} == {1232}
+            assert {it.size for it in own} == {1232}
             # Load can delay or skip a tick, but it moves neither the usual gap nor the ceiling.
             assert np.median(np.diff([it.time for it in own])) == pytest.approx(1 / RATE, rel=0.1)
             assert len(own) <= 1.05 * RATE * (own[-1].time - own[0].time) + 10
@@ -39,14 +39,14 @@ class Unruly(Relay):
         super().__init__(evaluator)
         self.random, self.held, self.moves = random.Random(1), {}, 0
 
-    def passing(self, sighting):
-        super().passing(sighting)
+    def passing(self, sighting, datagram):
+        super().passing(sighting, datagram)
         if len(self.seen) % 400 == 0:
             self.move_peers()
             self.moves += 1
         held = self.held.setdefault((sighting.peer, sighting.inbound), [])
-        held += [sighting.datagram] * self.random.choice([0, 1, 1, 1, 1, 1, 1, 2, 2, 3])
-        if len(sighting.datagram) == 1232 and len(held) < 6:
+        held += [datagram] * self.random.choice([0, 1, 1, 1, 1, 1, 1, 2, 2, 3])
+        if sighting.size == 1232 and len(held) < 6:
             return []
         return [held.pop(self.random.randrange(len(held))) for _ in list(held)]
 
@@ -70,9 +70,7 @@ def test_a_held_link_carries_other_commands_and_outlives_a_restart(site):
         first, through = len(relay.seen), {"ENDPOINT": relay.endpoint}
         site.run("alice", "submit add --job 1 --input a=1 --no-wait")
         assert site.run("bob", "submit add --job 1 --input b=2", **through) == "total = 3\n"
-        assert {(it.peer, len(it.datagram)) for it in relay.seen[first:]} == {
-            (relay.seen[0].peer, 1232)
-        }
+        assert {(it.peer, it.size) for it in relay.seen[first:]} == {(relay.seen[0].peer, 1232)}
 
         # Each command applies its own trust, not the holder's.
         assert "simulated" in site.refused("bob", "attest", ALLOW_SIMULATED="", **through)

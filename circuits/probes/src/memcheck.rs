@@ -13,12 +13,17 @@ const GET_VALIDITY_BITS: usize = 0x4d43_0008;
 
 /// Starts the calling `#[test]` again under valgrind, where it runs `body`, and fails if that does.
 pub fn under_valgrind(body: impl FnOnce()) {
+    under_valgrind_with(&[], body);
+}
+
+pub fn under_valgrind_with(options: &[&str], body: impl FnOnce()) {
     if request(RUNNING_ON_VALGRIND, [0; 3]) != 0 {
         return body();
     }
     let thread = std::thread::current();
     let output = Command::new("valgrind")
         .args(["--quiet", "--error-limit=no"])
+        .args(options)
         .env("RUST_BACKTRACE", "0")
         .arg(std::env::current_exe().expect("the test program has a path"))
         .args(["--exact", thread.name().expect("a test's thread is named after it")])

@@ -23,10 +23,11 @@ pub use job::Seat;
 use job::{Job, JobKey, Stage};
 pub use part::{Content, Part, Value};
 use ring::hmac;
-use subtle::{Choice, ConstantTimeEq};
 pub use upload::{Submission, Upload};
 
-use crate::{circuit::Function, grants::Grants, quota::Quotas, roster::Caller};
+use crate::{
+    circuit::Function, grants::Grants, quota::Quotas, reveal::reveal_equality, roster::Caller,
+};
 
 pub struct Jobs {
     /// Keys the short hashes below, so that nobody can make two of them collide.
@@ -118,7 +119,7 @@ impl Jobs {
         let place: [u8; 12] = self.hash(&[&seat.key, &seat.caller.key.0, &port_bytes]);
         let content: [u8; 12] = self.hash(&[&place, &hash.0]);
         let earlier = self.submitted.get(&place);
-        if earlier.map_or(Choice::from(0), |earlier| earlier.ct_eq(&content)).into() {
+        if earlier.is_some_and(|earlier| reveal_equality(earlier, &content)) {
             return Ok(());
         }
         let part = match part {

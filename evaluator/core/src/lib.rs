@@ -8,6 +8,7 @@ mod grants;
 mod jobs;
 mod pieces;
 mod quota;
+mod reveal;
 mod roster;
 mod routes;
 mod scheduler;

@@ -45,7 +45,9 @@ pub fn over_limit(name: &str, limit: u64, used: u64, amount: u64) -> Refusal {
 
 #[derive(Default)]
 struct Account {
-    held_bytes: Meter,
+    /// Metered apart, or a job's inputs could leave no room for its outputs, for ever.
+    input_bytes: Meter,
+    output_bytes: Meter,
     open_jobs: Meter,
     arriving_in_store: Meter,
     jobs: u64,
@@ -54,22 +56,35 @@ struct Account {
 pub struct Quotas {
     limits: Limits,
     accounts: BTreeMap<PublicKey, Account>,
-    held_by_members: Meter,
+    all_members: Account,
 }
 
 impl Quotas {
     pub fn new(limits: Limits) -> Self {
-        Self { limits, accounts: BTreeMap::new(), held_by_members: Meter::default() }
+        Self { limits, accounts: BTreeMap::new(), all_members: Account::default() }
     }
 
     pub fn hold(&mut self, caller: &Caller, bytes: u64) -> Result<Charge, Refusal> {
-        let (own, limits) = (&self.accounts.entry(caller.key).or_default().held_bytes, self.limits);
+        self.hold_on(|account| &account.input_bytes, caller, bytes)
+    }
+
+    pub fn hold_outputs(&mut self, caller: &Caller, bytes: u64) -> Result<Charge, Refusal> {
+        self.hold_on(|account| &account.output_bytes, caller, bytes)
+    }
+
+    fn hold_on(
+        &mut self,
+        meter: fn(&Account) -> &Meter,
+        caller: &Caller,
+        bytes: u64,
+    ) -> Result<Charge, Refusal> {
+        let (own, limits) = (meter(self.accounts.entry(caller.key).or_default()), self.limits);
         if !caller.is_member {
             return Charge::default().add(own, bytes, limits.held_bytes, "held_bytes");
         }
         Charge::default()
             .add(own, bytes, limits.member_held_bytes, "member_held_bytes")?
-            .add(&self.held_by_members, bytes, limits.group_held_bytes, "group_held_bytes")
+            .add(meter(&self.all_members), bytes, limits.group_held_bytes, "group_held_bytes")
             .map_err(|refusal| Code::Busy.because(format!("busy, retry: {refusal}")))
     }
 

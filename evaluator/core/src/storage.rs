@@ -246,3 +246,49 @@ impl Unsealer {
         Ok(Some(plain))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use hushgate_protocol::Hash;
+    use hushgate_store::simulation::MemoryDisk;
+
+    use super::*;
+
+    /// The outer key lets the provider put any content under any name while the evaluator runs.
+    #[test]
+    fn the_provider_cannot_change_a_streamed_circuit() {
+        let terms = manifest::Store { bytes: 100_000, ..Default::default() };
+        let storage = Storage::open(&[1; 32], &terms, Box::new(MemoryDisk::new(1 << 20))).unwrap();
+        let (id, gates) = (object(&PublicKey([0; 32]), "circuit").unwrap(), [7; 10_000]);
+        let seal = |key| Seal::new(&[key; 32], Hash::default(), gates.len() as u64);
+        let read_back = |content: &[u8]| {
+            let length = content.len() as u64;
+            let mut deposit =
+                Deposit::begin(&storage, id.clone(), &[], length, Lifetime::Volatile)?;
+            let mut written = 0;
+            while written < content.len() || deposit.finish()?.is_none() {
+                written += deposit.write(&content[written..])?;
+                storage.tick_now();
+            }
+            let sealed = Sealed {
+                storage: storage.clone(),
+                id: id.clone(),
+                seal: seal(2),
+                description: "it".into(),
+            };
+            let (mut unsealer, mut spare, mut read) =
+                (Unsealer::new(Rc::new(sealed)), Pieces::default(), Vec::new());
+            while !unsealer.fill(&mut spare, &mut read, gates.len(), &mut { Budget::MAX })? {
+                storage.tick_now();
+            }
+            Ok::<_, Refusal>(read)
+        };
+        let mut good = seal(2).seal(0, &gates);
+        assert_eq!(read_back(&good).unwrap(), gates);
+        assert!(
+            read_back(&seal(3).seal(0, &gates)).unwrap_err().message.contains("changed on disk")
+        );
+        good[9000] ^= 1;
+        assert!(read_back(&good).unwrap_err().message.contains("changed on disk"));
+    }
+}

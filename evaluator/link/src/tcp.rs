@@ -28,6 +28,7 @@ pub struct Stack {
     sockets: SocketSet<'static>,
     wire: Wire,
     buffer_bytes: usize,
+    now: Instant,
 }
 
 impl Stack {
@@ -37,7 +38,13 @@ impl Stack {
         config.random_seed = u64::from_le_bytes(random_bytes());
         let mut interface = Interface::new(config, &mut wire, Instant::ZERO);
         interface.update_ip_addrs(|all| all.extend([IpCidr::new(address.into(), 0)]));
-        Self { interface, sockets: SocketSet::new(Vec::new()), wire, buffer_bytes }
+        Self {
+            interface,
+            sockets: SocketSet::new(Vec::new()),
+            wire,
+            buffer_bytes,
+            now: Instant::ZERO,
+        }
     }
 
     pub fn listen(&mut self, port: u16) -> StreamId {
@@ -57,18 +64,21 @@ impl Stack {
     }
 
     pub fn remove(&mut self, id: StreamId) {
+        // Its last acknowledgement may not have left yet.
+        self.interface.poll_egress(self.now, &mut self.wire, &mut self.sockets);
         self.sockets.remove(id.0);
     }
 
     pub fn receive(&mut self, now: Duration, packet: Vec<u8>) {
-        self.wire.arrived = Some(packet);
-        self.interface.poll_ingress_single(instant(now), &mut self.wire, &mut self.sockets);
+        (self.wire.arrived, self.now) = (Some(packet), instant(now));
+        self.interface.poll_ingress_single(self.now, &mut self.wire, &mut self.sockets);
     }
 
     pub fn next_packet(&mut self, now: Duration) -> Option<Vec<u8>> {
+        self.now = instant(now);
         // One poll takes a packet from each socket, so they share the link evenly.
         if self.wire.leaving.is_empty() {
-            self.interface.poll_egress(instant(now), &mut self.wire, &mut self.sockets);
+            self.interface.poll_egress(self.now, &mut self.wire, &mut self.sockets);
         }
         self.wire.leaving.pop_front()
     }

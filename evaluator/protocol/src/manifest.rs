@@ -156,7 +156,7 @@ pub struct Limits {
     pub open_jobs: u64,
     /// For each key: the job IDs that it may use up in one boot.
     pub jobs: u64,
-    /// For each party: the inputs and outputs that wait in memory.
+    /// For each party: the inputs that wait in memory, and as much again for outputs.
     pub held_bytes: u64,
     pub member_held_bytes: u64,
     /// For all members together.

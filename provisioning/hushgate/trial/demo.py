@@ -89,7 +89,7 @@ class Demo:
 
 
 def _traffic_view(seen: list[Sighting]) -> str:
-    sizes = Counter(len(it.datagram) for it in seen)
+    sizes = Counter(it.size for it in seen)
     common, count = sizes.most_common(1)[0]
     links = {it.peer for it in seen}
     return (

@@ -3,6 +3,7 @@
 import itertools
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from hushgate.layout import Layout
 from hushgate.manifest import Function
 from hushgate.party import Job, Party, connect
 from hushgate.ports import Packed
-from hushgate.provider import manage, provision
+from hushgate.provider import Provider, manage, provision
 from hushgate.sources import load_statistics
 from hushgate.trial import local
 
@@ -45,17 +46,22 @@ class Rehearsal:
         self.manifest = build_from(
             _recast(settings, keygen(key), self._keys), path, Layout(out)
         ).manifest
+        self.endpoint, self._files, self._provider = endpoint, files, (out, key)
         self.process = stack.enter_context(local.running(folder, endpoint, wrapper))
         provision(out, key=key, endpoint=endpoint, allow_simulated=True, timeout=60)
         for group in settings.groups:
-            with manage(out, key=key, endpoint=endpoint, allow_simulated=True) as provider:
+            with self.provider() as provider:
                 provider.add_members(group, [self._keys[group]])
-        self.parties: dict[str, Party] = {
-            role: stack.enter_context(
-                connect(self.manifest, key=file, endpoint=endpoint, allow_simulated=True)
-            )
-            for role, file in files.items()
-        }
+        self.parties = {role: stack.enter_context(self.connect(role)) for role in roles}
+
+    def provider(self) -> Provider:
+        out, key = self._provider
+        return manage(out, key=key, endpoint=self.endpoint, allow_simulated=True)
+
+    def connect(self, role: str, endpoint: str | None = None) -> Party:
+        """One more link for `role`, perhaps by way of a relay."""
+        key, endpoint = self._files[role], endpoint or self.endpoint
+        return connect(self.manifest, key=key, endpoint=endpoint, allow_simulated=True)
 
     def made_up(self, function: Function, rows: int, rng: np.random.Generator) -> Data:
         """Random values for every input, in as many rows as are asked for and allowed."""
@@ -77,13 +83,18 @@ class Rehearsal:
             for role in self.parties
             if function.involves(role)
         }
-        for role, job in jobs.items():
+
+        def play(job: Job) -> None:
+            role = job.role
             party, packed, stored = self.parties[role], data.get(role, {}), []
             if store and packed and role != group:
                 party.inputs._put("rehearsal", function.name, packed, None)
                 packed, stored = {}, ["rehearsal"]
             program = self._programs[function.name] if function.programming(role) else None
             party._submit(job, packed, stored, program, wait=False, again=False)
+
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            list(pool.map(play, jobs.values()))
         return {role: self.parties[role]._result(job) for role, job in jobs.items() if job.outputs}
 
     def in_the_clear(self, function: Function, data: Data) -> dict[str, Packed]:

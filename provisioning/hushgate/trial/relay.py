@@ -2,27 +2,37 @@
 
 import selectors
 import socket
+import struct
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
+
+_SO_TIMESTAMPNS = 35
+_TIMESTAMP = struct.Struct("qq")
 
 
 class Sighting(NamedTuple):
     time: float
+    """As the kernel stamped it, so the relay's own lateness does not show."""
     peer: int
     """The port of the peer whose link it is on."""
     inbound: bool
-    datagram: bytes
+    size: int
 
 
 class Relay:
-    def __init__(self, evaluator: str) -> None:
+    """`delay` is in seconds, each way."""
+
+    def __init__(self, evaluator: str, delay: float = 0) -> None:
         host, _, port = evaluator.rpartition(":")
-        self._evaluator = (host, int(port))
-        self._selector = selectors.DefaultSelector()
+        self._evaluator, self._delay = (host, int(port)), delay
+        # Unlike epoll, select can wait for less than a millisecond.
+        self._selector = selectors.SelectSelector()
         self._front = self._socket(None)
         self._behind: dict[Any, socket.socket] = {}
+        self._leaving: deque[tuple[float, socket.socket, bytes, Any]] = deque()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run)
         self.endpoint = f"127.0.0.1:{self._front.getsockname()[1]}"
@@ -35,14 +45,13 @@ class Relay:
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self._thread.join()
-        for key in list(self._selector.get_map().values()):
+        for key in self._selector.get_map().values():
             key.data[0].close()
-        self._selector.close()
 
-    def passing(self, sighting: Sighting) -> list[bytes]:
+    def passing(self, sighting: Sighting, datagram: bytes) -> list[bytes]:
         """What to send on in a datagram's place."""
         self.seen.append(sighting)
-        return [sighting.datagram]
+        return [datagram]
 
     def move_peers(self) -> None:
         """From now on each peer reaches the evaluator from a new address, as behind a NAT."""
@@ -51,18 +60,25 @@ class Relay:
     def _socket(self, peer: Any) -> socket.socket:
         opened = socket.socket(type=socket.SOCK_DGRAM)
         opened.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
+        opened.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, True)
         opened.bind(("127.0.0.1", 0))
         self._selector.register(opened, selectors.EVENT_READ, (opened, peer))
         return opened
 
     def _run(self) -> None:
         while not self._stopping.is_set():
-            for key, _ in self._selector.select(0.05):
+            wait = self._leaving[0][0] - time.time() if self._leaving else 0.05
+            for key, _ in self._selector.select(wait):
                 with suppress(OSError):
-                    self._pass_on(*key.data)
+                    self._take(*key.data)
+            while self._leaving and self._leaving[0][0] <= time.time():
+                _, out, datagram, target = self._leaving.popleft()
+                with suppress(OSError):
+                    out.sendto(datagram, target)
 
-    def _pass_on(self, source: socket.socket, peer: Any) -> None:
-        datagram, sender = source.recvfrom(2048)
+    def _take(self, source: socket.socket, peer: Any) -> None:
+        datagram, notes, _, sender = source.recvmsg(2048, socket.CMSG_SPACE(_TIMESTAMP.size))
+        seconds, nanoseconds = _TIMESTAMP.unpack(notes[0][2])
         inbound, behind = peer is None, self._behind
         if inbound:
             peer = sender
@@ -70,5 +86,6 @@ class Relay:
         elif source is not behind.get(peer):
             return
         out, target = (behind[peer], self._evaluator) if inbound else (self._front, peer)
-        for sent in self.passing(Sighting(time.monotonic(), peer[1], inbound, datagram)):
-            out.sendto(sent, target)
+        sighting = Sighting(seconds + nanoseconds / 1e9, peer[1], inbound, len(datagram))
+        for sent in self.passing(sighting, datagram):
+            self._leaving.append((sighting.time + self._delay, out, sent, target))

@@ -7,11 +7,12 @@ use hushgate_protocol::{
     manifest::row_bytes,
     messages::{Code, Refusal},
 };
-use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
 use super::totals::Totals;
-use crate::{circuit::Function, pieces::Pieces, quota::Charge, storage::Sealed};
+use crate::{
+    circuit::Function, pieces::Pieces, quota::Charge, reveal::reveal_equality, storage::Sealed,
+};
 
 pub type Value = Arc<Zeroizing<Vec<u8>>>;
 
@@ -106,7 +107,7 @@ impl Part {
     ) -> Result<(), Refusal> {
         let commitment = function.terms.private.as_ref().and_then(|private| private.commitment);
         let is_programming = function.terms.programming().is_some_and(|it| ports == [it]);
-        if commitment.is_some_and(|it| is_programming && bool::from(it.0.ct_ne(&hash.0))) {
+        if commitment.is_some_and(|it| is_programming && !reveal_equality(&it.0, &hash.0)) {
             return Err(
                 Code::Forbidden.because("the programming does not match the manifest's commitment")
             );

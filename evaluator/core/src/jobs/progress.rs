@@ -31,7 +31,9 @@ impl Jobs {
             let Stage::Queued(parts) = stage else { continue };
             let function = &opener.function;
             let rows = job::rows(parts).min(function.terms.max_rows);
-            match quotas.hold(&opener.caller, rows * row_bytes(&function.terms.outputs) as u64) {
+            match quotas
+                .hold_outputs(&opener.caller, rows * row_bytes(&function.terms.outputs) as u64)
+            {
                 Ok(charge) => {
                     charges.push(charge);
                     detail.clear();

@@ -1,6 +1,7 @@
 //! The whole evaluator and its real peers, on a seeded host whose time is simulated.
 
 mod attestation;
+mod constant_time;
 mod faults;
 mod jobs;
 mod limits;

@@ -1,6 +1,6 @@
 //! Promises 3 and 4, with the whole evaluator: what the host is asked does not depend on the work.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use hushgate_link::SecretKey;
 use hushgate_protocol::route::Route;
@@ -11,8 +11,11 @@ use crate::support::*;
 
 /// The calls made between two fixed moments, with the same links open throughout.
 fn trace(workload: impl FnOnce(&mut Peer, &mut Peer, &mut Peer)) -> Vec<Call> {
-    let world = World::serving(Plan::new().with("store/circuit_memory_bytes", 100_000));
-    let key = SecretKey::generate();
+    // Links are served in the order of their keys, so every run has the same ones.
+    static CAST: LazyLock<(Plan, SecretKey)> =
+        LazyLock::new(|| (Plan::new(), SecretKey::generate()));
+    let (plan, key) = CAST.clone();
+    let world = World::serving(plan.with("store/circuit_memory_bytes", 100_000));
     world.party("provider").enrol(&[&key]).unwrap();
     let (mut alice, mut bob, mut member) =
         (world.party("alice"), world.party("bob"), world.member(&key).unwrap());

@@ -72,7 +72,8 @@ impl Manifest {
         let output_bytes = (row_bytes(&function.outputs) as u64).saturating_mul(function.max_rows);
         let (limit, name) = match groups {
             0 => (self.limits.held_bytes, "held_bytes"),
-            _ => (self.limits.member_held_bytes, "member_held_bytes"),
+            _ => (self.limits.member_held_bytes, "member_held_bytes")
+                .min((self.limits.group_held_bytes, "group_held_bytes")),
         };
         ensure!(
             output_bytes <= limit,
