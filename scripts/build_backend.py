@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import maturin
+import maturin  # type: ignore[import-untyped]
 from maturin import build_sdist
 from stage import stage
 
@@ -15,4 +15,4 @@ def build_wheel(
     metadata_directory: str | None = None,
 ) -> str:
     stage()
-    return maturin.build_wheel(wheel_directory, config_settings, metadata_directory)
+    return str(maturin.build_wheel(wheel_directory, config_settings, metadata_directory))

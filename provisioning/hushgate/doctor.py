@@ -49,7 +49,7 @@ def _sgx_lkl() -> Iterator[str]:
 def _gramine() -> Iterator[str]:
     yield from _programs(gramine.REMEDY, "gramine-sgx", "gramine-manifest", "gramine-sgx-sign")
     if not gramine.SGX_DEVICE.exists():
-        yield f"{gramine.SGX_DEVICE}: use an Intel machine with SGX enabled, and Linux 5.11 or later"
+        yield f"{gramine.SGX_DEVICE}: use an Intel machine with SGX on, and Linux 5.11 or later"
     elif not os.access(gramine.SGX_DEVICE, os.R_OK | os.W_OK):
         yield f"access to {gramine.SGX_DEVICE}: join the group that owns it"
     if not _AESM_SOCKET.exists():

@@ -15,6 +15,7 @@ from hushgate.layout import Layout
 from hushgate.links.own import OwnLink
 from hushgate.manifest import Manifest
 from hushgate.roster import Roster
+from hushgate.runtimes import sgx_lkl
 from hushgate.trust import Trust
 
 # Boot reads and writes the whole store a few times; a disk slower than this counts as stuck.
@@ -58,12 +59,24 @@ def provision(
     measurements: Sequence[str] = (),
     collateral: Path | str | None = None,
     allow_simulated: bool = False,
+    control: tuple[str, str] | None = None,
 ) -> dict[str, Any]:
     """Attests a new evaluator, gives it the keys, the manifest and the members of `out`.
 
     Returns what its quote said, once it serves. After a failure it can be called again.
+    `control` is the HOST:PORT and the public key of an SGX-LKL that waits for the disk key.
     """
     access = _Access(out, key, endpoint, Trust(measurements, collateral, allow_simulated), timeout)
+    if control:
+        sgx_lkl.deliver_disk_key(
+            access.layout,
+            access.manifest,
+            access.key,
+            control=control,
+            endpoint=endpoint,
+            timeout=timeout or DIAL_SECONDS,
+            allow_simulated=allow_simulated,
+        )
     body = access.key.provisioning(access.layout.disk_key.read_bytes(), access.manifest.content)
     slow = access.manifest.store_geometry().file_bytes / _BOOT_BYTES_PER_SECOND
     roster = Roster(access.layout.roster).read()

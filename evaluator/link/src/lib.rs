@@ -23,6 +23,12 @@ pub use listener::{Admission, Listener};
 pub use pace::{Clock, Host, Node, Ticker, round};
 pub use tcp::{Stream, StreamId};
 
+/// For talking to a plain WireGuard peer, which keeps no rate and answers no hello.
+pub mod parts {
+    pub use crate::tcp::Stack;
+    pub use crate::wireguard::{Identity, Incoming, Session};
+}
+
 use std::net::{Ipv4Addr, SocketAddrV4};
 
 /// Where the evaluator serves HTTP inside every tunnel.

@@ -2,5 +2,6 @@ from .builder import *
 from .circuits import *
 from .client import *
 from .image import *
+from .sgx_lkl import *
 
 VERSION: str

@@ -11,7 +11,7 @@ from hushgate.doctor import PURPOSES, lacks
 @click.argument("roles", nargs=-1, type=click.Choice(list(PURPOSES)), metavar="[ROLE]...")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def doctor(roles: tuple[str, ...], as_json: bool) -> None:
-    """Say what this machine lacks for each role and runtime. Fails if a named ROLE lacks anything."""
+    """Say what this machine lacks for each role and runtime. Fails if a named ROLE is unready."""
     found = {role: lacks(role) for role in roles or PURPOSES}
     if as_json:
         click.echo(json.dumps(found))

@@ -25,10 +25,15 @@ def build(deployment: Path, out: Path) -> None:
 
 @click.command()
 @_out_argument
+@click.option("--control", metavar="HOST:PORT", help="First give the disk key to this SGX-LKL.")
+@click.option("--control-key", metavar="KEY", help="The public key that it printed.")
 @provider_options
-def provision(out: Path, access: Access) -> None:
+def provision(out: Path, control: str | None, control_key: str | None, access: Access) -> None:
     """Attest a new evaluator, then give it the keys and the manifest of OUT."""
-    report = provider.provision(out, **access.as_provider())
+    remote = (control, control_key) if control and control_key else None
+    if not remote and (control or control_key):
+        raise click.UsageError("--control and --control-key go together.")
+    report = provider.provision(out, control=remote, **access.as_provider())
     click.echo(f"Provisioned. The evaluator's measurement is {report['measurement']}.")
 
 

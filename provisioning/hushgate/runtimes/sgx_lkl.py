@@ -98,8 +98,7 @@ def deliver_disk_key(
     manifest: Manifest,
     key: _native.SecretKey,
     *,
-    control: str,
-    control_key: str,
+    control: tuple[str, str],
     endpoint: str,
     timeout: float,
     allow_simulated: bool,
@@ -111,7 +110,7 @@ def deliver_disk_key(
             "for a rehearsal with no real secrets, pass --allow-simulated"
         )
     application = _application(layout, manifest, int(resolve(endpoint).rpartition(":")[2]))
-    route = (resolve(control), control_key, _CONTROL_CLIENT, _CONTROL_SERVER)
+    route = (resolve(control[0]), control[1], _CONTROL_CLIENT, _CONTROL_SERVER)
     _native.start_under_sgx_lkl(key, route, json.dumps(application), timeout)
 
 

@@ -14,6 +14,7 @@ use pyo3::prelude::*;
 use serde::de::DeserializeOwned;
 
 use crate::failure;
+pub use keys::SecretKey;
 
 pyo3::import_exception!(hushgate.errors, AttestationError);
 

@@ -4,6 +4,7 @@ mod builder;
 mod circuits;
 mod client;
 mod image;
+mod sgx_lkl;
 
 use pyo3::prelude::*;
 
@@ -20,5 +21,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     builder::register(module)?;
     circuits::register(module)?;
     client::register(module)?;
+    sgx_lkl::register(module)?;
     image::register(module)
 }
