@@ -1,0 +1,150 @@
+//! One-time programs: garbled circuits whose outputs stay masked until the whole input is fixed.
+//!
+//! A sender calls [`garble`], gives the [`Program`] to the receiver and the tokens to a one-time
+//! memory. That memory gives the receiver one answer, with which it calls [`evaluate`].
+//!
+//! The hold-off is that of Järvinen, Kolesnikov, Sadeghi and Schneider, "Garbled Circuits for
+//! Leakage-Resilience", section 3.1. None of this is linked into the evaluator.
+
+mod file;
+mod gates;
+mod hash;
+mod plan;
+
+pub use file::Program;
+pub use plan::Plan;
+use ring::{
+    digest::{SHA256, digest},
+    rand::{SecureRandom, SystemRandom},
+};
+use zeroize::Zeroizing;
+
+type Label = u128;
+/// A label, a share or a row of a table, as it is stored.
+pub type Word = [u8; 16];
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Netlist(#[from] hushgate_netlist::Error),
+    #[error("each input needs an owner, and the receiver must own at least one")]
+    Owners,
+    #[error("the sender's values do not fit its inputs")]
+    Values,
+    #[error("the system gave no random bytes")]
+    NoRandomness,
+    #[error("this is not {0}")]
+    Foreign(&'static str),
+    #[error("the file has version {0}, and this release reads version {read}", read = file::VERSION)]
+    Version(u32),
+    #[error("the file is cut short or damaged")]
+    Length,
+    #[error("the answer belongs to another program")]
+    OtherProgram,
+    #[error("the output cannot be unmasked: the program or the answer was changed")]
+    Tampered,
+}
+
+/// What the receiver may see before it has chosen its input.
+#[derive(Clone)]
+pub struct Garbled {
+    /// The public key of the hash's cipher. It is random, so it also names the program.
+    pub key: Word,
+    pub tables: Vec<Word>,
+    /// For each output wire, the masked labels of zero and of one.
+    pub checks: Vec<[Word; 2]>,
+}
+
+/// For each of the receiver's input wires: its labels of zero and of one, and a share of the
+/// hold-off secret. Whoever holds these and the program can read the sender's input.
+pub type Tokens = Zeroizing<Vec<[Word; 3]>>;
+
+/// `values` are the packed values of the sender's ports, in order.
+pub fn garble(plan: &Plan, values: &[&[u8]]) -> Result<(Garbled, Tokens), Error> {
+    let ports = || plan.ports_of_sender(true);
+    if !values.iter().map(|value| value.len()).eq(ports().map(|port| port.bytes())) {
+        return Err(Error::Values);
+    }
+    let mut random = Zeroizing::new(vec![[[0; 16]; 2]; 1 + plan.receiver_slots.len()]);
+    SystemRandom::new()
+        .fill(random.as_flattened_mut().as_flattened_mut())
+        .map_err(|_| Error::NoRandomness)?;
+    let (key, delta) = (random[0][0], Zeroizing::new(Label::from_le_bytes(random[0][1]) | 1));
+
+    let mut labels = Zeroizing::new(vec![0; plan.live_labels()]);
+    // The receiver's label for every wire of the sender's is zero, whatever that wire's value.
+    let bits = ports().zip(values).flat_map(|(port, value)| {
+        (0..port.bits as usize).map(|bit| Label::from(value[bit / 8] >> (bit % 8)))
+    });
+    for (&slot, bit) in plan.sender_slots.iter().zip(bits) {
+        labels[slot as usize] = gates::if_odd(bit, *delta);
+    }
+    let mut tokens = Tokens::new(Vec::with_capacity(plan.receiver_slots.len()));
+    for (&slot, &[zero, share]) in plan.receiver_slots.iter().zip(&random[1..]) {
+        labels[slot as usize] = Label::from_le_bytes(zero);
+        tokens.push([zero, (labels[slot as usize] ^ *delta).to_le_bytes(), share]);
+    }
+
+    let tables = gates::garble(plan, &key, *delta, &mut labels);
+    let mask = Mask::new(plan, &key, tokens.iter().map(|token| token[2]));
+    let checks = plan.outputs.iter().zip(0..).map(|(output, wire)| {
+        let zero = gates::zero_label(&labels, *output, *delta);
+        [mask.apply(wire, false, zero), mask.apply(wire, true, zero ^ *delta)]
+    });
+    Ok((Garbled { key, tables, checks: checks.collect() }, tokens))
+}
+
+/// `answer` has a label and a share for each of the receiver's wires. Gives each output port's
+/// packed value, or nothing at all unless every wire unmasks.
+pub fn evaluate(
+    plan: &Plan,
+    garbled: &Garbled,
+    answer: &[[Word; 2]],
+) -> Result<Vec<Vec<u8>>, Error> {
+    let found = (answer.len(), garbled.tables.len(), garbled.checks.len());
+    if found != (plan.receiver_slots.len(), plan.table_rows, plan.outputs.len()) {
+        return Err(Error::Length);
+    }
+    let mut labels = Zeroizing::new(vec![0; plan.live_labels()]);
+    for (&slot, [label, _]) in plan.receiver_slots.iter().zip(answer) {
+        labels[slot as usize] = Label::from_le_bytes(*label);
+    }
+    gates::evaluate(plan, &garbled.key, &garbled.tables, &mut labels);
+
+    let mask = Mask::new(plan, &garbled.key, answer.iter().map(|row| row[1]));
+    let mut wires = plan.outputs.iter().zip(&garbled.checks).zip(0..);
+    let unmask = |port: &hushgate_netlist::Port| {
+        let mut value = vec![0; port.bytes()];
+        for (bit, ((output, checks), wire)) in (0..port.bits as usize).zip(&mut wires) {
+            let label = labels[output.index()];
+            let [is_zero, is_one] =
+                [false, true].map(|it| mask.apply(wire, it, label) == checks[usize::from(it)]);
+            if is_zero == is_one {
+                return Err(Error::Tampered);
+            }
+            value[bit / 8] |= u8::from(is_one) << (bit % 8);
+        }
+        Ok(value)
+    };
+    plan.header.outputs.iter().map(unmask).collect()
+}
+
+/// The hold-off gate of every output wire. It takes all the shares to make one.
+struct Mask(Zeroizing<Vec<u8>>);
+
+impl Mask {
+    fn new(plan: &Plan, key: &Word, shares: impl Iterator<Item = Word>) -> Self {
+        let secret = shares.fold(0, |sum, share| sum ^ Label::from_le_bytes(share));
+        let fields = Zeroizing::new([&plan.fingerprint[..], key, &secret.to_le_bytes()].concat());
+        Self(digest(&SHA256, &fields).as_ref().to_vec().into())
+    }
+
+    /// The wire and its value are hashed too, so that exchanging two checks changes no output.
+    fn apply(&self, wire: u32, value: bool, label: Label) -> Word {
+        let mut fields = [value.into(); 53];
+        fields[..32].copy_from_slice(&self.0);
+        fields[32..48].copy_from_slice(&label.to_le_bytes());
+        fields[48..52].copy_from_slice(&wire.to_le_bytes());
+        *digest(&SHA256, &fields).as_ref().first_chunk().expect("SHA-256 has 32 bytes")
+    }
+}
