@@ -2,7 +2,7 @@ export PATH := $(PATH):$(HOME)/.cargo/bin:/usr/sbin:/sbin
 BIN := .venv/bin
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: all native programs system demo test test-slow bench lint
+.PHONY: all native programs fhe system demo test test-slow bench lint
 
 all: native programs
 
@@ -22,25 +22,30 @@ native: .venv/installed | system
 programs: .venv/installed | system
 	$(BIN)/python scripts/stage.py
 
+# Opt-in: its library needs a patent licence for commercial use. See docs/fhe.md.
+fhe: all
+	$(BIN)/python scripts/stage_fhe.py
+
 demo: all
 	$(BIN)/hushgate demo
 
 test: all
-	cargo test --release --locked --workspace --exclude hushgate-native
+	cargo test --release --locked --workspace --exclude hushgate-native --exclude hushgate-fhe
 	$(BIN)/pytest -m "not slow"
 
-test-slow: all
+test-slow: fhe
 	@scripts/install-system-packages busybox-static git kmod qemu-system-x86
 	@scripts/unpack-kernel target/kernel
 	$(BIN)/pytest -m slow
 
 bench: all
 	cargo build --release --locked --package hushgate-probes
+	cargo build --release --locked --package hushgate-garbling --examples
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/installed
 	cargo fmt --all --check
-	cargo clippy --release --locked --workspace --all-targets -- --deny warnings
+	cargo clippy --release --locked --workspace --exclude hushgate-fhe --all-targets -- --deny warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -36,7 +37,7 @@ def neutral_paths(manifests: list[Path], sysroot: Path) -> dict[Path, str]:
     }
 
 
-def build() -> Path:
+def build(packages: Iterable[str]) -> Path:
     """Returns the folder that holds the programs."""
     workspace = json.loads(
         ask("cargo", "metadata", "--locked", "--format-version=1", f"--filter-platform={TARGET}")
@@ -53,7 +54,7 @@ def build() -> Path:
     settings = {"CARGO_ENCODED_RUSTFLAGS": "\x1f".join(flags), f"CC_{TARGET}": "musl-gcc"}
     command = ["cargo", "build", "--locked", "--profile=enclave", f"--target={TARGET}"]
     # One at a time, so that the loader's needs add no feature to the evaluator's dependencies.
-    for package in PROGRAMS.values():
+    for package in packages:
         subprocess.run([*command, "-p", package], cwd=ROOT, env=os.environ | settings, check=True)
     return output / TARGET / "enclave"
 
@@ -71,7 +72,7 @@ def stage() -> None:
             f"Building Hushgate needs {' and '.join(missing)}. Install a wheel instead, or get "
             "Rust from https://rustup.rs and the Debian packages build-essential and musl-tools."
         )
-    programs = build()
+    programs = build(PROGRAMS.values())
     for name, package in PROGRAMS.items():
         place(programs / package, STAGED / name)
     for name, source in MUSL.items():

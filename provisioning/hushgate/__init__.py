@@ -17,7 +17,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from hushgate import authoring
+    from hushgate import authoring, once
     from hushgate.building import build
     from hushgate.circuit import Circuit
     from hushgate.errors import (
@@ -43,6 +43,7 @@ __all__ = [  # noqa: RUF022 - the calls that most people need come first
     "keygen",
     "manage",
     "authoring",
+    "once",
     "Circuit",
     "Manifest",
     "Party",
@@ -61,8 +62,8 @@ _MODULES = ("errors", "keys", "manifest", "party", "provider", "sources", "build
 
 def __getattr__(name: str) -> object:
     """Imports on first use, so that each command loads only what it needs."""
-    if name == "authoring":
-        return importlib.import_module("hushgate.authoring")
+    if name in ("authoring", "once"):
+        return importlib.import_module(f"hushgate.{name}")
     for module_name in _MODULES if name in __all__ else ():
         module = importlib.import_module(f"hushgate.{module_name}")
         if hasattr(module, name):

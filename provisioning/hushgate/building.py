@@ -52,7 +52,9 @@ def build_from(settings: Deployment, path: Path, layout: Layout) -> Build:
     compiled = settings.compile(path.parent)
     terms = settings.terms(compiled)
     try:
-        footprints = _footprints(Manifest.of(terms, _NO_IMAGE), compiled)
+        draft = Manifest.of(terms, _NO_IMAGE)
+        evaluator = installation.evaluator(with_fhe=draft.has_fhe)
+        footprints = _footprints(draft, compiled)
         _fit_store(terms, footprints)
     except HushgateError as error:
         raise HushgateError(f"{path}: {error}") from None
@@ -61,7 +63,7 @@ def build_from(settings: Deployment, path: Path, layout: Layout) -> Build:
     layout.provider.mkdir(mode=0o700, exist_ok=True)
     if not layout.disk_key.exists():
         write_secret(layout.disk_key, secrets.token_bytes(64))
-    image = _image(layout, compiled)
+    image = _image(layout, compiled, evaluator)
     manifest = Manifest.of(terms, image)
     update(layout.host / "disk.img.roothash", f"{image['root_hash']}\n")
     update(layout.host / "disk.img.hashoffset", f"{image['hash_offset']}\n")
@@ -120,11 +122,11 @@ def _fit_store(terms: dict[str, Any], footprints: list[Footprint]) -> None:
     Manifest.of(terms, _NO_IMAGE).store_geometry()
 
 
-def _image(layout: Layout, compiled: dict[str, Compiled]) -> dict[str, Any]:
+def _image(layout: Layout, compiled: dict[str, Compiled], evaluator: Path) -> dict[str, Any]:
     """Encryption is randomised, so an image is kept for as long as its content is right."""
     circuits = {it.hash: it for function in compiled.values() for it in function.circuits}
     files = {
-        "/app/evaluator": installation.EVALUATOR,
+        "/app/evaluator": evaluator,
         "/lib/ld-musl-x86_64.so.1": installation.MUSL,
     }
     content = [*map(_digest, [*files.values(), layout.disk_key]), *sorted(circuits)]

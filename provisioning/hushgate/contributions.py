@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hushgate import _native, tables
+from hushgate import _native, protection, tables
 from hushgate.circuit import Circuit
 from hushgate.errors import HushgateError
 from hushgate.manifest import Function
@@ -34,6 +34,7 @@ def parts(
     function: Function, role: str, packed: Mapping[str, Packed], *, split: bool
 ) -> list[Part]:
     """With `split`, values that serve all rows go once, as a part of their own."""
+    protection.refuse_plain(function)
     ports = [port for port in function.inputs(role) if port.name in packed]
     if not ports:
         return []

@@ -105,8 +105,22 @@ class FunctionSettings(CircuitSettings):
     max_rows: Count = 1
     rows: dict[str, Count] | None = None
     private: Private | None = None
+    protection: Literal["one-time", "fhe"] | None = None
+    fhe_memory: Size = ByteSize(256 << 20)
 
     def compile(self, folder: Path) -> Compiled:
+        plain = self._compile_plain(folder)
+        if self.protection == "fhe":
+            mode = {"mode": "fhe", "memory_bytes": int(self.fhe_memory)}
+            return Compiled({**plain.terms, "protection": mode}, plain.circuits)
+        if "fhe_memory" in self.model_fields_set:
+            raise HushgateError('fhe_memory goes with protection = "fhe"')
+        if self.protection == "one-time":
+            terms = {**plain.terms, "protection": {"mode": "one-time"}}
+            return Compiled(terms, [Circuit(_native.ONE_TIME_MEMORY)])
+        return plain
+
+    def _compile_plain(self, folder: Path) -> Compiled:
         if self.rows is not None:
             return self._statistics(folder, self.rows)
         circuit = self.load(folder)

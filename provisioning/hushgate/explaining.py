@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hushgate import _native
+from hushgate import _native, protection
 from hushgate.manifest import Function, Manifest
 from hushgate.ports import Port
 
@@ -76,6 +76,7 @@ def _function(function: Function) -> Iterator[str]:
         )
     else:
         yield f"Circuit {function.terms['circuit']}"
+    yield from protection.describe(function)
     if function.capacities:
         yield f"Joint statistics, finished by circuit {function.terms['statistics']['finish']}"
         yield "Row capacities: " + ", ".join(

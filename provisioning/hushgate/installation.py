@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from hushgate.errors import HushgateError
+
 _STAGED = Path(__file__).parent / "_staged"
 
 EVALUATOR = _STAGED / "evaluator"
@@ -9,3 +11,18 @@ LOADER = _STAGED / "loader"
 MUSL = _STAGED / "libc.so"
 LIBRARY = _STAGED / "library"
 TEMPLATES = _STAGED / "templates"
+FHE_EVALUATOR = _STAGED / "fhe-evaluator"
+FHE_OWNER = _STAGED / "fhe-owner"
+
+
+def evaluator(*, with_fhe: bool) -> Path:
+    return opted_in(FHE_EVALUATOR) if with_fhe else EVALUATOR
+
+
+def opted_in(program: Path) -> Path:
+    if not program.is_file():
+        raise HushgateError(
+            "homomorphic evaluation is an opt-in build, since its library needs a patent licence "
+            "for commercial use; run `make fhe` in a checkout of Hushgate"
+        )
+    return program

@@ -26,6 +26,11 @@ class Function:
         return self.terms.get("private")
 
     @property
+    def protection(self) -> str | None:
+        """One of "one-time" and "fhe", or none for an ordinary function."""
+        return str(self.terms["protection"]["mode"]) if "protection" in self.terms else None
+
+    @property
     def capacities(self) -> Mapping[str, int] | None:
         """For joint statistics, the number of rows to which each party pads."""
         return self.terms["statistics"]["rows"] if "statistics" in self.terms else None
@@ -75,6 +80,7 @@ class Manifest:
         self.parties: dict[str, str] = self._terms["parties"]
         self.groups: list[str] = self._terms["groups"]
         self.functions = {name: Function(name, it) for name, it in self._terms["functions"].items()}
+        self.has_fhe = any(it.protection == "fhe" for it in self.functions.values())
 
     @staticmethod
     def of(terms: Mapping[str, Any], image: Mapping[str, Any]) -> "Manifest":
@@ -100,6 +106,11 @@ class Manifest:
             known = ", ".join(self.functions)
             raise HushgateError(f"the manifest has no function {name}; it has {known}")
         return self.functions[name]
+
+    def carrier(self, function: Function) -> Function:
+        """The ordinary function whose jobs carry a protected one's tokens or ciphertexts."""
+        terms = json.loads(_native.carrier(self.content, function.name))
+        return Function(function.name, {key: terms[key] for key in terms.keys() - {"protection"}})
 
     def party_of(self, key: str) -> str | None:
         return next((name for name, listed in self.parties.items() if listed == key), None)

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hushgate import _native, contributions, tables
+from hushgate import _native, contributions, protection, tables
 from hushgate.connection import Connection, Request
 from hushgate.contributions import Source
 from hushgate.errors import HushgateError, Refused, Restarted, StillWaiting
@@ -154,6 +154,8 @@ class Party:
         wait: bool,
         again: bool,
     ) -> dict[str, Packed]:
+        if job.function.protection and not stored and program is None:
+            return protection.owner(self, job).submit(packed, wait=wait, again=again)
         parts = contributions.parts(job.function, job.role, packed, split=True)
         if program is not None:
             parts.append(
@@ -187,6 +189,8 @@ class Party:
         return job.request("submit_stored", self._identity.key.grant(json.dumps(terms)), input=name)
 
     def _result(self, job: Job) -> dict[str, Packed]:
+        if job.function.protection:
+            return protection.owner(self, job).result()
         if not job.outputs:
             raise HushgateError(
                 f"{job.role} is not a recipient of any output of {job.function.name}"

@@ -122,7 +122,10 @@ class StoredInputs:
         parts += [] if program is None else [contributions.programming(target, role, key, program)]
         if len(parts) != 1:
             raise HushgateError("a stored input is either values or a private function")
-        version, (part,) = secrets.token_hex(32), parts
+        self._store(name, parts[0])
+
+    def _store(self, name: str, part: contributions.Part) -> None:
+        version, key = secrets.token_hex(32), self._identity.key
         ports = [port_terms(port) for port in part.ports]
         receipt = {"format": 1, "name": name, "version": version, "ports": ports, "rows": part.rows}
         self._settle(name)

@@ -38,7 +38,7 @@ class Trust:
         proof = self._verify(
             quote,
             lambda policy: _native.attest(evidence, content, policy),
-            self._trusted(quote, with_loader=not provisioned),
+            self._trusted(quote, with_loader=not provisioned, with_fhe=manifest.has_fhe),
             manifest["attestation"],
         )
         _warn(json.loads(proof.report))
@@ -52,9 +52,11 @@ class Trust:
         )
         return _warn(json.loads(report))
 
-    def _trusted(self, quote: bytes, *, with_loader: bool) -> Sequence[str]:
+    def _trusted(self, quote: bytes, *, with_loader: bool, with_fhe: bool = False) -> Sequence[str]:
         return self.measurements or runtimes.trusted_measurements(
-            on_hardware=_native.quote_platform(quote) is not None, with_loader=with_loader
+            on_hardware=_native.quote_platform(quote) is not None,
+            with_loader=with_loader,
+            with_fhe=with_fhe,
         )
 
     def _verify(

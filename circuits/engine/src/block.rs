@@ -1,6 +1,6 @@
 //! A block of gates that is ready to run.
 
-use hushgate_netlist::{GateBlock, Header};
+use hushgate_netlist::{Gate, GateBlock, Header};
 
 use crate::generate::{Executable, generate};
 use crate::lanes::Lanes;
@@ -31,6 +31,10 @@ impl Block {
         self.code =
             self.code.take().or_else(|| generate(&self.gates.gates, self.first_scratch_slot));
         self.code.is_some()
+    }
+
+    pub fn gates(&self) -> &[Gate] {
+        &self.gates.gates
     }
 
     /// The memory held, generated code included.

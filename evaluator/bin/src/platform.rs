@@ -12,7 +12,7 @@ use std::{
     },
 };
 
-use hushgate_core::{Disk, Platform, Source};
+use hushgate_core::{Disk, Platform, Source, homomorphic::Load};
 use hushgate_linux::{Arguments, Workers};
 use hushgate_protocol::{Hash, evidence};
 
@@ -23,12 +23,17 @@ pub struct Machine {
     /// The hash of this program, where no hardware measures it.
     simulated_measurement: Option<Hash>,
     workers: Workers,
+    homomorphic: Option<Load>,
     socket: RawFd,
     store: Cell<RawFd>,
 }
 
 impl Machine {
-    pub fn new(arguments: Arguments, socket: &UdpSocket) -> io::Result<Self> {
+    pub fn new(
+        arguments: Arguments,
+        socket: &UdpSocket,
+        homomorphic: Option<Load>,
+    ) -> io::Result<Self> {
         let has_dcap =
             fs::read("/dev/attestation/attestation_type").is_ok_and(|it| it.starts_with(b"dcap"));
         let program = (!has_dcap).then(|| fs::read(&arguments.program)).transpose()?;
@@ -38,6 +43,7 @@ impl Machine {
             arguments,
             simulated_measurement: program.as_deref().map(Hash::of),
             workers: Workers::start(workers.min(MOST_WORKERS))?,
+            homomorphic,
             socket: socket.as_raw_fd(),
             store: Cell::new(-1),
         })
@@ -81,6 +87,10 @@ impl Platform for Machine {
 
     fn spawn(&self, task: Box<dyn FnOnce() + Send>) {
         self.workers.run(task);
+    }
+
+    fn homomorphic(&self) -> Option<Load> {
+        self.homomorphic
     }
 }
 

@@ -21,6 +21,7 @@ use crate::{
     Platform,
     circuit::{Circuit, Function},
     deployment::Deployment,
+    homomorphic,
     scheduler::{Budget, Step, Work},
     storage::Storage,
 };
@@ -110,7 +111,7 @@ impl Boot {
             let own: Vec<_> =
                 origins(name, terms).map(|origin| circuits[&origin].clone()).collect();
             let (circuit, finish) = (own[0].clone(), own.get(1).cloned());
-            if !ports_agree(terms, &circuit, finish.as_deref()) {
+            if !ports_agree(&terms.evaluated(), &circuit, finish.as_deref()) {
                 let cause =
                     format!("function {name}: the manifest's ports are not those of its circuit");
                 return Err(Code::Invalid.because(cause));
@@ -118,7 +119,8 @@ impl Boot {
             let group = self.manifest.group_of(terms).map(String::from);
             functions.push(Function {
                 name: name.clone(),
-                terms: terms.clone(),
+                terms: terms.carrier(),
+                homomorphic: homomorphic::load(name, terms, &circuit, &*self.platform)?,
                 group,
                 circuit,
                 finish,
@@ -160,6 +162,7 @@ impl Work for Boot {
 
 /// A function's circuit, then the one that finishes its statistics.
 fn origins(name: &str, function: &manifest::Function) -> impl Iterator<Item = Origin> + use<> {
+    let function = function.evaluated();
     let main =
         function.circuit.map_or_else(|| Origin::Class { function: name.into() }, Origin::Image);
     [main].into_iter().chain(function.statistics.as_ref().map(|it| Origin::Image(it.finish)))

@@ -10,6 +10,7 @@ use hushgate_protocol::{
 };
 
 use crate::{
+    homomorphic::Scheme,
     pieces::Pieces,
     scheduler::{Budget, spend},
     storage::{Sealed, Unsealer},
@@ -42,6 +43,7 @@ pub struct Function {
     pub circuit: Rc<Circuit>,
     /// What turns the totals of joint statistics into outputs.
     pub finish: Option<Rc<Circuit>>,
+    pub homomorphic: Option<Box<dyn Scheme>>,
 }
 
 /// One reading of a streamed circuit, holding a block at a time.

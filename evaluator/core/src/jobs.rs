@@ -185,7 +185,9 @@ impl Jobs {
                 .zip(outputs)
                 .filter(|(port, _)| port.has(&seat.caller.role));
             let body = own.flat_map(|(_, rows)| rows.shared()).collect();
-            return Ok(Response { body, wants_receipt: true, ..messages::binary(Vec::new()) });
+            // A one-time memory keeps its answer, since the job cannot be run again under a new ID.
+            let wants_receipt = !seat.function.terms.is_one_time();
+            return Ok(Response { body, wants_receipt, ..messages::binary(Vec::new()) });
         }
         let JobStatus { state, missing, detail } = self.status(seat);
         let (code, account) = match state {

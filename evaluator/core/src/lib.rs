@@ -5,6 +5,7 @@ mod boot;
 mod circuit;
 mod deployment;
 mod grants;
+pub mod homomorphic;
 mod jobs;
 mod pieces;
 mod quota;
@@ -30,6 +31,9 @@ pub trait Platform {
     /// How many threads [`spawn`](Self::spawn) has. None is enough.
     fn workers(&self) -> usize;
     fn spawn(&self, task: Box<dyn FnOnce() + Send>);
+    fn homomorphic(&self) -> Option<homomorphic::Load> {
+        None
+    }
 }
 
 pub struct Evaluator(Listener<Routes>);

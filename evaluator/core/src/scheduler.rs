@@ -25,6 +25,14 @@ pub trait Work {
     fn step(&mut self, budget: &mut Budget) -> Step<Self::Output>;
 }
 
+impl<W: Work + ?Sized> Work for Box<W> {
+    type Output = W::Output;
+
+    fn step(&mut self, budget: &mut Budget) -> Step<W::Output> {
+        (**self).step(budget)
+    }
+}
+
 /// Work that goes on for as long as this is held.
 pub struct Task<W: Work>(Rc<RefCell<Progress<W>>>);
 

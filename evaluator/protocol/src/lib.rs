@@ -4,6 +4,7 @@ pub mod client;
 pub mod evidence;
 pub mod manifest;
 pub mod messages;
+pub mod protection;
 pub mod route;
 pub mod sealing;
 pub mod verifier;

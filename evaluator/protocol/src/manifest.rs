@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use hushgate_link::PublicKey;
 use serde::{Deserialize, Serialize};
 
-use crate::Hash;
+use crate::{Hash, protection::Protection};
 
 pub const VERSION: u32 = 1;
 /// The evaluator refuses a longer manifest before reading it.
@@ -55,6 +55,8 @@ pub struct Function {
     pub statistics: Option<Statistics>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub private: Option<Private>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protection: Option<Protection>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

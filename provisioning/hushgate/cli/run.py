@@ -41,9 +41,10 @@ def run(host: Path, listen: str, store: Path, runtime: str, direct: bool, only_p
 
 @click.command()
 @_runtime_option
-def measurement(runtime: str) -> None:
+@click.option("--fhe", is_flag=True, help="That of the opt-in build with homomorphic evaluation.")
+def measurement(runtime: str, fhe: bool) -> None:
     """Print the measurement of this installation's evaluator."""
-    click.echo(runtimes.measurement(runtime))
+    click.echo(runtimes.measurement(runtime, with_fhe=fhe))
     if runtime != "gramine":
         click.echo("This is the program's SHA-256, which only simulated evidence shows.", err=True)
 

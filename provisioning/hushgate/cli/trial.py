@@ -23,10 +23,10 @@ _ROWS_SHOWN = 10
 @click.command()
 @click.argument("name", default="aes")
 def demo(name: str) -> None:
-    """Run a whole deployment here, narrated. NAME is an example of the library."""
-    from hushgate.trial import demo
+    """Run a whole deployment here, narrated. NAME is a library example, one-time or fhe."""
+    from hushgate.trial import demo, protected
 
-    demo.demo(name, click.echo)
+    (protected if name in protected.DEMOS else demo).demo(name, click.echo)
 
 
 @click.command()

@@ -39,16 +39,20 @@ def prepare(
             return gramine.prepare(launch, address, store, direct=direct)
 
 
-def measurement(runtime: str) -> str:
+def measurement(runtime: str, *, with_fhe: bool = False) -> str:
     """What this installation's evaluator measures as. Only Gramine's comes from hardware."""
-    return gramine.measurement() if _known(runtime) == "gramine" else _hash(installation.EVALUATOR)
+    program = installation.evaluator(with_fhe=with_fhe)
+    return gramine.measurement(program) if _known(runtime) == "gramine" else _hash(program)
 
 
-def trusted_measurements(*, on_hardware: bool, with_loader: bool) -> list[str]:
+def trusted_measurements(
+    *, on_hardware: bool, with_loader: bool, with_fhe: bool = False
+) -> list[str]:
     """What a quote may show, to be this installation's. Only a provider talks to the loader."""
+    program = installation.evaluator(with_fhe=with_fhe)
     if on_hardware:
-        return [gramine.measurement()] if gramine.can_measure() else []
-    return [_hash(installation.EVALUATOR), *[_hash(installation.LOADER)] * with_loader]
+        return [gramine.measurement(program)] if gramine.can_measure() else []
+    return [_hash(program), *[_hash(installation.LOADER)] * with_loader]
 
 
 def _known(runtime: str) -> str:

@@ -29,7 +29,7 @@ def prepare(launch: Launch, address: str, store: Path, *, direct: bool) -> Comma
     folder.mkdir(exist_ok=True)
     _link(folder / "disk.img", launch.image)
     _link(folder / "store.img", store)
-    _write_manifest(folder)
+    _write_manifest(folder, installation.evaluator(with_fhe=launch.has_fhe))
     notice = (
         "SIMULATION: gramine-direct protects nothing from the host."
         if direct
@@ -54,15 +54,15 @@ def can_measure() -> bool:
 
 
 @functools.cache
-def measurement() -> str:
+def measurement(program: Path = installation.EVALUATOR) -> str:
     """MRENCLAVE, for this evaluator under the installed Gramine. It needs no SGX."""
     with tempfile.TemporaryDirectory() as folder:
-        _write_manifest(Path(folder))
+        _write_manifest(Path(folder), program)
         return _sign(Path(folder))
 
 
-def _write_manifest(folder: Path) -> None:
-    _link(folder / "evaluator", installation.EVALUATOR)
+def _write_manifest(folder: Path, program: Path) -> None:
+    _link(folder / "evaluator", program)
     command.output("gramine-manifest", TEMPLATE, "evaluator.manifest", remedy=REMEDY, folder=folder)
 
 

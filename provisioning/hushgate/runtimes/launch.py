@@ -21,6 +21,7 @@ class Launch:
     provider: str
     store_bytes: int
     memory_bytes: int
+    has_fhe: bool = False
 
     @staticmethod
     def write(layout: Layout, manifest: Manifest) -> None:
@@ -29,6 +30,7 @@ class Launch:
             "provider": manifest.provider,
             "store_bytes": manifest.store_geometry().file_bytes,
             "memory_bytes": memory_bytes(manifest),
+            "has_fhe": manifest.has_fhe,
         }
         update(layout.host / _FILE, json.dumps(fields, indent=2) + "\n")
 
@@ -44,8 +46,10 @@ class Launch:
             fields = json.loads(path.read_bytes())
             if fields["version"] != _VERSION:
                 raise HushgateError(f"{path} is from another release of Hushgate; install that one")
-            sizes = (int(fields[name]) for name in ("store_bytes", "memory_bytes"))
-            return Launch(image, str(fields["provider"]), *sizes)
+            store, memory = (int(fields[name]) for name in ("store_bytes", "memory_bytes"))
+            return Launch(
+                image, str(fields["provider"]), store, memory, bool(fields.get("has_fhe"))
+            )
         except (ValueError, KeyError, TypeError):
             raise HushgateError(f"{path} is damaged; copy it from the build again") from None
 

@@ -18,7 +18,7 @@ from hushgate.party import Job, Party, connect
 from hushgate.ports import Packed
 from hushgate.provider import Provider, manage, provision
 from hushgate.sources import load_statistics
-from hushgate.trial import local
+from hushgate.trial import local, protected
 
 Data = dict[str, dict[str, Packed]]
 """Packed rows by role, then by port."""
@@ -37,7 +37,9 @@ class Rehearsal:
     ) -> None:
         self._sources, self._settings, self._job_numbers = path.parent, settings, itertools.count(1)
         self._programs = {
-            name: it.load(path.parent) for name, it in settings.functions.items() if it.private
+            name: it.load(path.parent)
+            for name, it in settings.functions.items()
+            if it.private or it.protection
         }
         key, out, endpoint = folder / "provider", folder / "out", local.free_endpoint()
         roles = [*settings.parties, *settings.groups]
@@ -76,6 +78,8 @@ class Rehearsal:
 
     def run(self, function: Function, data: Data, *, store: bool = False) -> Data:
         """One job, and each recipient's outputs. With `store`, a party's data goes by the disk."""
+        if function.protection == "one-time":
+            return protected.run_once(self.parties, function, self._programs[function.name], data)
         group, id = self.manifest.group_of(function), f"rehearsal-{next(self._job_numbers)}"
         member = self._keys[group] if group else None
         jobs = {
@@ -87,7 +91,7 @@ class Rehearsal:
         def play(job: Job) -> None:
             role = job.role
             party, packed, stored = self.parties[role], data.get(role, {}), []
-            if store and packed and role != group:
+            if store and packed and role != group and not function.protection:
                 party.inputs._put("rehearsal", function.name, packed, None)
                 packed, stored = {}, ["rehearsal"]
             program = self._programs[function.name] if function.programming(role) else None

@@ -4,6 +4,7 @@ mod builder;
 mod circuits;
 mod client;
 mod image;
+mod protection;
 mod sgx_lkl;
 
 use pyo3::prelude::*;
@@ -22,5 +23,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     circuits::register(module)?;
     client::register(module)?;
     sgx_lkl::register(module)?;
+    protection::register(module)?;
     image::register(module)
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, rc::Rc, time::Duration};
 use hushgate_link::PublicKey;
 use hushgate_protocol::messages::{Code, JobState, JobStatus, Refusal};
 
-use super::{Part, run::Run};
+use super::{Part, run::AnyRun};
 use crate::{
     circuit::Function, grants::Grants, pieces::Pieces, quota::Charge, roster::Caller,
     scheduler::Task,
@@ -37,7 +37,7 @@ pub struct Job {
 pub enum Stage {
     Gathering(Vec<Part>),
     Queued(Vec<Part>),
-    Running(Task<Run>),
+    Running(Task<AnyRun>),
     Done { outputs: Vec<Pieces>, unserved: BTreeSet<String> },
     Failed,
 }

@@ -7,7 +7,7 @@ use hushgate_protocol::{manifest::row_bytes, messages::JobState};
 use super::{
     Jobs, Seat,
     job::{self, Job, JobKey, Stage},
-    run::Run,
+    run,
 };
 use crate::{Platform, grants::Grants, pieces::Pieces, quota::Quotas, scheduler::Scheduler};
 
@@ -37,7 +37,7 @@ impl Jobs {
                 Ok(charge) => {
                     charges.push(charge);
                     detail.clear();
-                    let run = Run::new(function, std::mem::take(parts), rows, platform);
+                    let run = run::begin(function, std::mem::take(parts), rows, platform);
                     *stage = Stage::Running(scheduler.spawn(run));
                 }
                 Err(refusal) => {

@@ -12,12 +12,28 @@ use super::{
 use crate::{
     Platform,
     circuit::{Circuit, Function},
+    homomorphic,
     pieces::Pieces,
     quota::Charge,
     scheduler::{Budget, Step, Work},
 };
 
-pub struct Run {
+/// Gives the packed rows of each output port.
+pub type AnyRun = Box<dyn Work<Output = Vec<Pieces>>>;
+
+pub fn begin(
+    function: &Rc<Function>,
+    parts: Vec<Part>,
+    rows: u64,
+    platform: &Rc<dyn Platform>,
+) -> AnyRun {
+    match &function.homomorphic {
+        Some(scheme) => Box::new(homomorphic::Run::new(&**scheme, function, parts, platform)),
+        None => Box::new(Run::new(function, parts, rows, platform)),
+    }
+}
+
+struct Run {
     function: Rc<Function>,
     platform: Rc<dyn Platform>,
     pass: Pass,
@@ -62,7 +78,6 @@ impl Run {
 }
 
 impl Work for Run {
-    /// The packed rows of each output port.
     type Output = Vec<Pieces>;
 
     fn step(&mut self, budget: &mut Budget) -> Step<Vec<Pieces>> {

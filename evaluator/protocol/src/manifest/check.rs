@@ -84,6 +84,7 @@ impl Manifest {
             function.circuit.is_some() != function.private.is_some(),
             "it needs either a circuit or a private size class"
         );
+        function.protection.map_or(Ok(()), |mode| mode.check(function, self))?;
         if let Some(statistics) = &function.statistics {
             ensure!(function.private.is_none(), "statistics cannot be private");
             ensure!(groups == 0, "statistics need named parties, not a group");

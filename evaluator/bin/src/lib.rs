@@ -1,0 +1,48 @@
+//! The core, on Linux.
+
+mod platform;
+
+use std::{alloc::System, ops::ControlFlow, process::ExitCode, rc::Rc};
+
+use hushgate_core::{Evaluator, homomorphic::Load};
+use hushgate_linux::{Arguments, Linux};
+use platform::Machine;
+use zeroizing_alloc::ZeroAlloc;
+
+/// Secrets pass through libraries that do not wipe their buffers, so all that is freed is wiped.
+#[global_allocator]
+static ALLOCATOR: ZeroAlloc<System> = ZeroAlloc(System);
+
+pub fn main(homomorphic: Option<Load>) -> ExitCode {
+    // The host reads standard error, and a panic's message could quote a value.
+    std::panic::set_hook(Box::new(|panic| {
+        eprintln!("evaluator: failed at {:?}", panic.location())
+    }));
+    serve(homomorphic).map_or_else(
+        |cause| {
+            eprintln!("evaluator: {cause}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn serve(homomorphic: Option<Load>) -> Result<(), String> {
+    hushgate_linux::forbid_core_dumps();
+    let arguments = Arguments::of_this_process()?;
+    let (provider, listen) = (arguments.provider, arguments.listen);
+    let mut host =
+        Linux::bind(listen).map_err(|error| format!("cannot listen on {listen}: {error}"))?;
+    let machine =
+        Machine::new(arguments, host.socket(), homomorphic).map_err(|error| error.to_string())?;
+    if machine.is_simulated() {
+        eprintln!(
+            "evaluator: SIMULATION: there is no attested enclave, and nothing is protected from the host"
+        );
+    }
+    let mut evaluator = Evaluator::new(provider, Rc::new(machine));
+    host.run(&mut evaluator, |it| {
+        if it.has_stopped() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    Ok(())
+}

@@ -1,0 +1,209 @@
+"""One-time programs: a garbled function that its receiver can run on one input, offline.
+
+    once.create(alice, "encrypt", "aes.py", {"key": key}, "encrypt.once")
+    once.redeem(bob, "encrypt.once", {"block": block}, "encrypt.answer")
+    once.run("encrypt.once", "encrypt.answer")["ciphertext"]
+
+The evaluator is the one-time memory. It sees the receiver's input, never the program or the output.
+"""
+
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from hushgate import _native, contributions, tables, universal
+from hushgate.circuit import Circuit
+from hushgate.contributions import Source
+from hushgate.deployment import Deployment
+from hushgate.errors import HushgateError, Refused, Restarted
+from hushgate.identity import Identity
+from hushgate.manifest import Function
+from hushgate.party import Job, Party
+from hushgate.ports import Packed, packing
+from hushgate.saving import replacing
+from hushgate.sources import load_circuit
+
+__all__ = ["create", "redeem", "run"]
+
+
+def create(
+    party: Party, function: str, circuit: Source, inputs: Mapping[str, Any], program: Path | str
+) -> str:
+    """Garbles `circuit` with the sender's inputs, deposits its tokens and writes `program`.
+
+    `circuit` is the function's source, or the deployment file. Returns the ID of the tokens' job.
+    """
+    target = as_sender(party._identity, function)
+    packed = tables.pack(party._identity.ports_to_give(target), inputs)
+    return deposit(party, target, circuit, packed, Path(program)).note.job
+
+
+def redeem(
+    party: Party, program: Path | str, inputs: Mapping[str, Any], answer: Path | str
+) -> None:
+    """Fixes the receiver's input for good, and writes the `answer` that `run` needs."""
+    loaded = Program.read(program)
+    loaded.redeem(party, tables.pack(loaded.inputs, inputs), Path(answer))
+
+
+def run(program: Path | str, answer: Path | str) -> dict[str, Any]:
+    """The value of each output. This needs no key and no network."""
+    loaded = Program.read(program)
+    packed = loaded.run(Path(answer))
+    return {port.name: port.decode_one(packed[port.name]) for port in loaded.outputs}
+
+
+class Note(BaseModel):
+    """Where a program's tokens are."""
+
+    function: str
+    job: str
+    evaluator: str
+
+
+class Program:
+    def __init__(self, garbled: _native.OneTimeProgram) -> None:
+        self.garbled, self._circuit = garbled, Circuit(garbled.netlist)
+        self.note = Note.model_validate_json(garbled.note)
+        self.inputs = [it for it in self._circuit.inputs if it.name in garbled.receiver_ports]
+        self.outputs = self._circuit.outputs
+
+    @staticmethod
+    def read(path: Path | str) -> "Program":
+        try:
+            return Program(_native.OneTimeProgram(Path(path).read_bytes()))
+        except HushgateError as error:
+            raise HushgateError(f"{path}: {error}") from None
+        except ValidationError:
+            raise HushgateError(
+                f"{path} is damaged: it does not say where its tokens are"
+            ) from None
+
+    def redeem(self, party: Party, packed: Mapping[str, Packed], answer: Path) -> None:
+        job = self._job(party)
+        if tables.row_count(packed) != 1:
+            raise HushgateError("a one-time program takes one row; k uses are k programs")
+        wires = [packing.to_wires(packed[port.name], port.bits)[0] for port in self.inputs]
+        choices = np.concatenate(wires).astype(np.uint8)
+        submission = job.request("submit", choices.tobytes(), ports=[])
+        # Opened first, so that a place that cannot be written does not cost the one use.
+        with replacing(answer, private=True) as file:
+            try:
+                (rows,) = party._await(job, [submission], len(choices)).values()
+            except Refused as refusal:
+                raise _explained(refusal, party, job) from None
+            file.write(self.garbled.answer_file(rows.tobytes()))
+
+    def run(self, answer: Path) -> dict[str, Packed]:
+        try:
+            values = self.garbled.run(answer.read_bytes())
+        except HushgateError as error:
+            raise HushgateError(f"{answer}: {error}") from None
+        return {
+            port.name: np.frombuffer(value, np.uint8).reshape(1, -1)
+            for port, value in zip(self.outputs, values, strict=True)
+        }
+
+    def _job(self, party: Party) -> Job:
+        if self.note.evaluator != party._connection.evaluator:
+            raise Restarted(
+                "this program's tokens went to another evaluator, and a restart destroys them; "
+                "ask the sender for a new program"
+            )
+        function = _one_time(party._identity, self.note.function)
+        role = party._identity.role_in(function)
+        if not function.outputs(role):
+            raise HushgateError(f"{role} is the sender of {function.name}; its receiver redeems it")
+        if self._circuit.hash != _public_hash(function) or self.inputs != function.inputs(role):
+            raise HushgateError(f"the program's circuit is not the manifest's for {function.name}")
+        return Job(party.manifest.carrier(function), role, self.note.job, None)
+
+
+def as_sender(identity: Identity, name: str) -> Function:
+    function = _one_time(identity, name)
+    if function.outputs(role := identity.role_in(function)):
+        raise HushgateError(f"{role} is the receiver of {name}; its sender creates the programs")
+    return function
+
+
+def deposit(
+    party: Party, function: Function, source: Source, packed: Mapping[str, Packed], path: Path
+) -> Program:
+    """The tokens are never written down, so they can reach no second evaluator."""
+    role = party._identity.role_in(function)
+    if tables.row_count(packed) != 1:
+        raise HushgateError("a one-time program takes one row; k uses are k programs")
+    if path.exists():
+        raise HushgateError(f"{path} exists, and a program is never overwritten")
+    values = {name: rows.tobytes() for name, rows in packed.items()}
+    circuit = _load(source, function)
+    if function.private:
+        part = contributions.programming(function, role, party._identity.key, circuit)
+        values[part.ports[0].name] = part.content[: -_native.SALT_BYTES]
+        circuit = _universal(function)
+    elif circuit.hash != _public_hash(function):
+        raise HushgateError(
+            f"that circuit is not the manifest's for {function.name}; "
+            "if its ports are reshaped, give the deployment file instead"
+        )
+    job = Job(party.manifest.carrier(function), role, secrets.token_hex(16), None)
+    note = Note(function=function.name, job=job.id, evaluator=party._connection.evaluator)
+    with replacing(path, private=False) as file:
+        garbled, tokens = _native.OneTimeProgram.garble(
+            note.model_dump_json().encode(),
+            circuit.netlist,
+            [values.get(port.name) for port in circuit.inputs],
+        )
+        try:
+            file.write(garbled.to_bytes())
+            party._connection.exchange(job.request("submit", cast(bytes, tokens), ports=[]))
+        finally:
+            tokens[:] = bytes(len(tokens))
+    return Program(garbled)
+
+
+def _one_time(identity: Identity, name: str) -> Function:
+    function = identity.manifest.function(name)
+    if function.protection != "one-time":
+        raise HushgateError(f'{name} is not marked protection = "one-time"; use `hushgate submit`')
+    return function
+
+
+def _load(source: Source, function: Function) -> Circuit:
+    if isinstance(source, Circuit):
+        return source
+    if Path(source).suffix != ".toml":
+        return load_circuit(source)
+    settings = Deployment.read(Path(source)).functions.get(function.name)
+    if settings is None:
+        raise HushgateError(f"{source} has no function {function.name}")
+    return settings.load(Path(source).parent)
+
+
+def _universal(function: Function) -> Circuit:
+    ports = function.inputs(), function.outputs()
+    return universal.universal_circuit(*ports, function.size_class().gates)
+
+
+def _public_hash(function: Function) -> str:
+    return _universal(function).hash if function.private else str(function.terms["circuit"])
+
+
+def _explained(refusal: Refused, party: Party, job: Job) -> Refused:
+    if refusal.code not in ("conflict", "gone"):
+        return refusal
+    state = party._status(job.request("job_status", wait_seconds=0)).state
+    causes = {
+        "cancelled": "this program was withdrawn",
+        "expired": "this program's tokens have expired",
+        "released": "this program was redeemed, and the answer has expired",
+        "running": "this program was redeemed with a different input",
+        "done": "this program was redeemed with a different input",
+    }
+    if state not in causes:
+        return refusal
+    return Refused(f"{causes[state]}; ask the sender for a new one", refusal.code)

@@ -1,0 +1,138 @@
+"""The demos and the rehearsal of one-time programs and homomorphic evaluation."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from hushgate import installation, once
+from hushgate.circuit import Circuit
+from hushgate.errors import HushgateError
+from hushgate.keys import keygen
+from hushgate.manifest import Function
+from hushgate.party import Party
+from hushgate.ports import Packed
+from hushgate.trial import local
+from hushgate.trial.demo import Demo
+from hushgate.trial.relay import Relay
+
+COMPARISON = '''"""The millionaires' comparison, on signed 32-bit numbers."""
+
+from hushgate.authoring import Int, function
+
+
+@function
+def compare(a: Int(32), b: Int(32)):
+    return {"a_is_richer": a > b}
+'''
+_ONE_TIME = """
+[functions.encrypt]
+circuit = "aes.py"
+protection = "one-time"
+inputs = { key = "alice", block = "bob" }
+outputs = { ciphertext = ["bob"] }
+"""
+_FHE = """
+[functions.compare]
+circuit = "compare.py"
+protection = "fhe"
+inputs = { a = "alice", b = "alice" }
+outputs = { a_is_richer = ["alice"] }
+
+# Faster than the defaults, for the sake of the evaluation key.
+[network]
+packets_per_second = 3000
+
+[store]
+tick_ms = 0.333
+"""
+
+
+class _Protected(Demo):
+    def one_time(self) -> None:
+        shutil.copyfile(installation.LIBRARY / "aes" / "aes.py", self._folder / "aes.py")
+        self._say("Alice lets Bob encrypt one block under her key, which no enclave ever has.")
+        key, block = (
+            "key=000102030405060708090a0b0c0d0e0f",
+            "block=00112233445566778899aabbccddeeff",
+        )
+        create = ["once", "create", "encrypt", "--circuit", "aes.py", "--input", key]
+        redeem = ["once", "redeem", "aes.once", "--input"]
+        with self._serving(_ONE_TIME, "alice", "bob") as relay:
+            story = "garbles AES with her key, and leaves only its tokens with the evaluator"
+            self._linked(relay, "alice", story, [*create, "-o", "aes.once"])
+            self._linked(relay, "bob", "fixes his block, and gets its labels", [*redeem, block])
+            try:
+                self._linked(relay, "bob", "tries a second block", [*redeem, f"block={'00' * 16}"])
+            except HushgateError as refusal:
+                if "redeemed with a different input" not in str(refusal):
+                    raise
+                self._say(f"   | {str(refusal).splitlines()[-1]}")
+            else:
+                raise HushgateError("the evaluator has answered twice")
+        self._heading("bob", "runs the program, after the evaluator has gone")
+        self._command(["once", "run", "aes.once"], {})
+
+    def fhe(self) -> None:
+        installation.evaluator(with_fhe=True)
+        (self._folder / "compare.py").write_text(COMPARISON)
+        self._say("Alice has two numbers compared by an evaluator that sees only ciphertexts.")
+        jobs = {
+            "first": (
+                "makes her FHE key, stores its public part, and submits",
+                2**31 - 1,
+                -(2**31),
+            ),
+            "second": ("submits again; the evaluation key is in place", 3_900_000, 4_200_000),
+        }
+        with self._serving(_FHE, "alice") as relay:
+            for job, (story, a, b) in jobs.items():
+                values = ["--input", f"a={a}", "--input", f"b={b}"]
+                self._linked(relay, "alice", story, ["submit", "compare", "--job", job, *values])
+
+    @contextmanager
+    def _serving(self, tables: str, *parties: str) -> Iterator[Relay]:
+        self._say("This is a rehearsal without SGX: the host could read the evaluator's memory.")
+        keys = [f'{it} = "{keygen(self._folder / f"{it}.key")}"' for it in ("provider", *parties)]
+        text = "\n".join([keys[0], "[parties]", *keys[1:], tables])
+        (self._folder / "deployment.toml").write_text(text)
+        self._heading("provider", "builds the encrypted image of this deployment")
+        for line in tables.strip().splitlines():
+            self._say(f"   {line}".rstrip())
+        self._command(["build", "deployment.toml"], {})
+        endpoint = local.free_endpoint()
+        self._heading("host", "starts the loader, knowing only the provider's public key")
+        self._say(f"   $ hushgate run out/host --listen {endpoint}")
+        # The software runtime would start no worker on a machine with one core.
+        workers = {"HUSHGATE_WORKERS": "2"}
+        with local.running(self._folder, endpoint, (), workers), Relay(endpoint) as relay:
+            story = "attests, then sends the keys and the manifest"
+            self._linked(relay, "provider", story, ["provision", "out"])
+            yield relay
+
+
+DEMOS = {"one-time": _Protected.one_time, "fhe": _Protected.fhe}
+
+
+def demo(name: str, say: Callable[[str], None]) -> None:
+    with tempfile.TemporaryDirectory(prefix="hushgate-demo-") as folder:
+        DEMOS[name](_Protected(Path(folder), say))
+    say("\nDone.")
+
+
+def run_once(
+    parties: Mapping[str, Party],
+    function: Function,
+    circuit: Circuit,
+    data: Mapping[str, Mapping[str, Packed]],
+) -> dict[str, dict[str, Packed]]:
+    """Creates, redeems and runs one program. Returns the receiver's outputs, under its name."""
+    (receiver,) = function.terms["outputs"][0]["roles"]
+    (sender,) = (role for role in parties if role != receiver and function.involves(role))
+    with tempfile.TemporaryDirectory() as folder:
+        path, answer = Path(folder, "program"), Path(folder, "answer")
+        once.deposit(parties[sender], function, circuit, data.get(sender, {}), path)
+        program = once.Program.read(path)
+        program.redeem(parties[receiver], data[receiver], answer)
+        return {receiver: program.run(answer)}

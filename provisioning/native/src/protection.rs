@@ -1,0 +1,86 @@
+//! One-time programs, and the carriers of protected functions.
+
+use hushgate_garbling::{Plan, Program, garble};
+use hushgate_protocol::{
+    manifest::Manifest,
+    protection::{fhe, once},
+};
+use pyo3::{
+    prelude::*,
+    pybacked::PyBackedBytes,
+    types::{PyByteArray, PyBytes},
+};
+
+use crate::failure;
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("FHE_KEY_PORT", fhe::KEY_PORT)?;
+    module.add("ONE_TIME_MEMORY", PyBytes::new(module.py(), &once::memory()))?;
+    module.add_class::<OneTimeProgram>()?;
+    module.add_function(wrap_pyfunction!(carrier, module)?)
+}
+
+#[pyfunction]
+fn carrier(manifest: &[u8], name: &str) -> PyResult<String> {
+    let manifest = Manifest::parse(manifest).map_err(failure)?;
+    let function = manifest.functions.get(name).ok_or_else(|| failure("no such function"))?;
+    serde_json::to_string(&function.carrier()).map_err(failure)
+}
+
+#[pyclass(frozen, module = "hushgate._native")]
+struct OneTimeProgram(Program);
+
+#[pymethods]
+impl OneTimeProgram {
+    #[new]
+    fn new(py: Python<'_>, file: &[u8]) -> PyResult<Self> {
+        py.detach(|| Program::parse(file)).map(Self).map_err(failure)
+    }
+
+    #[staticmethod]
+    fn garble<'py>(
+        py: Python<'py>,
+        note: &[u8],
+        netlist: &[u8],
+        values: Vec<Option<PyBackedBytes>>,
+    ) -> PyResult<(Self, Bound<'py, PyByteArray>)> {
+        let is_senders: Vec<_> = values.iter().map(Option::is_some).collect();
+        let values: Vec<&[u8]> = values.iter().flatten().map(|value| &**value).collect();
+        let plan = py.detach(|| Plan::new(netlist, &is_senders)).map_err(failure)?;
+        let (garbled, tokens) = py.detach(|| garble(&plan, &values)).map_err(failure)?;
+        let program = Program { note: note.into(), netlist: netlist.into(), plan, garbled };
+        Ok((Self(program), PyByteArray::new(py, tokens.as_flattened().as_flattened())))
+    }
+
+    #[getter]
+    fn note(&self) -> &[u8] {
+        &self.0.note
+    }
+
+    #[getter]
+    fn netlist(&self) -> &[u8] {
+        &self.0.netlist
+    }
+
+    #[getter]
+    fn receiver_ports(&self) -> Vec<&str> {
+        self.0.plan.ports_of_sender(false).map(|port| port.name.as_str()).collect()
+    }
+
+    #[getter]
+    fn table_bytes(&self) -> usize {
+        self.0.plan.table_bytes()
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        self.0.to_bytes()
+    }
+
+    fn answer_file(&self, answer: &[u8]) -> Vec<u8> {
+        self.0.answer_file(answer)
+    }
+
+    fn run(&self, py: Python<'_>, answer_file: &[u8]) -> PyResult<Vec<Vec<u8>>> {
+        py.detach(|| self.0.run(answer_file)).map_err(failure)
+    }
+}

@@ -1,0 +1,14 @@
+"""Builds the opt-in evaluator with homomorphic evaluation, and the tool of the data's owner."""
+
+from stage import STAGED, build, place
+
+LICENCE = (
+    "This build links TFHE-rs. Zama, who make it, allow development, research and prototyping, "
+    "and require their patent licence for any commercial use."
+)
+
+if __name__ == "__main__":
+    programs = build(["hushgate-fhe"])
+    for name in ("fhe-evaluator", "fhe-owner"):
+        place(programs / name, STAGED / name)
+    print(LICENCE)
