@@ -56,8 +56,6 @@ def test_an_upgrade_is_built_into_the_same_folder_while_the_old_evaluator_serves
     )
     stocked.build()
     stocked.run("alice", "attest --manifest old.json")
-    stocked.run("provider", "stop out")
-    stocked.process.wait(30)
     stocked.restart()
     assert "enforces the manifest" in stocked.refused("alice", "attest --manifest old.json")
     assert stored_sum(stocked, "1") == "total = 43\n"
