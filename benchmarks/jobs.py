@@ -95,8 +95,10 @@ def latency(run: Run) -> str:
         "Payload, bytes",
     ]
     return (
-        "**Latency.** The last party's `submit`, on an open link at 1,000 packets a second, through a "
-        "relay that delays; the median of 15. The whole call includes the party's record of the job, "
+        "**Latency.** The last party's `submit`, on an open link "
+        "at 1,000 packets a second, through a "
+        "relay that delays; the median of 15. The whole call "
+        "includes the party's record of the job, "
         "which is synced to its disk first. Payload is all of that party's HTTP, both ways.\n\n"
         + table(headings, rows)
     )
@@ -137,7 +139,8 @@ def threads(run: Run) -> str:
             ]
         )
     return (
-        f"**Worker threads.** {count:,} stored rows through {gates:,} random gates, the best of three, "
+        f"**Worker threads.** {count:,} stored rows through "
+        f"{gates:,} random gates, the best of three, "
         "while a relay on the same cores times the link.\n\n"
         + table(["Workers", "Time", "Against one", *GAP_HEADINGS], rows)
     )
@@ -212,7 +215,8 @@ def quotes(run: Run) -> str:
             first = first or rate
             rows.append([f"{count:,}", f"{rate:,.0f}", times(rate / first)])
     return (
-        "**Quotes on a stored private tariff.** The library's `insurance`, in a class of 5,000 gates; one "
+        "**Quotes on a stored private tariff.** The library's "
+        "`insurance`, in a class of 5,000 gates; one "
         "member asks for one job after another.\n\n"
         + table(["Rows a job", "Quotes a second", "Against one row"], rows)
     )

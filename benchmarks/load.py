@@ -44,7 +44,8 @@ def measure(run: Run) -> str:
     return "\n\n".join(
         [
             "## Load",
-            f"On loopback. Throughout the first two tables, {JUNK_PER_SECOND:,} junk datagrams a second "
+            "On loopback. Throughout the first two tables, "
+            f"{JUNK_PER_SECOND:,} junk datagrams a second "
             "arrive, and a party holds eight requests half sent.",
             members(run),
             jobs(run),
@@ -124,7 +125,8 @@ def members(run: Run) -> str:
         for name, start, end in zip(("idle", "a job for each"), marks, marks[1:], strict=False)
     ]
     return (
-        f"**Members.** {MEMBERS:,} are enrolled, in {duration(enrolling)}, and {CONNECTED} connected at {MEMBER_RATE} packets a second; "
+        f"**Members.** {MEMBERS:,} are enrolled, in {duration(enrolling)}, and "
+        f"{CONNECTED} connected at {MEMBER_RATE} packets a second; "
         f"that adds {grown:.1f} MB. Wrong results: {wrong}. One more member is {refusal}.\n\n"
         + table(["Over all links", *GAP_HEADINGS], rows)
     )

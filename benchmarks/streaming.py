@@ -41,8 +41,10 @@ def measure(run: Run) -> str:
         timing += [[f"{title}: {name}", *row] for name, row in phases.items()]
     return (
         "## Streaming from the store\n\n"
-        "At 0.1 ms disk ticks and 10,000 packets a second, with 48 MiB for the store. The scheme's limit "
-        "is the cache's share of the store, times 4 KiB a tick. The time includes the wait for the first chunk.\n\n"
+        "At 0.1 ms disk ticks and 10,000 packets a second, with 48 "
+        "MiB for the store. The scheme's limit "
+        "is the cache's share of the store, times 4 KiB a tick. The time "
+        "includes the wait for the first chunk.\n\n"
         + table(
             [
                 "Work",
@@ -54,7 +56,8 @@ def measure(run: Run) -> str:
             ],
             costs,
         )
-        + "\n\nThe gaps between the evaluator's datagrams, stamped by the kernel at a relay on the same two cores. "
+        + "\n\nThe gaps between the evaluator's datagrams, stamped by the "
+        "kernel at a relay on the same two cores. "
         "Ticks are lost to the disk's syncs, which follow a fixed schedule.\n\n"
         + table(["Phase", *GAP_HEADINGS], timing)
     )

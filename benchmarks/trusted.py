@@ -14,14 +14,25 @@ ORDER = 99
 def measure(_: Run) -> str:
     command = "cargo tree --locked --package hushgate-evaluator --edges normal,no-proc-macro"
     options = ["--target", "x86_64-unknown-linux-musl", "--prefix", "none", "--no-dedupe"]
-    crates = set(subprocess.check_output([*command.split(), *options], cwd=ROOT, text=True).splitlines())
-    own = {crate.split()[0]: Path(found[1]) for crate in crates if (found := re.search(r"\((/.*)\)", crate))}
-    lines = {name: sum(map(code_lines, (folder / "src").rglob("*.rs"))) for name, folder in sorted(own.items())}
+    crates = set(
+        subprocess.check_output([*command.split(), *options], cwd=ROOT, text=True).splitlines()
+    )
+    own = {
+        crate.split()[0]: Path(found[1])
+        for crate in crates
+        if (found := re.search(r"\((/.*)\)", crate))
+    }
+    lines = {
+        name: sum(map(code_lines, (folder / "src").rglob("*.rs")))
+        for name, folder in sorted(own.items())
+    }
     rows = [[f"`{name}`", f"{count:,}"] for name, count in lines.items()]
     return (
         "## What must be trusted\n\n"
-        f"The evaluator is a file of {installation.EVALUATOR.stat().st_size / 1e6:.1f} MB. It has these lines of "
-        f"Hushgate's own, without blanks, comments and tests, and depends on {len(crates) - len(own)} other crates, of "
+        "The evaluator is a file of "
+        f"{installation.EVALUATOR.stat().st_size / 1e6:.1f} MB. It has these lines of "
+        "Hushgate's own, without blanks, comments and tests, and depends on "
+        f"{len(crates) - len(own)} other crates, of "
         "which the linker keeps only what is called, beside Rust's standard library and musl.\n\n"
         + table(["Crate", "Lines"], [*rows, ["in all", f"{sum(lines.values()):,}"]])
     )

@@ -34,7 +34,7 @@ def test_it_is_a_pie_that_needs_only_musl():
     assert re.search(r"Type:\s+DYN", dynamic)
     assert "interpreter: /lib/ld-musl-x86_64.so.1" in dynamic
     assert "(RELA)" in dynamic
-    assert "RELR" not in dynamic
+    assert "(RELR)" not in dynamic
 
 
 def test_it_has_no_instruction_that_calls_the_kernel():

@@ -51,8 +51,8 @@ def test_the_hosts_folder_holds_no_key_and_the_providers_is_private(site):
 
 def test_build_prints_the_costs(site):
     site.describe(
-        FUNCTIONS
-        + '[store]\nsize = "64 MiB"\nmemory = "8 MiB"\ntick_ms = 0.1\ncircuit_memory = 0\n[network.rates]\nbob = 100'
+        FUNCTIONS + '[store]\nsize = "64 MiB"\nmemory = "8 MiB"\ntick_ms = '
+        "0.1\ncircuit_memory = 0\n[network.rates]\nbob = 100"
     )
     printed = site.run("provider", "build deployment.toml")
     for text in (
@@ -139,7 +139,7 @@ def test_a_party_can_review_the_manifest_and_recompile_its_sources(site):
 
 def test_a_providers_text_cannot_rewrite_the_review(site):
     terms = json.loads(site.build().manifest.content)
-    terms["functions"]["add"]["outputs"][0]["name"] = "total\x1b[2K\rnothing"
+    terms["compiler"] = "total\x1b[2K\rnothing"
     site.write("hostile.json", json.dumps(terms))
     assert "total\\x1b[2K\\rnothing" in site.run("alice", "manifest show hostile.json")
 

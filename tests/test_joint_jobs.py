@@ -42,7 +42,8 @@ def table(seed, rows):
 
 def test_five_parties_with_200_000_rows_each_get_what_numpy_gives(site):
     parties = "".join(f'{name} = "{site.keygen(name)}"\n' for name in HOSPITALS)
-    text = f'provider = "{site.keys["provider"]}"\n[parties]\n{parties}{deployment(site, HOSPITALS, 200_000)}'
+    text = f'provider = "{site.keys["provider"]}"\n[parties]\n{parties}'
+    text += deployment(site, HOSPITALS, 200_000)
     tables = {name: table(seed, 200_000) for seed, name in enumerate(HOSPITALS)}
     with rehearsing(site.write("deployment.toml", text)) as rehearsal:
         for name, rows in tables.items():

@@ -31,12 +31,18 @@ def test_every_link_leads_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings
+            ]
 
 
 def test_each_test_that_the_security_page_names_exists():
     named = re.findall(r"`(\w+(?:_\w+){3,})`", (ROOT / "docs/security.md").read_text())
-    files = [*ROOT.glob("tests/*.py"), *ROOT.glob("evaluator/**/*.rs"), *ROOT.glob("circuits/**/*.rs")]
+    files = [
+        *ROOT.glob("tests/*.py"),
+        *ROOT.glob("evaluator/**/*.rs"),
+        *ROOT.glob("circuits/**/*.rs"),
+    ]
     defined = set(re.findall(r"(?:fn|def) (\w+)\(", "".join(file.read_text() for file in files)))
     assert len(named) > 20
     assert set(named) - defined == set()
@@ -47,6 +53,11 @@ def test_the_page_of_limits_has_every_default():
     units = {"": 1, " MiB": 1 << 20, " GiB": 1 << 30}
     rows = re.findall(r"^\| `(\w+)` \| ([\d,]+)( .iB|) \|", page, re.MULTILINE)
     sample = Manifest.load(ROOT / "tests/formats/out/manifest.json")
-    terms = {name: sample[name] for name in ("version", "compiler", "provider", "parties", "groups", "functions")}
+    terms = {
+        name: sample[name]
+        for name in ("version", "compiler", "provider", "parties", "groups", "functions")
+    }
     defaults = Manifest.of(terms, sample["image"])["limits"]
-    assert {name: int(count.replace(",", "")) * units[unit] for name, count, unit in rows} == defaults
+    assert {
+        name: int(count.replace(",", "")) * units[unit] for name, count, unit in rows
+    } == defaults

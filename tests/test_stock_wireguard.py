@@ -12,7 +12,8 @@ set -euo pipefail
 trap 'kill $(jobs -p) 2>/dev/null || true' EXIT
 mount -t tmpfs none /run
 ip link set lo up
-export HUSHGATE_ENDPOINT=127.0.0.1:51820 HUSHGATE_MANIFEST=out/manifest.json HUSHGATE_ALLOW_SIMULATED=1
+export HUSHGATE_ENDPOINT=127.0.0.1:51820 HUSHGATE_MANIFEST=out/manifest.json
+export HUSHGATE_ALLOW_SIMULATED=1
 hushgate run out/host --listen $HUSHGATE_ENDPOINT &
 hushgate provision out --key provider.key
 hushgate wg-config --key bob.key -o hushgate.conf

@@ -1,5 +1,6 @@
 """From a party's values to the packed rows that it sends or stores."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,26 +39,32 @@ def parts(
     ports = [port for port in function.inputs(role) if port.name in packed]
     if not ports:
         return []
-    rows = tables.row_count(packed)
+    rows = checked_rows(function, role, packed)
     if function.capacities:
         return [_padded(ports, packed, rows, function.capacities[role])]
-    if rows == 0:
-        raise HushgateError("the inputs have no rows")
-    if rows > function.max_rows:
-        raise HushgateError(
-            f"{rows:,} rows are more than max_rows, which is {function.max_rows:,} for {function.name}"
-        )
     single = [port for port in ports if split and len(packed[port.name]) < rows]
     columns = Part.of([port for port in ports if port not in single], packed, rows)
     return [columns, Part.of(single, packed, 1)] if single else [columns]
+
+
+def checked_rows(function: Function, role: str, packed: Mapping[str, Packed]) -> int:
+    rows = tables.row_count(packed)
+    if function.capacities:
+        if rows > (capacity := function.capacities.get(role, 1)):
+            raise HushgateError(f"the table has {rows:,} rows; your row capacity is {capacity:,}")
+    elif rows == 0:
+        raise HushgateError("the inputs have no rows")
+    elif rows > (most := function.max_rows):
+        raise HushgateError(
+            f"{rows:,} rows are more than max_rows, which is {most:,} for {function.name}"
+        )
+    return rows
 
 
 def _padded(ports: list[Port], packed: Mapping[str, Packed], rows: int, capacity: int) -> Part:
     """Every table has its full capacity on the wire, so its true length stays private."""
     from hushgate.joint import PRESENT
 
-    if rows > capacity:
-        raise HushgateError(f"the table has {rows:,} rows, and your row capacity is {capacity:,}")
     real = Part.of([*ports, PRESENT], {**packed, PRESENT.name: PRESENT.encode(1)}, rows)
     row_bytes = sum((port.bits + 7) // 8 for port in real.ports)
     return Part(real.ports, capacity, real.content.ljust(capacity * row_bytes, b"\0"))
@@ -75,7 +82,13 @@ def programming(function: Function, role: str, key: _native.SecretKey, source: S
         if list(own) != public:
             listed = "; ".join(f"{port.name} ({port.describe()})" for port in public)
             raise HushgateError(f"the function's {side} must be those in the manifest: {listed}")
-    return Part([port], 1, key.salted(function.size_class().programming(circuit.logic)))
+    salted = key.salted(function.size_class().programming(circuit.logic))
+    if function.terms["private"].get("commitment") not in (
+        None,
+        hashlib.sha256(salted).hexdigest(),
+    ):
+        raise HushgateError("this function does not match the manifest's commitment")
+    return Part([port], 1, salted)
 
 
 def salted_programming(source: Source, gates: int, key: _native.SecretKey) -> bytes:

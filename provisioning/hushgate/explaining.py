@@ -37,13 +37,22 @@ def costs(build: "Build", out: Path) -> Iterator[str]:
         else f"{size(store.read_bytes_per_second)}/s out"
     )
     yield "Store"
-    yield f"  {size(store.usable_bytes)} in a file of {size(store.file_bytes)}, with {size(store.memory_bytes)} of memory"
-    yield f"  epoch: {store.epoch_seconds:,.1f} s; throughput: {size(store.write_bytes_per_second)}/s in, {reading}"
+    yield (
+        f"  {size(store.usable_bytes)} in a file of {size(store.file_bytes)}, "
+        f"with {size(store.memory_bytes)} of memory"
+    )
+    yield (
+        f"  epoch: {store.epoch_seconds:,.1f} s; throughput: "
+        f"{size(store.write_bytes_per_second)}/s in, {reading}"
+    )
     yield f"  disk writes: {size(ticks * _BLOCK_BYTES * _DAY)} a day, busy or idle"
     yield "Cover traffic, each way, while a link is open"
     for role in [*manifest.parties, *manifest.groups]:
         rate = manifest.rate(role)
-        yield f"  {role}: {rate:,} packets a second, {size(rate * _native.DATAGRAM_BYTES * _DAY)} a day"
+        yield (
+            f"  {role}: {rate:,} packets a second, "
+            f"{size(rate * _native.DATAGRAM_BYTES * _DAY)} a day"
+        )
     yield from (f"WARNING: {warning}" for warning in warnings(manifest))
 
 
@@ -54,7 +63,10 @@ def terms(manifest: Manifest) -> Iterator[str]:
     for name, key in manifest.parties.items():
         yield f"  {name}: {key}, {manifest.rate(name):,} packets a second"
     for group in manifest.groups:
-        yield f"  {group}: whomever the provider enrols, itself included; {manifest.rate(group):,} packets a second"
+        yield (
+            f"  {group}: whomever the provider enrols, itself included; "
+            f"{manifest.rate(group):,} packets a second"
+        )
     for function in manifest.functions.values():
         yield f"\nFunction {function.name}"
         yield from (f"  {_printable(line)}" for line in _function(function))
@@ -104,12 +116,21 @@ def warnings(manifest: Manifest) -> Iterator[str]:
             function.max_rows > 1
             and len({roles[0] for roles in function.roles("inputs").values()}) > 1
         ):
-            yield f"in one job of {name}, a single row of yours can be tried against {function.max_rows:,} of another party's."
+            yield (
+                f"in one job of {name}, a single row of yours can be tried against "
+                f"{function.max_rows:,} of another party's."
+            )
     for status in manifest["attestation"]["statuses"]:
         if status != "UpToDate":
-            yield f"platforms with the status {status} are accepted, though Intel knows of flaws in them."
+            yield (
+                f"platforms with the status {status} are accepted, "
+                "though Intel knows of flaws in them."
+            )
     for flag in manifest["attestation"]["flags"]:
-        yield f"platforms with the flag {flag} are accepted, which gives the host more means of attack."
+        yield (
+            f"platforms with the flag {flag} are accepted, which "
+            "gives the host more means of attack."
+        )
 
 
 def _owner(function: Function) -> str:

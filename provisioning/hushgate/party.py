@@ -156,7 +156,10 @@ class Party:
     ) -> dict[str, Packed]:
         if job.function.protection and not stored and program is None:
             return protection.owner(self, job).submit(packed, wait=wait, again=again)
-        parts = contributions.parts(job.function, job.role, packed, split=True)
+        # A member's input goes in one piece, so that a budget refuses all of it or none.
+        parts = contributions.parts(
+            job.function, job.role, packed, split=job.role in self.manifest.parties
+        )
         if program is not None:
             parts.append(
                 contributions.programming(job.function, job.role, self._identity.key, program)

@@ -49,7 +49,8 @@ def check_source(
     if found := [function.name for function in candidates if matches(function)]:
         return found
     raise HushgateError(
-        f"{source} does not compile to {f'function {name}' if name else 'any function'} of the manifest"
+        f"{source} does not compile to "
+        f"{f'function {name}' if name else 'any function'} of the manifest"
         f"{_hint(manifest) or '; if its ports are reshaped, check the deployment file instead'}"
     )
 

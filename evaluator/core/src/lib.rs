@@ -36,6 +36,11 @@ pub trait Platform {
     }
 }
 
+/// Hashes and ciphers leave copies of their input in frames that have returned.
+fn wipe_stack() {
+    zeroize::zeroize_stack::<{ 48 << 10 }>();
+}
+
 pub struct Evaluator(Listener<Routes>);
 
 impl Evaluator {
@@ -77,5 +82,6 @@ impl Node for Evaluator {
             self.0.serve(now);
         }
         self.0.prepare(now, deadline);
+        wipe_stack();
     }
 }

@@ -55,13 +55,15 @@ pub struct Listener<S: Service> {
     answer: Option<(SocketAddr, Vec<u8>)>,
     /// Sessions that have carried no frame yet, so their link is not known.
     unconfirmed: VecDeque<Session>,
+    /// The stacks of ended links, which are freed a socket at a time.
+    ended: Vec<tcp::Stack>,
 }
 
 impl<S: Service> Listener<S> {
     pub fn new(secret: SecretKey, service: S) -> Self {
-        let (links, by_session, initiations, answer, unconfirmed) = Default::default();
+        let (links, by_session, initiations, answer, unconfirmed, ended) = Default::default();
         let identity = Identity::new(secret);
-        Self { service, identity, links, by_session, initiations, answer, unconfirmed }
+        Self { service, identity, links, by_session, initiations, answer, unconfirmed, ended }
     }
 
     pub fn open_links(&self, now: Duration) -> usize {
@@ -127,6 +129,7 @@ impl<S: Service> Listener<S> {
         if let Some(id) = ended {
             self.remove(id);
         }
+        self.ended.pop_if(|stack| !stack.free_one());
         if let Some((from, initiation)) = self.initiations.pop_front() {
             self.answer = self.respond(now, initiation).map(|answer| (from, answer));
         }
@@ -224,9 +227,11 @@ impl<S: Service> Listener<S> {
     }
 
     fn remove(&mut self, id: LinkId) {
-        for session in self.links.remove(&id).iter().flat_map(|link| link.channel.sessions()) {
+        let Some(Link { channel, .. }) = self.links.remove(&id) else { return };
+        for session in channel.sessions() {
             self.by_session.remove(&session.index);
         }
+        self.ended.push(channel.stack);
     }
 }
 

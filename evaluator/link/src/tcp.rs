@@ -26,6 +26,8 @@ pub struct StreamId(SocketHandle);
 pub struct Stack {
     interface: Interface,
     sockets: SocketSet<'static>,
+    /// Freeing a socket wipes its large buffers, which could delay a tick just as a job ends.
+    spare: Vec<Socket<'static>>,
     wire: Wire,
     buffer_bytes: usize,
     now: Instant,
@@ -41,6 +43,7 @@ impl Stack {
         Self {
             interface,
             sockets: SocketSet::new(Vec::new()),
+            spare: Vec::new(),
             wire,
             buffer_bytes,
             now: Instant::ZERO,
@@ -66,7 +69,16 @@ impl Stack {
     pub fn remove(&mut self, id: StreamId) {
         // Its last acknowledgement may not have left yet.
         self.interface.poll_egress(self.now, &mut self.wire, &mut self.sockets);
-        self.sockets.remove(id.0);
+        while self.stream(id).read(<[u8]>::len) > 0 {}
+        let smoltcp::socket::Socket::Tcp(mut socket) = self.sockets.remove(id.0);
+        socket.abort();
+        self.spare.push(socket);
+    }
+
+    /// Frees one socket of a link that has ended, and says whether there was any.
+    pub fn free_one(&mut self) -> bool {
+        let open = self.sockets.iter().next().map(|(handle, _)| handle);
+        open.map(|handle| self.sockets.remove(handle)).is_some() || self.spare.pop().is_some()
     }
 
     pub fn receive(&mut self, now: Duration, packet: Vec<u8>) {
@@ -83,9 +95,9 @@ impl Stack {
         self.wire.leaving.pop_front()
     }
 
-    fn socket(&self) -> Socket<'static> {
+    fn socket(&mut self) -> Socket<'static> {
         let buffer = || SocketBuffer::new(vec![0; self.buffer_bytes]);
-        let mut socket = Socket::new(buffer(), buffer());
+        let mut socket = self.spare.pop().unwrap_or_else(|| Socket::new(buffer(), buffer()));
         socket.set_nagle_enabled(false);
         socket.set_ack_delay(None);
         socket

@@ -1,4 +1,4 @@
-"""The promises that can be checked from outside. None of these checks depends on the machine's load."""
+"""The promises that can be checked from outside, whatever the load on the machine."""
 
 import math
 from collections import Counter
@@ -140,7 +140,7 @@ def single_reads(recording: Recording) -> Finding:
 
 
 def random_reads(recording: Recording) -> Finding:
-    """Looks for an uneven spread, an order in time, runs, and an epoch that echoes an earlier one."""
+    """Looks for an uneven spread, an order in time, runs, and an echo of an earlier epoch."""
     slots = recording.manifest.store_geometry().epoch_ticks
     epochs = [np.array(it) / slots for it in _epochs(recording) if len(it) >= 64]
     scores = [abs(it.mean() - 0.5) * math.sqrt(12 * len(it)) for it in epochs]
@@ -171,7 +171,8 @@ def measurements(recording: Recording) -> Iterator[str]:
         gaps = np.diff([call.time for call in calls if call.name == "pread64"] or [0, 0]) * 1000
         yield (
             f"{phase.name:15} {len(phase.jobs):5} {names['sendto'] / seconds:12,.0f} "
-            f"{names['pread64'] / seconds:13,.0f} {np.median(gaps):5.2f} ms {np.percentile(gaps, 99):5.2f} ms "
+            f"{names['pread64'] / seconds:13,.0f} {np.median(gaps):5.2f} "
+            f"ms {np.percentile(gaps, 99):5.2f} ms "
             f"{sum(names[name] for name in MEMORY):13,}"
         )
     yield "Timing depends on this machine and on strace. Requests for memory, like the processor's"

@@ -9,7 +9,7 @@ import sys
 import click
 
 from hushgate._native import VERSION
-from hushgate.errors import HushgateError, Refused, StillWaiting
+from hushgate.errors import HushgateError, StillWaiting
 
 _TRY_LATER = 75
 
@@ -25,11 +25,6 @@ def _program() -> click.Group:
     return program
 
 
-def _exit_status(error: Exception) -> int:
-    is_busy = isinstance(error, Refused) and error.code == "busy"
-    return _TRY_LATER if is_busy or isinstance(error, StillWaiting) else 1
-
-
 def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("hushgate").setLevel(logging.INFO)
@@ -39,4 +34,4 @@ def main() -> None:
         _program()(prog_name="hushgate")
     except (HushgateError, OSError) as error:
         click.echo(f"hushgate: {error}", err=True)
-        sys.exit(_exit_status(error))
+        sys.exit(_TRY_LATER if isinstance(error, StillWaiting) else 1)

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import click
 
+from hushgate import contributions
 from hushgate.cli.access import Access, json_option, party_options
 from hushgate.cli.values import Command, Inputs, Results, input_options, result_options
 from hushgate.errors import HushgateError
@@ -56,6 +57,7 @@ def submit(
     job = Job.named(access.identity, function, id, member)
     refuse_others_inputs(job.function, job.role, inputs)
     packed = inputs.pack(access.identity.ports_to_give(job.function, stored))
+    contributions.checked_rows(job.function, job.role, packed)
     with access.party() as party:
         outputs = party._submit(job, packed, stored, program, wait=not no_wait, again=again)
     if outputs:

@@ -50,7 +50,8 @@ def init(folder: Path, example: str) -> None:
         "hushgate stop out --key provider.key --allow-simulated",
     ]
     click.echo(
-        f"# {made.about}.\n# Wrote {str(folder)!r}. These commands rehearse it, without SGX and so without protection."
+        f"# {made.about}.\n# Wrote {str(folder)!r}. These commands rehearse "
+        "it, without SGX and so without protection."
     )
     click.echo("# For real use, each party makes its own key with `hushgate keygen`.\n")
     click.echo("\n".join(lines))

@@ -1,4 +1,4 @@
-"""A function of the library as a deployment with keys, and the commands that take it to a result."""
+"""A function of the library as a deployment with keys, and the commands that run it."""
 
 import json
 import shutil

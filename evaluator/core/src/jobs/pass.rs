@@ -303,5 +303,7 @@ fn evaluate_at_once(
         evaluation.step(gates, &mut { Budget::MAX });
         Ok(Outputs::take(evaluation, rows))
     };
-    (0..rows).step_by(at_once).map(evaluate).collect()
+    let outputs = (0..rows).step_by(at_once).map(evaluate).collect();
+    crate::wipe_stack();
+    outputs
 }

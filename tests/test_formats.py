@@ -1,0 +1,72 @@
+"""What users stored with the first release, all at once. The samples must never be rewritten.
+
+The image has the released layout and the deployment's circuit, but no programs: this checkout's
+evaluator is started directly, as under Gramine. The keys were made for this test alone.
+"""
+
+import lzma
+import shutil
+import subprocess
+
+import hushgate
+import pytest
+from conftest import ROOT
+from hushgate import installation
+from hushgate.trial.local import free_endpoint
+
+SAMPLES = ROOT / "tests/formats"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    shutil.copytree(SAMPLES, tmp_path, dirs_exist_ok=True)
+    packed = tmp_path / "out/host/disk.img.xz"
+    packed.with_suffix("").write_bytes(lzma.decompress(packed.read_bytes()))
+    return tmp_path
+
+
+def test_the_image_manifest_store_receipt_records_and_roster_open(folder):
+    manifest, endpoint = hushgate.Manifest.load(folder / "out/manifest.json"), free_endpoint()
+    arguments = [
+        "--provider",
+        manifest.provider,
+        "--listen",
+        endpoint,
+        "--image",
+        "out/host/disk.img",
+        "--store",
+        "store.img",
+    ]
+
+    def access(name):
+        return {"key": folder / f"{name}.key", "endpoint": endpoint, "allow_simulated": True}
+
+    with subprocess.Popen(
+        [installation.MUSL, installation.EVALUATOR, *arguments], cwd=folder
+    ) as evaluator:
+        try:
+            hushgate.provision(folder / "out", **access("provider"))
+            with (
+                hushgate.connect(manifest, **access("owner")) as owner,
+                hushgate.connect(manifest, **access("member")) as member,
+            ):
+                assert [(it.name, it.state) for it in owner.inputs.list()] == [("rate", "ok")]
+                with pytest.raises(hushgate.Restarted):
+                    owner.inputs.grant("rate", ["add"], 5)
+                assert owner.inputs.grant("rate", ["add"], 5, allowance=7) == 2
+                with pytest.raises(hushgate.Restarted):
+                    member.submit("add", "old", {"b": 1})
+                assert member.submit("add", "new", {"b": [2, 200]})["total"].tolist() == [42, 240]
+        finally:
+            evaluator.kill()
+
+
+def test_the_netlist_and_the_deployment_file_give_the_manifests_function(folder):
+    released = hushgate.Manifest.load(folder / "out/manifest.json")
+    circuit = hushgate.load_circuit(folder / "add.hgc")
+    assert circuit.hash == released.functions["add"].terms["circuit"]
+    assert circuit.evaluate(a=255, b=255) == {"total": 510}
+    assert (
+        hushgate.build(folder / "deployment.toml", folder / "out").manifest.functions
+        == released.functions
+    )
