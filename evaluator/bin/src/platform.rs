@@ -63,6 +63,15 @@ impl Platform for Machine {
         fs::read("/dev/attestation/quote")
     }
 
+    fn measurement(&self) -> io::Result<(Hash, bool)> {
+        if let Some(measurement) = self.simulated_measurement {
+            return Ok((measurement, true));
+        }
+        // The processor fills this in, and it begins with MRENCLAVE.
+        let own = fs::read("/dev/attestation/my_target_info")?;
+        Ok((Hash(*own.first_chunk().ok_or(io::ErrorKind::UnexpectedEof)?), false))
+    }
+
     fn open_image(&self) -> io::Result<Box<dyn Source>> {
         Ok(Box::new(HostFile(File::open(&self.arguments.image)?)))
     }

@@ -119,7 +119,7 @@ impl Boot {
             let group = self.manifest.group_of(terms).map(String::from);
             functions.push(Function {
                 name: name.clone(),
-                terms: terms.carrier(),
+                terms: self.manifest.terms_for_one_evaluator(terms.carrier()),
                 homomorphic: homomorphic::load(name, terms, &circuit, &*self.platform)?,
                 group,
                 circuit,

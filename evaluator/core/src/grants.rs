@@ -51,6 +51,9 @@ impl Grant {
 
     /// The stored input as a part of one of `function`'s jobs, if it fits.
     pub fn part(&self, function: &Function) -> Result<Part, Refusal> {
+        if function.terms.is_on_ring() {
+            return Err(Code::Invalid.because("a ring takes no stored inputs: submit the table"));
+        }
         let receipt = &self.terms.receipt;
         let names: Vec<_> = receipt.ports.iter().map(|port| port.name.clone()).collect();
         let ports = Part::resolve(function, &self.owner.role, &names)?;

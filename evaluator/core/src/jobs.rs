@@ -19,10 +19,11 @@ use hushgate_protocol::{
     messages::{self, Code, JobState, JobStatus, Refusal},
     route::JobName,
 };
-pub use job::Seat;
-use job::{Job, JobKey, Stage};
+use job::{Job, Stage};
+pub use job::{JobKey, Seat};
 pub use part::{Content, Part, Value};
 use ring::hmac;
+pub use totals::Totals;
 pub use upload::{Submission, Upload};
 
 use crate::{

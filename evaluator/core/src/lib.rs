@@ -10,6 +10,7 @@ mod jobs;
 mod pieces;
 mod quota;
 mod reveal;
+mod ring;
 mod roster;
 mod routes;
 mod scheduler;
@@ -19,11 +20,15 @@ use std::{io, net::SocketAddr, rc::Rc, time::Duration};
 
 pub use hushgate_image_reader::Source;
 use hushgate_link::{Host, Listener, Node, PublicKey, SecretKey};
+use hushgate_protocol::Hash;
 pub use hushgate_store::Disk;
 use routes::Routes;
 
 pub trait Platform {
     fn quote(&self, report_data: &[u8; 64]) -> io::Result<Vec<u8>>;
+    /// This program's own measurement, and whether it is simulated. Never from a quote: the host
+    /// supplies those.
+    fn measurement(&self) -> io::Result<(Hash, bool)>;
     fn open_image(&self) -> io::Result<Box<dyn Source>>;
     fn open_store(&self) -> io::Result<Box<dyn Disk>>;
     /// Boot is over: from here on the host interface is the narrow one.
@@ -46,7 +51,7 @@ pub struct Evaluator(Listener<Routes>);
 impl Evaluator {
     pub fn new(provider: PublicKey, platform: Rc<dyn Platform>) -> Self {
         let secret = SecretKey::generate();
-        let routes = Routes::new(secret.public(), provider, platform);
+        let routes = Routes::new(&secret, provider, platform);
         Self(Listener::new(secret, routes))
     }
 
@@ -59,6 +64,9 @@ impl Evaluator {
 impl Node for Evaluator {
     fn tick(&mut self, now: Duration, host: &mut dyn Host) {
         self.0.tick(now, host);
+        if let Some(dialer) = self.0.service.ring.dialer_mut() {
+            dialer.tick(now, host);
+        }
         if let Some(deployment) = self.0.service.deployment() {
             deployment.storage.tick(now);
         }
@@ -66,10 +74,14 @@ impl Node for Evaluator {
 
     fn receive(&mut self, now: Duration, from: SocketAddr, datagram: &[u8], host: &mut dyn Host) {
         self.0.receive(now, from, datagram, host);
+        if let Some(dialer) = self.0.service.ring.dialer_mut() {
+            dialer.receive(now, from, datagram, host);
+        }
     }
 
     fn next_tick(&self, now: Duration) -> Duration {
-        let links = self.0.next_tick(now);
+        let dialled = self.0.service.ring.dialer().map_or(Duration::MAX, |it| it.next_tick(now));
+        let links = self.0.next_tick(now).min(dialled);
         self.0.service.deployment().map_or(links, |it| links.min(it.storage.next_tick()))
     }
 
@@ -82,6 +94,10 @@ impl Node for Evaluator {
             self.0.serve(now);
         }
         self.0.prepare(now, deadline);
+        self.0.service.work_on_ring();
+        if let Some(dialer) = self.0.service.ring.dialer_mut() {
+            dialer.work(now, budget, deadline);
+        }
         wipe_stack();
     }
 }

@@ -2,12 +2,13 @@
 
 mod jobs;
 mod provider;
+mod ring;
 mod stored;
 
 use std::{rc::Rc, time::Duration};
 
 use hushgate_link::{
-    Admission, DEFAULT_RATE, PublicKey, Refusal as NoLink,
+    Admission, DEFAULT_RATE, PublicKey, Refusal as NoLink, SecretKey,
     http::{Head, Response, Service},
 };
 use hushgate_protocol::{
@@ -21,6 +22,7 @@ use crate::{
     boot::Boot,
     deployment::Deployment,
     pieces,
+    ring::Ring,
     scheduler::{Budget, Step, Work},
 };
 
@@ -39,6 +41,7 @@ pub struct Routes {
     provider: PublicKey,
     platform: Rc<dyn Platform>,
     state: State,
+    pub ring: Ring,
     now: Duration,
     links: usize,
     stops_at: Option<Duration>,
@@ -106,9 +109,19 @@ fn with_body(
 }
 
 impl Routes {
-    pub fn new(own_key: PublicKey, provider: PublicKey, platform: Rc<dyn Platform>) -> Self {
+    pub fn new(secret: &SecretKey, provider: PublicKey, platform: Rc<dyn Platform>) -> Self {
         let state = State::Unprovisioned(None);
-        Self { own_key, provider, platform, state, now: Duration::ZERO, links: 0, stops_at: None }
+        let (own_key, ring) = (secret.public(), Ring::new(secret.clone()));
+        Self {
+            own_key,
+            provider,
+            platform,
+            state,
+            ring,
+            now: Duration::ZERO,
+            links: 0,
+            stops_at: None,
+        }
     }
 
     pub fn deployment(&self) -> Option<&Deployment> {
@@ -143,6 +156,12 @@ impl Routes {
         true
     }
 
+    pub fn work_on_ring(&mut self) {
+        if let State::Serving(deployment) = &mut self.state {
+            self.ring.work(self.now, deployment);
+        }
+    }
+
     fn serving(&mut self) -> Result<&mut Deployment, Refusal> {
         match &mut self.state {
             State::Serving(deployment) => Ok(deployment),
@@ -151,10 +170,15 @@ impl Routes {
     }
 
     fn route(&mut self, peer: PublicKey, head: &Head) -> Begun {
-        match Route::parse(&head.method, &head.target)
-            .map_err(|cause| Code::Invalid.because(cause))?
-        {
+        let route = Route::parse(&head.method, &head.target)
+            .map_err(|cause| Code::Invalid.because(cause))?;
+        let peer = match ring::screen(self, peer, &route, head)? {
+            ring::Verdict::Taken(exchange) => return Ok(exchange),
+            ring::Verdict::Ordinary(peer) => peer,
+        };
+        match route {
             Route::Quote { nonce } => self.quote(&nonce),
+            Route::Ring { request } => ring::request(self, peer, request, head),
 
             Route::Submit { job, ports } => jobs::submit(self.serving()?, &peer, job, &ports, head),
             Route::JobStatus { job, wait_seconds } => jobs::status(self, &peer, job, wait_seconds),
@@ -222,7 +246,10 @@ impl Service for Routes {
             }),
             Some(caller) => Ok(assured(manifest.rate(&caller.role))),
             None if *peer == self.provider => Ok(assured(manifest.network.packets_per_second)),
-            None => Err(NoLink::Stranger),
+            None => {
+                let sibling = self.ring.sibling(peer).ok_or(NoLink::Stranger);
+                sibling.map(|party| assured(manifest.rate(party)))
+            }
         }
     }
 

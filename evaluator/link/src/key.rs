@@ -37,14 +37,23 @@ impl SecretKey {
 
     /// A symmetric key for one `purpose` and `subject`, which says nothing about this key.
     pub fn derive(&self, purpose: &str, subject: &[u8]) -> Zeroizing<[u8; 32]> {
-        let mut derived = Zeroizing::new([0; 32]);
-        hkdf::Salt::new(hkdf::HKDF_SHA256, purpose.as_bytes())
-            .extract(self.0.as_bytes())
-            .expand(&[subject], hkdf::HKDF_SHA256)
-            .and_then(|material| material.fill(&mut *derived))
-            .expect("HKDF can give one hash's length");
-        derived
+        derive(self.0.as_bytes(), purpose, subject)
     }
+
+    /// The same, of which the holder of `other` can derive an equal one.
+    pub fn agree(&self, other: &PublicKey, purpose: &str, subject: &[u8]) -> Zeroizing<[u8; 32]> {
+        derive(self.0.diffie_hellman(&other.0.into()).as_bytes(), purpose, subject)
+    }
+}
+
+fn derive(secret: &[u8; 32], purpose: &str, subject: &[u8]) -> Zeroizing<[u8; 32]> {
+    let mut derived = Zeroizing::new([0; 32]);
+    hkdf::Salt::new(hkdf::HKDF_SHA256, purpose.as_bytes())
+        .extract(secret)
+        .expand(&[subject], hkdf::HKDF_SHA256)
+        .and_then(|material| material.fill(&mut *derived))
+        .expect("HKDF can give one hash's length");
+    derived
 }
 
 pub fn random_bytes<const N: usize>() -> [u8; N] {

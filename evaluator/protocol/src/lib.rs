@@ -5,13 +5,14 @@ pub mod evidence;
 pub mod manifest;
 pub mod messages;
 pub mod protection;
+pub mod ring;
 pub mod route;
 pub mod sealing;
 pub mod verifier;
 
 use std::fmt;
 
-use ring::digest;
+use ::ring::digest;
 use serde::{Deserialize, Serialize};
 
 /// A SHA-256 hash, or any other 32 bytes that are written in hex.

@@ -1,6 +1,7 @@
 //! The one document that an evaluator enforces. Its hash is that of its bytes, as they stand.
 
 mod check;
+mod replicas;
 
 use std::collections::BTreeMap;
 
@@ -40,6 +41,9 @@ pub struct Manifest {
     pub limits: Limits,
     #[serde(default)]
     pub attestation: Platforms,
+    /// How many evaluators share the work, if more than one does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,6 +85,9 @@ pub struct Statistics {
     /// The number of rows to which each party pads its table.
     pub rows: BTreeMap<String, u64>,
     pub sums: Vec<Sum>,
+    /// With one enclave for each party: the party whose enclave finishes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finisher: Option<String>,
 }
 
 /// One output port of the mapping circuit, and the input port of the finishing one.

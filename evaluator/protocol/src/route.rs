@@ -3,7 +3,7 @@
 use hushgate_link::PublicKey;
 use serde::Deserialize;
 
-use crate::{Hash, check_name};
+use crate::{Hash, check_name, ring};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -67,6 +67,9 @@ pub enum Route {
     Revoke {
         input: String,
     },
+    Ring {
+        request: ring::Request,
+    },
 }
 
 impl Route {
@@ -105,6 +108,7 @@ impl Route {
             Self::DeleteInput { input } => ("DELETE", format!("inputs/{input}")),
             Self::Grant { input } => ("PUT", format!("inputs/{input}/grant")),
             Self::Revoke { input } => ("DELETE", format!("inputs/{input}/grant")),
+            Self::Ring { request } => request.method_and_path(),
         };
         let query = query.finish();
         (method, format!("/v1/{path}{}{query}", if query.is_empty() { "" } else { "?" }))
@@ -161,6 +165,9 @@ impl Route {
             ("DELETE", &["inputs", input]) => Self::DeleteInput { input: input.into() },
             ("PUT", &["inputs", input, "grant"]) => Self::Grant { input: input.into() },
             ("DELETE", &["inputs", input, "grant"]) => Self::Revoke { input: input.into() },
+            (_, ["ring", rest @ ..]) => {
+                Self::Ring { request: ring::Request::parse(method, rest).ok_or_else(unknown)? }
+            }
             _ => return Err(unknown()),
         };
         route.check_names()?;
@@ -186,6 +193,7 @@ impl Route {
             | Self::DeleteInput { input }
             | Self::Grant { input }
             | Self::Revoke { input } => check_input(input),
+            Self::Ring { request } => request.check_names(),
             Self::Quote { .. } | Self::Provision | Self::Status | Self::Stop | Self::ListInputs => {
                 Ok(())
             }

@@ -2,7 +2,10 @@
 
 use std::{ops::Bound, rc::Rc, time::Duration};
 
-use hushgate_protocol::{manifest::row_bytes, messages::JobState};
+use hushgate_protocol::{
+    manifest::{Function, row_bytes},
+    messages::JobState,
+};
 
 use super::{
     Jobs, Seat,
@@ -85,6 +88,21 @@ impl Jobs {
             let bytes = outputs.iter().map(Pieces::len).sum();
             self.settle(seat.key, bytes);
         }
+    }
+
+    /// Fails the job after `from`, if it waits for inputs of a `doomed` function. Returns its key.
+    pub fn abandon_next(
+        &mut self,
+        from: JobKey,
+        doomed: fn(&Function) -> bool,
+        cause: &str,
+    ) -> Option<JobKey> {
+        let (&key, job) = self.open.range_mut((Bound::Excluded(from), Bound::Unbounded)).next()?;
+        if matches!(job.stage, Stage::Gathering(_)) && doomed(&job.opener.function.terms) {
+            (job.stage, job.detail) = (Stage::Failed, cause.into());
+            self.settle(key, 0);
+        }
+        Some(key)
     }
 
     pub fn recheck(&mut self) {

@@ -31,6 +31,10 @@ impl Totals {
         }
     }
 
+    pub fn ports(&mut self) -> &mut [(Sum, Vec<u128>)] {
+        &mut self.0
+    }
+
     /// One packed row of the finishing circuit's inputs.
     pub fn pack(&self) -> Vec<u8> {
         let mut row = Vec::new();
@@ -38,7 +42,7 @@ impl Totals {
             let (start, bits) = (row.len(), sum.total_bits as usize);
             row.resize(start + (bits * totals.len()).div_ceil(8), 0);
             for (index, total) in totals.iter().enumerate() {
-                write_bits(&mut row[start..], index * bits, *total);
+                write_bits(&mut row[start..], index * bits, total & u128::MAX >> (128 - bits));
             }
         }
         row
@@ -55,7 +59,7 @@ fn read_bits(packed: &[u8], first: usize, count: usize) -> u128 {
     u128::from_le_bytes(window) >> (first % 8) & ((1 << count) - 1)
 }
 
-/// The manifest's rules see to it that `value` fits its field, so the rest of it is zeros.
+/// `value` fits its field, so the rest of it is zeros.
 fn write_bits(packed: &mut [u8], first: usize, value: u128) {
     let shift = first % 8;
     let spill = (value >> 120 << shift >> 8) as u8;

@@ -45,6 +45,8 @@ impl Manifest {
         let tick = self.store.tick_microseconds;
         ensure!((50..=100_000).contains(&tick), "the store's tick must be from 0.05 to 100 ms");
         ensure!(self.limits.keep_seconds < 1 << 32, "keep_seconds is over a century");
+        crate::ring::Seats::check(self)?;
+        self.check_replicas()?;
         self.attestation.check()
     }
 

@@ -2,7 +2,9 @@
 
 use hushgate_protocol::{
     Hash,
+    manifest::Manifest,
     messages::{Provisioning, Terms},
+    ring::Joining,
     sealing::Receipt,
 };
 use pyo3::{prelude::*, types::PyBytes};
@@ -56,6 +58,11 @@ impl SecretKey {
         let terms: Terms = from_json(terms)?;
         terms.receipt.check().map_err(failure)?;
         Ok(terms.encode(&terms.receipt.key(&self.0)).to_vec())
+    }
+
+    fn joining(&self, manifest: &[u8], terms: &str) -> PyResult<Vec<u8>> {
+        let parsed = Manifest::parse(manifest).map_err(failure)?;
+        Ok(from_json::<Joining>(terms)?.encode(&self.0, &parsed, &Hash::of(manifest)).to_vec())
     }
 
     fn salted(&self, programming: &[u8]) -> Vec<u8> {

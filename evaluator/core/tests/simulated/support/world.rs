@@ -69,6 +69,10 @@ impl Platform for Machine {
         Ok(evidence::simulate(&MEASUREMENT, report_data))
     }
 
+    fn measurement(&self) -> io::Result<(Hash, bool)> {
+        Ok((MEASUREMENT, true))
+    }
+
     fn open_image(&self) -> io::Result<Box<dyn Source>> {
         Ok(Box::new(self.clone()))
     }
