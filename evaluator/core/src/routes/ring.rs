@@ -41,7 +41,8 @@ pub fn screen(
     head: &Head,
 ) -> Result<Verdict, Refusal> {
     let job = ring_job(routes, route);
-    if let Some(party) = routes.ring.sibling(&peer).map(String::from) {
+    let sibling = routes.ring.sibling(&peer).filter(|_| !matches!(route, Route::Quote { .. }));
+    if let Some(party) = sibling.map(String::from) {
         return from_sibling(routes, peer, party, route, job.is_some(), head);
     }
     let Some(job) = job else { return Ok(Verdict::Ordinary(peer)) };

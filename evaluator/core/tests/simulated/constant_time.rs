@@ -13,10 +13,10 @@ use hushgate_protocol::Hash;
 
 use crate::support::*;
 
-const OPTIONS: [&str; 1] =
+pub const OPTIONS: [&str; 1] =
     [concat!("--suppressions=", env!("CARGO_MANIFEST_DIR"), "/tests/simulated/accepted-bits.supp")];
 
-fn secret(bytes: Vec<u8>) -> Vec<u8> {
+pub fn secret(bytes: Vec<u8>) -> Vec<u8> {
     mark_secret(&bytes);
     bytes
 }

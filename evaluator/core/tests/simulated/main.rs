@@ -8,5 +8,6 @@ mod limits;
 mod links;
 mod obliviousness;
 mod private;
+mod ring;
 mod stored;
 mod support;

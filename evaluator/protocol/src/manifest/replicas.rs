@@ -7,8 +7,8 @@ const REPLICAS: std::ops::RangeInclusive<u32> = 2..=64;
 impl Manifest {
     /// The terms that one evaluator enforces. A row that goes to every replica of its job then
     /// meets no more than `max_rows` rows of a rival's in all.
-    pub fn terms_for_one_evaluator(&self, function: &Function) -> Function {
-        Function { max_rows: function.max_rows / self.lanes(function), ..function.clone() }
+    pub fn terms_for_one_evaluator(&self, function: Function) -> Function {
+        Function { max_rows: function.max_rows / self.lanes(&function), ..function }
     }
 
     /// The most replicas that one job uses.
@@ -20,6 +20,9 @@ impl Manifest {
         let Some(replicas) = self.replicas else { return Ok(()) };
         if !REPLICAS.contains(&replicas) {
             return Err(format!("{replicas} replicas are outside 2 to {}", REPLICAS.end()));
+        }
+        if self.functions.values().any(|function| function.protection.is_some()) {
+            return Err("a protected function needs a single evaluator, not replicas".into());
         }
         let is_uneven =
             |function: &Function| !function.max_rows.is_multiple_of(self.lanes(function));

@@ -135,6 +135,10 @@ impl Peer {
         })
     }
 
+    pub fn evaluator(&self) -> PublicKey {
+        self.proof.evaluator()
+    }
+
     pub fn port(&self) -> u16 {
         self.world.state().peers[self.index].port
     }

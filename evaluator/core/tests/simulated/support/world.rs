@@ -11,7 +11,7 @@ use std::{
 };
 
 use hushgate_core::{Disk, Evaluator, Platform, Source};
-use hushgate_link::{Clock, Destination, Dialer, Host, SecretKey, round};
+use hushgate_link::{Clock, Destination, Dialer, Host, Node, SecretKey, round};
 use hushgate_protocol::{Hash, evidence};
 use hushgate_store::simulation::MemoryDisk;
 use rand::{Rng, SeedableRng};
@@ -55,6 +55,8 @@ pub struct Machine {
     pub disk: Rc<RefCell<MemoryDisk>>,
     image: Arc<Vec<u8>>,
     workers: usize,
+    /// In place of [`MEASUREMENT`], and whether it is simulated.
+    identity: Option<(Hash, bool)>,
 }
 
 impl Machine {
@@ -66,11 +68,11 @@ impl Machine {
 impl Platform for Machine {
     fn quote(&self, report_data: &[u8; 64]) -> io::Result<Vec<u8>> {
         self.note(Call::Quote);
-        Ok(evidence::simulate(&MEASUREMENT, report_data))
+        Ok(evidence::simulate(&self.measurement()?.0, report_data))
     }
 
     fn measurement(&self) -> io::Result<(Hash, bool)> {
-        Ok((MEASUREMENT, true))
+        Ok(self.identity.unwrap_or((MEASUREMENT, true)))
     }
 
     fn open_image(&self) -> io::Result<Box<dyn Source>> {
@@ -196,6 +198,8 @@ pub struct State {
     pub machine: Machine,
     pub evaluator: Running<Evaluator>,
     pub peers: Vec<Running<Dialer>>,
+    /// Further enclaves, by port.
+    pub others: BTreeMap<u16, Running<Box<dyn Node>>>,
     /// What the evaluator's clock reads at each true time.
     pub lie: Box<dyn Fn(Duration) -> Duration>,
 }
@@ -210,6 +214,14 @@ impl State {
             .iter_mut()
             .min_by_key(|peer| peer.wakes)
             .filter(|peer| peer.wakes < self.evaluator.wakes);
+        let next = peer.as_ref().map_or(self.evaluator.wakes, |peer| peer.wakes);
+        let other = self.others.values_mut().min_by_key(|other| other.wakes);
+        if let Some(Running { node, port, clock, wakes }) = other.filter(|it| it.wakes < next) {
+            let (now, wire) = (*wakes, &mut self.wire);
+            let mut socket = Socket { wire, now, reading: now, port: *port, machine: None };
+            (self.now, *wakes) = (now, now + round(&mut **node, &mut socket, clock));
+            return;
+        }
         self.now = peer.as_ref().map_or(self.evaluator.wakes, |peer| peer.wakes);
         let (now, wire) = (self.now, &mut self.wire);
         if let Some(Running { node, port, clock, wakes }) = peer {
@@ -236,6 +248,8 @@ impl State {
 pub struct World {
     state: Rc<RefCell<State>>,
     pub plan: Plan,
+    /// Where its peers dial.
+    pub port: u16,
 }
 
 impl World {
@@ -255,9 +269,25 @@ impl World {
             machine,
             evaluator: Running::new(evaluator, State::PORT, Duration::ZERO),
             peers: Vec::new(),
+            others: BTreeMap::new(),
             lie: Box::new(|now| now),
         };
-        Self { state: Rc::new(RefCell::new(state)), plan }
+        Self { state: Rc::new(RefCell::new(state)), plan, port: State::PORT }
+    }
+
+    /// The same world, seen from one more node at `port`. It takes the place of any that is there.
+    pub fn with_node(&self, port: u16, node: impl Node + 'static) -> Self {
+        let start = self.now();
+        self.state().others.insert(port, Running::new(Box::new(node), port, start));
+        Self { port, ..self.clone() }
+    }
+
+    /// The same, with an unprovisioned evaluator on a machine of its own.
+    pub fn with_evaluator(&self, port: u16, identity: Option<(Hash, bool)>) -> Self {
+        let disk = Rc::new(RefCell::new(MemoryDisk::new(DISK_BYTES)));
+        let image = self.plan.image.clone();
+        let machine = Rc::new(Machine { image, disk, identity, ..Machine::default() });
+        self.with_node(port, Evaluator::new(self.plan.keys["provider"].public(), machine))
     }
 
     pub fn serving(plan: Plan) -> Self {
@@ -324,7 +354,7 @@ impl World {
     /// Starts a dialer, and returns its index. Its ticks fall between the evaluator's.
     pub fn dial(&self, key: &SecretKey) -> usize {
         let rate = self.plan.manifest["network"]["packets_per_second"].as_u64().unwrap() as u32;
-        let dialer = Dialer::new(key.clone(), Destination::evaluator(address(State::PORT), rate));
+        let dialer = Dialer::new(key.clone(), Destination::evaluator(address(self.port), rate));
         let mut state = self.state();
         let (index, start) =
             (state.peers.len(), Duration::from_millis(state.now.as_millis() as u64 + 1));
