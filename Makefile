@@ -36,6 +36,8 @@ test: all
 test-slow: fhe
 	@scripts/install-system-packages busybox-static git kmod qemu-system-x86
 	@scripts/unpack-kernel target/kernel
+	@! command -v micromamba >/dev/null || test -d target/kubernetes || \
+		micromamba create --yes --quiet --prefix $(CURDIR)/target/kubernetes --channel conda-forge etcd kubernetes-server
 	$(BIN)/pytest -m slow
 
 bench: all

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         HushgateError,
         NotAdmitted,
         Refused,
+        ReplicaLost,
         Restarted,
         StillWaiting,
         Unavailable,
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
     from hushgate.manifest import Manifest
     from hushgate.party import Party, connect
     from hushgate.provider import Provider, manage, provision
+    from hushgate.replicas.party import Replicas, connect_replicas
+    from hushgate.ring import join_ring
     from hushgate.sources import load_circuit
 
 __all__ = [  # noqa: RUF022 - the calls that most people need come first
@@ -42,22 +45,36 @@ __all__ = [  # noqa: RUF022 - the calls that most people need come first
     "load_circuit",
     "keygen",
     "manage",
+    "join_ring",
+    "connect_replicas",
     "authoring",
     "once",
     "Circuit",
     "Manifest",
     "Party",
     "Provider",
+    "Replicas",
     "HushgateError",
     "AttestationError",
     "NotAdmitted",
     "Refused",
+    "ReplicaLost",
     "Restarted",
     "StillWaiting",
     "Unavailable",
 ]
 
-_MODULES = ("errors", "keys", "manifest", "party", "provider", "sources", "building")
+_MODULES = (
+    "errors",
+    "keys",
+    "manifest",
+    "party",
+    "provider",
+    "ring",
+    "replicas.party",
+    "sources",
+    "building",
+)
 
 
 def __getattr__(name: str) -> object:

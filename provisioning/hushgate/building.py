@@ -14,6 +14,7 @@ from hushgate.errors import HushgateError
 from hushgate.keys import read_key, write_secret
 from hushgate.layout import Layout
 from hushgate.manifest import Function, Manifest
+from hushgate.replicas import kubernetes
 from hushgate.saving import update
 
 _NO_IMAGE = {"root_hash": "00" * 32, "hash_offset": 0}
@@ -68,6 +69,7 @@ def build_from(settings: Deployment, path: Path, layout: Layout) -> Build:
     update(layout.host / "disk.img.roothash", f"{image['root_hash']}\n")
     update(layout.host / "disk.img.hashoffset", f"{image['hash_offset']}\n")
     runtimes.write_launch_files(layout, manifest)
+    kubernetes.write(layout, manifest, settings.kubernetes)
     changed = update(layout.manifest, manifest.content.decode())
     return Build(manifest, footprints, layout.image.stat().st_size, changed)
 

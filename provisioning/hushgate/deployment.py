@@ -20,6 +20,7 @@ from hushgate.circuit import Circuit
 from hushgate.errors import HushgateError
 from hushgate.manifest import port_terms
 from hushgate.ports import Port
+from hushgate.replicas.kubernetes import Kubernetes
 from hushgate.reshaping import CircuitSettings
 from hushgate.sources import load_statistics
 
@@ -104,6 +105,7 @@ class FunctionSettings(CircuitSettings):
     outputs: dict[str, Names]
     max_rows: Count = 1
     rows: dict[str, Count] | None = None
+    placement: Literal["single", "ring"] = "single"
     private: Private | None = None
     protection: Literal["one-time", "fhe"] | None = None
     fhe_memory: Size = ByteSize(256 << 20)
@@ -123,6 +125,8 @@ class FunctionSettings(CircuitSettings):
     def _compile_plain(self, folder: Path) -> Compiled:
         if self.rows is not None:
             return self._statistics(folder, self.rows)
+        if self.placement == "ring":
+            raise HushgateError("only joint statistics, which have `rows`, can run on a ring")
         circuit = self.load(folder)
         terms = self._terms(circuit, circuit, {name: [role] for name, role in self.inputs.items()})
         if not self.private:
@@ -136,14 +140,15 @@ class FunctionSettings(CircuitSettings):
         return Compiled({**terms, "private": private}, [])
 
     def _statistics(self, folder: Path, rows: dict[str, int]) -> Compiled:
-        if extra := self.model_fields_set - {"circuit", "rows", "outputs"}:
+        if extra := self.model_fields_set - {"circuit", "rows", "outputs", "placement"}:
             raise HushgateError(f"joint statistics take no {', '.join(sorted(extra))}")
         joint = load_statistics(folder / self.circuit).compile(sum(rows.values()))
         terms = self._terms(
             joint.map, joint.finish, {p.name: sorted(rows) for p in joint.map.inputs}
         )
         sums = [asdict(layout) for layout in joint.sums]
-        statistics = {"finish": joint.finish.hash, "rows": rows, "sums": sums}
+        finisher = next(iter(rows)) if self.placement == "ring" else None
+        statistics = {"finish": joint.finish.hash, "rows": rows, "sums": sums, "finisher": finisher}
         terms = {"circuit": joint.map.hash, **terms, "statistics": statistics}
         return Compiled(terms, [joint.map, joint.finish])
 
@@ -174,6 +179,8 @@ class Deployment(_Table):
     store: Store = Store()
     limits: Limits = Limits()
     attestation: Attestation = Attestation()
+    replicas: Annotated[Count, Field(le=64)] = 1
+    kubernetes: Kubernetes | None = None
 
     @staticmethod
     def read(path: Path) -> "Deployment":
@@ -204,6 +211,7 @@ class Deployment(_Table):
             "provider": self.provider,
             "parties": self.parties,
             "groups": self.groups,
+            "replicas": self.replicas if self.replicas > 1 else None,
             "functions": {name: function.terms for name, function in compiled.items()},
             **{name: getattr(self, name).given() for name in sections},
         }

@@ -1,5 +1,7 @@
 """What can go wrong. Each message gives the cause and, where there is one, the remedy."""
 
+from typing import Any
+
 
 class HushgateError(Exception):
     """The base of every error that Hushgate raises on purpose."""
@@ -27,6 +29,14 @@ class Unavailable(HushgateError):
 
 class Restarted(Unavailable):
     """This is not the evaluator that had the job or the grant."""
+
+
+class ReplicaLost(Unavailable):
+    """`rows` has the lost rows by endpoint, and `outputs` those of the other replicas by rows."""
+
+    def __init__(self, message: str, rows: dict[str, range], outputs: dict[range, Any]) -> None:
+        super().__init__(message)
+        self.rows, self.outputs = rows, outputs
 
 
 class StillWaiting(HushgateError):

@@ -70,6 +70,8 @@ def terms(manifest: Manifest) -> Iterator[str]:
     for function in manifest.functions.values():
         yield f"\nFunction {function.name}"
         yield from (f"  {_printable(line)}" for line in _function(function))
+    if manifest.replicas > 1:
+        yield f"\n{manifest.replicas} replicas share each batch, and divide its rows evenly."
     days, platforms = manifest["limits"]["keep_seconds"] / _DAY, manifest["attestation"]
     yield f"\nInputs and outputs wait for up to {days:.3g} days."
     yield f"Accepted platform statuses: {', '.join(platforms['statuses']) or 'none'}."
@@ -89,6 +91,9 @@ def _function(function: Function) -> Iterator[str]:
     else:
         yield f"Circuit {function.terms['circuit']}"
     yield from protection.describe(function)
+    if function.finisher:
+        yield f"Each party's own enclave sums its rows, and {function.finisher}'s finishes."
+        yield "Broken, that one would learn the others' total, before any cell is hidden."
     if function.capacities:
         yield f"Joint statistics, finished by circuit {function.terms['statistics']['finish']}"
         yield "Row capacities: " + ", ".join(

@@ -35,6 +35,11 @@ class Function:
         """For joint statistics, the number of rows to which each party pads."""
         return self.terms["statistics"]["rows"] if "statistics" in self.terms else None
 
+    @property
+    def finisher(self) -> str | None:
+        """With one enclave for each party, the party whose enclave finishes the sum."""
+        return self.terms["statistics"].get("finisher") if self.capacities else None
+
     def inputs(self, role: str | None = None) -> list[Port]:
         """The inputs that take data: neither a programming nor the mark of padding."""
         ports = self.terms["inputs"]
@@ -79,6 +84,7 @@ class Manifest:
         self.provider: str = self._terms["provider"]
         self.parties: dict[str, str] = self._terms["parties"]
         self.groups: list[str] = self._terms["groups"]
+        self.replicas: int = self._terms.get("replicas", 1)
         self.functions = {name: Function(name, it) for name, it in self._terms["functions"].items()}
         self.has_fhe = any(it.protection == "fhe" for it in self.functions.values())
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hushgate import _native, contributions, protection, tables
+from hushgate import _native, contributions, protection, ring, tables
 from hushgate.connection import Connection, Request
 from hushgate.contributions import Source
 from hushgate.errors import HushgateError, Refused, Restarted, StillWaiting
@@ -156,6 +156,7 @@ class Party:
     ) -> dict[str, Packed]:
         if job.function.protection and not stored and program is None:
             return protection.owner(self, job).submit(packed, wait=wait, again=again)
+        ring.check_own_enclave(self._identity, job.function, self._connection.evaluator)
         # A member's input goes in one piece, so that a budget refuses all of it or none.
         parts = contributions.parts(
             job.function, job.role, packed, split=job.role in self.manifest.parties

@@ -168,8 +168,8 @@ class Provider:
             enrolled = roster.setdefault(group, {})
             enrolled |= {key: name or enrolled.get(key, "") for key, name in names.items()}
 
-    def remove_members(self, group: str, members: Iterable[str]) -> None:
-        """Takes public keys or names. Their links end at once."""
+    def remove_members(self, group: str, members: Iterable[str]) -> set[str]:
+        """Takes public keys or names, and returns the keys. Their links end at once."""
         enrolled = self._roster.read().get(group, {}) | self.members(group)
         wanted = set(members)
         if unknown := wanted - enrolled.keys() - set(enrolled.values()):
@@ -181,6 +181,7 @@ class Provider:
                 key: name for key, name in roster.get(group, {}).items() if key not in keys
             }
         _change_members(self._connection, "remove_members", group, keys)
+        return keys
 
     def members(self, group: str) -> dict[str, str]:
         """The keys that the evaluator admits, with the names that they were added under."""

@@ -16,6 +16,7 @@ def check_deployment(manifest: Manifest, path: Path) -> list[str]:
     own = Manifest.of(terms, manifest["image"])
     sections = ("provider", "parties", "groups", "network", "limits", "attestation")
     differing = [name for name in sections if own[name] != manifest[name]]
+    differing += ["replicas"] * (own.replicas != manifest.replicas)
     functions = sorted(own.functions.keys() | manifest.functions.keys())
     differing += [
         f"function {it}" for it in functions if own.functions.get(it) != manifest.functions.get(it)

@@ -67,10 +67,12 @@ class StoredInputs:
             raise HushgateError("a grant is for at least one row")
         for function in functions:
             self._identity.role_in(self._identity.manifest.function(function))
+            if self._identity.manifest.function(function).finisher:
+                raise HushgateError(f"{function} runs on a ring, which takes no stored inputs")
         receipt, id, evaluator = (
             self._receipt(name),
             secrets.token_hex(32),
-            self._connection.evaluator,
+            self._evaluator(),
         )
         rows = self._records.record_grant(
             receipt, id, evaluator, rows, again=again, allowance=allowance
@@ -78,7 +80,7 @@ class StoredInputs:
         terms = {"id": id, "receipt": receipt, "functions": list(functions), "rows": rows}
         terms |= {"rows_per_member": rows_per_member, "jobs": None if jobs is None else list(jobs)}
         try:
-            self._change("grant", name, self._identity.key.grant(json.dumps(terms)))
+            self._send_grant(name, terms)
         except Refused:
             self._records.forget_grant(id)
             raise
@@ -153,13 +155,21 @@ class StoredInputs:
 
     def _held(self) -> dict[str, Any]:
         """The store's entries. One that was stored without an acknowledgement gets it now."""
-        entries = self._connection.ask("list_inputs")
-        held = {entry["name"]: entry for entry in entries}
+        held = self._entries()
         for name in held.keys() & self._records.receipt_names():
             pending = self._records.receipt(name, pending=True)
             if pending and pending["version"] == held[name]["version"]:
                 self._records.confirm(name)
         return held
+
+    def _entries(self) -> dict[str, Any]:
+        return {entry["name"]: entry for entry in self._connection.ask("list_inputs")}
+
+    def _evaluator(self) -> str:
+        return self._connection.evaluator
+
+    def _send_grant(self, name: str, terms: Mapping[str, Any]) -> None:
+        self._change("grant", name, self._identity.key.grant(json.dumps(terms)))
 
     def _change(self, route: str, name: str, body: bytes = b"", **fields: Any) -> None:
         _native.check_name("a stored input", name)

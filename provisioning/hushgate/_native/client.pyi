@@ -22,7 +22,7 @@ class SecretKey:
     def grant(self, terms: str) -> bytes:
         """The body of a grant: the stored input's key, then the terms."""
     def joining(self, manifest: bytes, terms: str) -> bytes:
-        """The body that makes an enclave this party's: its secret with each other, then the terms."""
+        """The body that makes an enclave this party's: its pair secrets, then the terms."""
     def salted(self, programming: bytes) -> bytes:
         """A programming and a salt that only this key's holder can derive."""
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,15 @@ import click
 from hushgate.cli.values import FILE, Command
 from hushgate.identity import Identity
 from hushgate.party import Party
+from hushgate.replicas.fleet import Fleet
+from hushgate.replicas.party import Replicas
 from hushgate.trust import Trust
 
 
 @dataclass(frozen=True)
 class Access:
     key: Path | None = None
-    endpoint: str | None = None
+    endpoints: tuple[str, ...] = ()
     timeout: float | None = None
     measurements: tuple[str, ...] = ()
     collateral: str | None = None
@@ -25,6 +27,17 @@ class Access:
     manifest: Path | None = None
     state: Path | None = None
     tunnel: Path | None = None
+    batch: int | None = None
+
+    @property
+    def endpoint(self) -> str | None:
+        if len(self.endpoints) > 1:
+            raise click.UsageError("Give one --endpoint: this goes to a single evaluator.")
+        return next(iter(self.endpoints), None)
+
+    def each(self) -> list["Access"]:
+        """One for each endpoint."""
+        return [replace(self, endpoints=(it,)) for it in self.endpoints] or [self]
 
     @property
     def trust(self) -> Trust:
@@ -41,6 +54,12 @@ class Access:
     def party(self) -> Party:
         connection = self.identity.connect(self.endpoint, self.tunnel, self.trust, self.timeout)
         return Party(self.identity, connection, self.timeout)
+
+    def party_or_replicas(self) -> Party | Replicas:
+        if self.identity.manifest.replicas == 1:
+            return self.party()
+        fleet = Fleet(self.identity, self.endpoints, self.trust, self.timeout)
+        return Replicas(self.identity, fleet, self.batch)
 
     def as_provider(self) -> dict[str, Any]:
         """The keyword arguments of `provision` and `manage`."""
@@ -61,7 +80,13 @@ def _option(name: str, *aliases: str, **settings: Any) -> Callable[[Command], Co
 
 _CONNECT = [
     _option("key", type=FILE, help="Your private key."),
-    _option("endpoint", metavar="HOST:PORT", help="The evaluator's UDP address."),
+    _option(
+        "endpoint",
+        "endpoints",
+        multiple=True,
+        metavar="HOST:PORT",
+        help="The evaluator's UDP address; once for each replica.",
+    ),
     _option("timeout", type=click.FloatRange(0, 1e9), metavar="SECONDS", help="How long to wait."),
     _option(
         "measurement",

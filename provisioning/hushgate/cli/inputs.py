@@ -40,7 +40,7 @@ def put(name: str, function: str, inputs: Inputs, program: str | None, access: A
         known = set(inputs.names()) <= {port.name for port in ports}
         ports = [port for port in ports if port.name in inputs.names() or not known]
     packed = inputs.pack(ports)
-    with access.party() as party:
+    with access.party_or_replicas() as party:
         party.inputs._put(name, function, packed, program)
     click.echo(f"Stored {name}. Keep its receipt, in {access.identity.records.folder}.", err=True)
 
@@ -75,7 +75,7 @@ def grant(
         )
 
     def keep_granted() -> None:
-        with access.party() as party:
+        with access.party_or_replicas() as party:
             if not (watch and party.inputs._is_granted(name)):
                 granted = party.inputs.grant(
                     name,
@@ -104,7 +104,7 @@ def grant(
 @party_options
 def list_inputs(as_json: bool, access: Access) -> None:
     """List your stored inputs and what is left of their grants. Fails if one is stale or lost."""
-    with access.party() as party:
+    with access.party_or_replicas() as party:
         found = party.inputs.list()
     if as_json:
         click.echo(json.dumps({"inputs": [asdict(entry) for entry in found]}))
@@ -128,7 +128,7 @@ def list_inputs(as_json: bool, access: Access) -> None:
 @party_options
 def revoke(name: str, access: Access) -> None:
     """Withdraw a grant, and keep the input."""
-    with access.party() as party:
+    with access.party_or_replicas() as party:
         party.inputs.revoke(name)
     click.echo(f"{name} has no grant now.", err=True)
 
@@ -138,7 +138,7 @@ def revoke(name: str, access: Access) -> None:
 @party_options
 def delete(name: str, access: Access) -> None:
     """Delete a stored input, its grant and its receipt."""
-    with access.party() as party:
+    with access.party_or_replicas() as party:
         party.inputs.delete(name)
     click.echo(f"Deleted {name}.", err=True)
 

@@ -17,6 +17,12 @@ program_option = click.option("--program", metavar="SOURCE", help="Your private 
 
 def _job_options(command: Command) -> Command:
     command = click.option(
+        "--batch",
+        type=click.IntRange(1),
+        metavar="ROWS",
+        help="On replicas, without a table: the job's rows.",
+    )(command)
+    command = click.option(
         "--member", metavar="KEY", help="Whose job, in a function with a group."
     )(command)
     command = click.option(
@@ -58,7 +64,7 @@ def submit(
     refuse_others_inputs(job.function, job.role, inputs)
     packed = inputs.pack(access.identity.ports_to_give(job.function, stored))
     contributions.checked_rows(job.function, job.role, packed)
-    with access.party() as party:
+    with access.party_or_replicas() as party:
         outputs = party._submit(job, packed, stored, program, wait=not no_wait, again=again)
     if outputs:
         results.show(
@@ -86,7 +92,7 @@ def job_group() -> None:
 @party_options
 def status(function: str, id: str, member: str | None, as_json: bool, access: Access) -> None:
     """Say how far a job is, and who is missing."""
-    with access.party() as party:
+    with access.party_or_replicas() as party:
         found = party.status(function, id, member=member)
     words = found.state + (f" for {', '.join(found.missing)}" if found.missing else "")
     click.echo(
@@ -101,7 +107,7 @@ def status(function: str, id: str, member: str | None, as_json: bool, access: Ac
 def result(function: str, id: str, member: str | None, results: Results, access: Access) -> None:
     """Wait for a job, and print your outputs."""
     job = Job.named(access.identity, function, id, member)
-    with access.party() as party:
+    with access.party_or_replicas() as party:
         outputs = party._result(job)
     results.show(job.outputs, outputs)
 
@@ -111,7 +117,7 @@ def result(function: str, id: str, member: str | None, results: Results, access:
 @party_options
 def cancel(function: str, id: str, member: str | None, access: Access) -> None:
     """Withdraw the inputs of a job that has not started. This uses up its ID."""
-    with access.party() as party:
+    with access.party_or_replicas() as party:
         party.cancel(function, id, member=member)
     click.echo(f"Job {id} is cancelled.", err=True)
 

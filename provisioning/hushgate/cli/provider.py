@@ -8,6 +8,7 @@ import click
 from hushgate import provider, roster
 from hushgate.cli.access import Access, json_option, provider_options
 from hushgate.cli.values import FILE, Command
+from hushgate.replicas import watching
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 _out_argument = click.argument("out", type=FOLDER)
@@ -27,14 +28,22 @@ def build(deployment: Path, out: Path) -> None:
 @_out_argument
 @click.option("--control", metavar="HOST:PORT", help="First give the disk key to this SGX-LKL.")
 @click.option("--control-key", metavar="KEY", help="The public key that it printed.")
+@click.option("--watch", is_flag=True, help="Stay, and provision each one whenever it starts.")
 @provider_options
-def provision(out: Path, control: str | None, control_key: str | None, access: Access) -> None:
+def provision(
+    out: Path, control: str | None, control_key: str | None, watch: bool, access: Access
+) -> None:
     """Attest a new evaluator, then give it the keys and the manifest of OUT."""
     remote = (control, control_key) if control and control_key else None
     if not remote and (control or control_key):
         raise click.UsageError("--control and --control-key go together.")
-    report = provider.provision(out, control=remote, **access.as_provider())
-    click.echo(f"Provisioned. The evaluator's measurement is {report['measurement']}.")
+    if remote and (watch or len(access.endpoints) > 1):
+        raise click.UsageError("--control is for one start of one evaluator.")
+    if watch:
+        watching.watch(out, [it.as_provider() for it in access.each()])
+    for each in access.each():
+        report = provider.provision(out, control=remote, **each.as_provider())
+        click.echo(f"Provisioned. The evaluator's measurement is {report['measurement']}.")
 
 
 @click.command()
@@ -59,8 +68,9 @@ def status(out: Path, as_json: bool, access: Access) -> None:
 @provider_options
 def stop(out: Path, access: Access) -> None:
     """End the evaluator of OUT. Stored inputs stay; open jobs and grants are forgotten."""
-    with provider.manage(out, **access.as_provider()) as evaluator:
-        evaluator.stop()
+    for each in access.each():
+        with provider.manage(out, **each.as_provider()) as evaluator:
+            evaluator.stop()
     click.echo("Stopped.", err=True)
 
 
@@ -88,8 +98,9 @@ def _named(keys: tuple[str, ...], file: Path | None) -> dict[str, str]:
 def add(out: Path, group: str, keys: tuple[str, ...], file: Path | None, access: Access) -> None:
     """Enrol public KEYS in GROUP, now and at each later provisioning."""
     named = _named(keys, file)
-    with provider.manage(out, **access.as_provider()) as evaluator:
-        evaluator.add_members(group, named)
+    for each in access.each():
+        with provider.manage(out, **each.as_provider()) as evaluator:
+            evaluator.add_members(group, named)
     click.echo(f"Enrolled {len(named):,} in {group}.", err=True)
 
 
@@ -99,8 +110,9 @@ def add(out: Path, group: str, keys: tuple[str, ...], file: Path | None, access:
 def remove(out: Path, group: str, keys: tuple[str, ...], file: Path | None, access: Access) -> None:
     """Remove members from GROUP, by public key or by name."""
     named = _named(keys, file)
-    with provider.manage(out, **access.as_provider()) as evaluator:
-        evaluator.remove_members(group, named)
+    for each in access.each():
+        with provider.manage(out, **each.as_provider()) as evaluator:
+            named = dict.fromkeys(evaluator.remove_members(group, named), "")
     click.echo(f"Removed {len(named):,} from {group}.", err=True)
 
 

@@ -23,9 +23,11 @@ _ROWS_SHOWN = 10
 @click.command()
 @click.argument("name", default="aes")
 def demo(name: str) -> None:
-    """Run a whole deployment here, narrated. NAME is a library example, one-time or fhe."""
-    from hushgate.trial import demo, protected
+    """Run a whole deployment here, narrated. NAME is a library example, ring, one-time or fhe."""
+    from hushgate.trial import demo, protected, ring_demo
 
+    if name == "ring":
+        return ring_demo.demo(click.echo)
     (protected if name in protected.DEMOS else demo).demo(name, click.echo)
 
 

@@ -118,6 +118,9 @@ def _recast(settings: Deployment, provider: str, keys: Mapping[str, str]) -> Dep
     recast = settings.model_dump(exclude_unset=True)
     for function in recast["functions"].values():
         function.get("private", {}).pop("commitment", None)
+        # One evaluator gives the same results as a ring or as replicas.
+        function.pop("placement", None)
+    recast.pop("replicas", None)
     parties = {name: keys[name] for name in settings.parties}
     return Deployment.model_validate(recast | {"provider": provider, "parties": parties})
 

@@ -141,7 +141,10 @@ pub fn aside<T: Send + 'static>(
     check: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
 ) -> Aside<T> {
     let (sender, receiver) = mpsc::sync_channel(1);
-    let task = move || _ = sender.send(check());
+    let task = move || {
+        _ = sender.send(check());
+        crate::wipe_stack();
+    };
     if platform.workers() > 0 {
         platform.spawn(Box::new(task))
     } else {

@@ -1,0 +1,122 @@
+"""A party's side of a ring: making one enclave its own, and giving its rows to no other."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hushgate import _native, collateral
+from hushgate.addresses import resolve
+from hushgate.connection import DIAL_SECONDS, Connection
+from hushgate.errors import HushgateError, Unavailable
+from hushgate.identity import Identity
+from hushgate.manifest import Function, Manifest
+from hushgate.trust import Trust
+
+_ASK_EVERY_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The ring, as one enclave knows it."""
+
+    owner: str | None
+    roster: str | None
+    """Names this boot of all the enclaves, once each has verified."""
+    missing: list[str]
+    trouble: str | None
+
+    @staticmethod
+    def of(enclave: Connection) -> "Standing":
+        return Standing(**enclave.ask("ring", request="standing"))
+
+    def __str__(self) -> str:
+        if not self.owner:
+            return "No party has joined with this enclave."
+        awaited = ", ".join(self.missing) or "its enclaves to verify each other"
+        state = "is whole" if self.roster else f"is waiting for {awaited}"
+        cause = f" Last trouble: {self.trouble!r}." if self.trouble else ""
+        return f"This enclave is {self.owner}'s. The ring {state}.{cause}"
+
+
+def join_ring(
+    manifest: Manifest | Path | str,
+    *,
+    key: Path | str,
+    endpoint: str,
+    finisher: str | None = None,
+    timeout: float | None = None,
+    measurements: Sequence[str] = (),
+    collateral: Path | str | None = None,
+    allow_simulated: bool = False,
+    state: Path | str | None = None,
+) -> Standing:
+    """Attests the enclave at `endpoint`, and makes it this party's until it restarts.
+
+    `finisher` is the HOST:PORT of the finishing party's enclave, with which that party has joined.
+    """
+    trust = Trust(measurements, collateral, allow_simulated)
+    return join(Identity(manifest, key, state), endpoint, finisher, trust, timeout)
+
+
+def join(
+    identity: Identity, endpoint: str, finisher: str | None, trust: Trust, timeout: float | None
+) -> Standing:
+    finishing = _finishing_party(identity)
+    if finishing != identity.party and not finisher:
+        raise HushgateError(f"say where {finishing}'s enclave is, with --finisher HOST:PORT")
+    address = resolve(finisher) if finisher and finishing != identity.party else None
+    with identity.connect(endpoint, None, trust, timeout) as own:
+        if (owner := Standing.of(own).owner) not in (None, identity.party):
+            raise HushgateError(f"the enclave at {endpoint} is {owner}'s; give your own")
+        if address:
+            with identity.connect(address, None, trust, timeout) as other:
+                other.ask("ring", _native.public_key_bytes(own.evaluator), request="introduce")
+        terms = {
+            "finisher": address,
+            "collateral": _collateral_for(own, trust),
+            "unix_time": int(time.time()),
+        }
+        body = identity.key.joining(identity.manifest.content, json.dumps(terms))
+        own.ask("ring", body, request="join")
+        identity.records.record_job(_record(identity), own.evaluator, again=True)
+        return _linked(own, finishing, timeout or DIAL_SECONDS)
+
+
+def check_own_enclave(identity: Identity, function: Function, evaluator: str) -> None:
+    """Decided by the party's own record: a rival's broken enclave would say anything."""
+    is_on_ring = function.finisher and identity.party in (function.capacities or {})
+    if is_on_ring and identity.records.evaluator_of_job(_record(identity)) != evaluator:
+        raise HushgateError(
+            f"{function.name} runs with one enclave for each party, and you have not joined with "
+            "this one, so nothing was sent; if it is your own, run `hushgate ring join`"
+        )
+
+
+def _record(identity: Identity) -> str:
+    return f"ring of {identity.manifest.hash}"
+
+
+def _finishing_party(identity: Identity) -> str:
+    for function in identity.manifest.functions.values():
+        if function.finisher and identity.party in (function.capacities or {}):
+            return function.finisher
+    raise HushgateError(
+        f'{identity.party or "this key"} gives rows to no function with placement = "ring"'
+    )
+
+
+def _collateral_for(enclave: Connection, trust: Trust) -> str | None:
+    platform = _native.quote_platform(bytes.fromhex(json.loads(enclave.evidence)["quote"]))
+    return collateral.obtain(trust.collateral, *platform) if platform and trust.collateral else None
+
+
+def _linked(own: Connection, finishing: str, seconds: float) -> Standing:
+    deadline = time.monotonic() + seconds
+    while finishing in (standing := Standing.of(own)).missing:
+        if standing.trouble or time.monotonic() > deadline:
+            cause = standing.trouble or "check that UDP gets through between them"
+            raise Unavailable(f"your enclave has no link to {finishing}'s: {cause}")
+        time.sleep(_ASK_EVERY_SECONDS)
+    return standing
