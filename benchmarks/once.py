@@ -15,8 +15,8 @@ ORDER = 80
 
 PAPER_LIVE_LABELS = 17_315
 TABLE_BYTES_PER_AND = 32
-# How often emp-tool's test evaluates its circuit.
-EMP_EVALUATIONS = 1000
+# How often emp-tool's test evaluates its circuit. It garbles twice as often.
+EMP_ROUNDS = 1000
 
 
 def measure(run: Run) -> str:
@@ -39,18 +39,19 @@ def measure(run: Run) -> str:
         for row, seconds, theirs in zip(rows, own, _emp_seconds_per_and(run.emp_tool), strict=True):
             row += [duration(theirs), times(theirs * ands / seconds)]
         peer = (
-            f"emp-tool runs its own AES circuit, of {EMP_AES_AND_GATES:,} ANDs. It garbles into "
-            "nothing; its evaluation is the user-mode processor time of the process that reads the "
-            "tables from a loopback socket."
+            f"emp-tool runs its own AES circuit, of {EMP_AES_AND_GATES:,} ANDs. Its figures are "
+            "the user-mode processor time of its two processes, which share a loopback socket, or "
+            "its own figure for garbling without a network where that is better."
         )
     return f"""
 ## One-time programs
 
 The {
         "Bristol Fashion" if public else "library's"
-    } AES-128, on one thread. For the timings both inputs are the receiver's, so each
-of its {ands:,} ANDs has a whole table. They include making the tokens and masking and unmasking the
-outputs. They leave out loading the circuit, which takes {duration(planning)}.
+    } AES-128, in one thread's processor time.
+For the timings both inputs are the receiver's, so each of its {ands:,} ANDs has a whole table.
+They include making the tokens and masking and unmasking the outputs.
+They leave out loading the circuit, which takes {duration(planning)}.
 
 {table(headings, rows)}
 
@@ -81,11 +82,17 @@ def _emp_seconds_per_and(checkout: Path) -> tuple[float, float]:
     with socket.create_server(("127.0.0.1", 0)) as finder:
         port = str(finder.getsockname()[1])
     command = program.resolve()
-    with subprocess.Popen([command, "2", port], cwd=checkout, stdout=subprocess.DEVNULL) as peer:
-        try:
-            report = subprocess.check_output([command, "1", port], cwd=checkout, timeout=60)
-            evaluating = os.wait4(peer.pid, 0)[2].ru_utime
-        finally:
-            peer.kill()
-    millions = float(re.findall(rb"Pure AES garbling speed\s*: ([\d.]+)", report)[0])
-    return 1e-6 / millions, evaluating / EMP_EVALUATIONS / EMP_AES_AND_GATES
+    with (
+        subprocess.Popen([command, "2", port], cwd=checkout, stdout=subprocess.DEVNULL) as receiver,
+        subprocess.Popen([command, "1", port], cwd=checkout, stdout=subprocess.PIPE) as sender,
+    ):
+        report = sender.stdout.read() if sender.stdout else b""
+        if not (found := re.search(rb"Pure AES garbling speed\s*: ([\d.]+)", report)):
+            receiver.kill()
+            raise RuntimeError(f"{program} reported no speed")
+        garbling, evaluating = (
+            os.wait4(it.pid, 0)[2].ru_utime / EMP_ROUNDS / EMP_AES_AND_GATES
+            for it in (sender, receiver)
+        )
+    # Its own figure is by the wall clock, so on a busy machine the processor time is fairer to it.
+    return min(1e-6 / float(found[1]), garbling / 2), evaluating

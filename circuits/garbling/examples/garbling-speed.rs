@@ -1,13 +1,14 @@
 //! Times one netlist, with every input the receiver's so that each AND gate has a whole table.
-//! Prints the median seconds to plan, garble and evaluate, the table bytes and the live labels.
+//! Prints the median processor time to plan, garble and evaluate, the table bytes and the live labels.
 
-use std::{env, error::Error, fs, hint::black_box, time::Instant};
+use std::{env, error::Error, fs, hint::black_box};
 
+use cpu_time::ThreadTime;
 use hushgate_garbling::{Plan, evaluate, garble};
 
 fn median_seconds<T>(mut action: impl FnMut() -> T) -> f64 {
     let timed = |_| {
-        let start = Instant::now();
+        let start = ThreadTime::now();
         black_box(action());
         start.elapsed()
     };

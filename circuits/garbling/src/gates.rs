@@ -9,21 +9,18 @@ use crate::{
     plan::{And, Plan, Stage, Wire},
 };
 
-/// `value` or zero, without a branch.
+/// Inverting a wire exchanges its two labels, which the receiver never notices. `offsets` are zero
+/// and delta.
 #[inline]
-pub fn if_odd(label: Label, value: Label) -> Label {
-    (label & 1).wrapping_neg() & value
-}
-
-/// Inverting a wire exchanges its two labels, which the receiver never notices.
-#[inline]
-pub fn zero_label(labels: &[Label], wire: Wire, delta: Label) -> Label {
-    labels[wire.index()] ^ if_odd(wire.is_inverted().into(), delta)
+pub fn zero_label(labels: &[Label], wire: Wire, offsets: &[Label; 2]) -> Label {
+    labels[wire.index()] ^ offsets[usize::from(wire.is_inverted())]
 }
 
 pub fn garble(plan: &Plan, key: &Word, delta: Label, labels: &mut [Label]) -> Vec<Word> {
     let (mut hasher, mut tables) = (Hasher::new(key), vec![[0; 16]; plan.table_rows]);
-    let zeros = |gate: &And, labels: &[Label]| gate.inputs.map(|it| zero_label(labels, it, delta));
+    let offsets = &[Label::ZERO, delta];
+    let zeros =
+        |gate: &And, labels: &[Label]| gate.inputs.map(|it| zero_label(labels, it, offsets));
     for stage in &plan.stages {
         xors(stage, labels);
         for gate in &stage.known {
@@ -37,8 +34,8 @@ pub fn garble(plan: &Plan, key: &Word, delta: Label, labels: &mut [Label]) -> Ve
         hasher.run(&stage.halves, labels, [0, 0], both_labels, |gate, labels, [a0, a1]| {
             let [a, b] = zeros(gate, labels);
             let row = a0 ^ a1 ^ b;
-            tables[gate.row as usize] = row.to_le_bytes();
-            a0 ^ if_odd(a, row)
+            tables[gate.row as usize] = row.word();
+            a0 ^ row.if_odd(a)
         });
         let all_labels = |gate: &And, labels: &[Label]| {
             let [a, b] = zeros(gate, labels);
@@ -46,9 +43,9 @@ pub fn garble(plan: &Plan, key: &Word, delta: Label, labels: &mut [Label]) -> Ve
         };
         hasher.run(&stage.wholes, labels, [0, 0, 1, 1], all_labels, |gate, labels, hashes| {
             let ([a, b], [a0, a1, b0, b1]) = (zeros(gate, labels), hashes);
-            let rows = [a0 ^ a1 ^ if_odd(b, delta), b0 ^ b1 ^ a];
-            tables[gate.row as usize..][..2].copy_from_slice(&rows.map(Label::to_le_bytes));
-            a0 ^ if_odd(a, rows[0]) ^ b0 ^ if_odd(b, b0 ^ b1)
+            let rows = [a0 ^ a1 ^ delta.if_odd(b), b0 ^ b1 ^ a];
+            tables[gate.row as usize..][..2].copy_from_slice(&rows.map(Label::word));
+            a0 ^ rows[0].if_odd(a) ^ b0 ^ (b0 ^ b1).if_odd(b)
         });
     }
     tables
@@ -57,17 +54,17 @@ pub fn garble(plan: &Plan, key: &Word, delta: Label, labels: &mut [Label]) -> Ve
 pub fn evaluate(plan: &Plan, key: &Word, tables: &[Word], labels: &mut [Label]) {
     let mut hasher = Hasher::new(key);
     let held = |gate: &And, labels: &[Label]| gate.inputs.map(|wire| labels[wire.index()]);
-    let row = |gate: &And, index| Label::from_le_bytes(tables[gate.row as usize + index]);
+    let row = |gate: &And, index| Label::read(tables[gate.row as usize + index]);
     for stage in &plan.stages {
         xors(stage, labels);
-        stage.known.iter().for_each(|gate| labels[gate.out as usize] = 0);
+        stage.known.iter().for_each(|gate| labels[gate.out as usize] = Label::ZERO);
         let first = |gate: &And, labels: &[Label]| [held(gate, labels)[0]];
         hasher.run(&stage.halves, labels, [0], first, |gate, labels, [hash]| {
-            hash ^ if_odd(held(gate, labels)[0], row(gate, 0))
+            hash ^ row(gate, 0).if_odd(held(gate, labels)[0])
         });
         hasher.run(&stage.wholes, labels, [0, 1], held, |gate, labels, [of_a, of_b]| {
             let [a, b] = held(gate, labels);
-            of_a ^ if_odd(a, row(gate, 0)) ^ of_b ^ if_odd(b, row(gate, 1) ^ a)
+            of_a ^ row(gate, 0).if_odd(a) ^ of_b ^ (row(gate, 1) ^ a).if_odd(b)
         });
     }
 }

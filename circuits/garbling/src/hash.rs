@@ -36,17 +36,17 @@ impl Hasher {
         inputs: impl Fn(&And, &[Label]) -> [Label; N],
         mut output: impl FnMut(&And, &[Label], [Label; N]) -> Label,
     ) {
-        let label = Label::from_le_bytes;
+        let label = Label::read;
         for batch in gates.chunks(BATCH_GATES) {
             let [inner, outer] = self.scratch.each_mut().map(|it| &mut it[..N * batch.len()]);
             let (inner, outer) = (inner.as_chunks_mut::<N>().0, outer.as_chunks_mut::<N>().0);
             for (gate, inner) in batch.iter().zip(&mut *inner) {
-                *inner = inputs(gate, labels).map(Label::to_le_bytes);
+                *inner = inputs(gate, labels).map(Label::word);
             }
             self.cipher.encrypt_blocks(Block::cast_slice_from_core_mut(inner.as_flattened_mut()));
             for ((gate, inner), outer) in batch.iter().zip(&*inner).zip(&mut *outer) {
-                let tweak = |index: usize| Label::from(gate.row) + Label::from(rows[index]);
-                *outer = std::array::from_fn(|it| (label(inner[it]) ^ tweak(it)).to_le_bytes());
+                let tweak = |index: usize| Label::of_number(gate.row + rows[index]);
+                *outer = std::array::from_fn(|it| (label(inner[it]) ^ tweak(it)).word());
             }
             self.cipher.encrypt_blocks(Block::cast_slice_from_core_mut(outer.as_flattened_mut()));
             for ((gate, inner), outer) in batch.iter().zip(&*inner).zip(&*outer) {

@@ -9,9 +9,11 @@
 mod file;
 mod gates;
 mod hash;
+mod label;
 mod plan;
 
 pub use file::Program;
+use label::Label;
 pub use plan::Plan;
 use ring::{
     digest::{SHA256, digest},
@@ -19,7 +21,6 @@ use ring::{
 };
 use zeroize::Zeroizing;
 
-type Label = u128;
 /// A label, a share or a row of a table, as it is stored.
 pub type Word = [u8; 16];
 
@@ -69,26 +70,27 @@ pub fn garble(plan: &Plan, values: &[&[u8]]) -> Result<(Garbled, Tokens), Error>
     SystemRandom::new()
         .fill(random.as_flattened_mut().as_flattened_mut())
         .map_err(|_| Error::NoRandomness)?;
-    let (key, delta) = (random[0][0], Zeroizing::new(Label::from_le_bytes(random[0][1]) | 1));
+    random[0][1][0] |= 1;
+    let (key, delta) = (random[0][0], Zeroizing::new(Label::read(random[0][1])));
 
-    let mut labels = Zeroizing::new(vec![0; plan.live_labels()]);
+    let mut labels = Zeroizing::new(vec![Label::ZERO; plan.live_labels()]);
     // The receiver's label for every wire of the sender's is zero, whatever that wire's value.
     let bits = ports().zip(values).flat_map(|(port, value)| {
-        (0..port.bits as usize).map(|bit| Label::from(value[bit / 8] >> (bit % 8)))
+        (0..port.bits as usize).map(|bit| Label::of_number(u32::from(value[bit / 8]) >> (bit % 8)))
     });
     for (&slot, bit) in plan.sender_slots.iter().zip(bits) {
-        labels[slot as usize] = gates::if_odd(bit, *delta);
+        labels[slot as usize] = delta.if_odd(bit);
     }
     let mut tokens = Tokens::new(Vec::with_capacity(plan.receiver_slots.len()));
     for (&slot, &[zero, share]) in plan.receiver_slots.iter().zip(&random[1..]) {
-        labels[slot as usize] = Label::from_le_bytes(zero);
-        tokens.push([zero, (labels[slot as usize] ^ *delta).to_le_bytes(), share]);
+        labels[slot as usize] = Label::read(zero);
+        tokens.push([zero, (labels[slot as usize] ^ *delta).word(), share]);
     }
 
     let tables = gates::garble(plan, &key, *delta, &mut labels);
     let mask = Mask::new(plan, &key, tokens.iter().map(|token| token[2]));
     let checks = plan.outputs.iter().zip(0..).map(|(output, wire)| {
-        let zero = gates::zero_label(&labels, *output, *delta);
+        let zero = gates::zero_label(&labels, *output, &[Label::ZERO, *delta]);
         [mask.apply(wire, false, zero), mask.apply(wire, true, zero ^ *delta)]
     });
     Ok((Garbled { key, tables, checks: checks.collect() }, tokens))
@@ -105,9 +107,9 @@ pub fn evaluate(
     if found != (plan.receiver_slots.len(), plan.table_rows, plan.outputs.len()) {
         return Err(Error::Length);
     }
-    let mut labels = Zeroizing::new(vec![0; plan.live_labels()]);
+    let mut labels = Zeroizing::new(vec![Label::ZERO; plan.live_labels()]);
     for (&slot, [label, _]) in plan.receiver_slots.iter().zip(answer) {
-        labels[slot as usize] = Label::from_le_bytes(*label);
+        labels[slot as usize] = Label::read(*label);
     }
     gates::evaluate(plan, &garbled.key, &garbled.tables, &mut labels);
 
@@ -134,8 +136,8 @@ struct Mask(Zeroizing<Vec<u8>>);
 
 impl Mask {
     fn new(plan: &Plan, key: &Word, shares: impl Iterator<Item = Word>) -> Self {
-        let secret = shares.fold(0, |sum, share| sum ^ Label::from_le_bytes(share));
-        let fields = Zeroizing::new([&plan.fingerprint[..], key, &secret.to_le_bytes()].concat());
+        let secret = shares.fold(Label::ZERO, |sum, share| sum ^ Label::read(share));
+        let fields = Zeroizing::new([&plan.fingerprint[..], key, &secret.word()].concat());
         Self(digest(&SHA256, &fields).as_ref().to_vec().into())
     }
 
@@ -143,7 +145,7 @@ impl Mask {
     fn apply(&self, wire: u32, value: bool, label: Label) -> Word {
         let mut fields = [value.into(); 53];
         fields[..32].copy_from_slice(&self.0);
-        fields[32..48].copy_from_slice(&label.to_le_bytes());
+        fields[32..48].copy_from_slice(&label.word());
         fields[48..52].copy_from_slice(&wire.to_le_bytes());
         *digest(&SHA256, &fields).as_ref().first_chunk().expect("SHA-256 has 32 bytes")
     }

@@ -7,7 +7,7 @@ use hushgate_netlist::{Gate, GateBlock, Header, Operation, Port};
 use crate::Error;
 
 /// Gates move only among this many blocks of the netlist, which keeps few labels alive.
-const WINDOW_BLOCKS: usize = 2;
+const WINDOW_BLOCKS: usize = 8;
 
 pub struct Plan {
     pub(crate) header: Header,
