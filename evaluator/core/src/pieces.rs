@@ -36,7 +36,7 @@ impl Pieces {
                 self.length += bytes.len();
             }
             _ => {
-                let room = if self.length < PIECE_BYTES { 0 } else { PIECE_BYTES };
+                let room = self.length.min(PIECE_BYTES);
                 let mut piece = Vec::with_capacity(room.max(bytes.len()));
                 piece.extend_from_slice(bytes);
                 self.push(piece);
@@ -86,4 +86,18 @@ pub fn shred(budget: &mut Budget) {
             }
         }
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Only the bytes are charged to the sender, so the pieces must not cost much more.
+    #[test]
+    fn bytes_that_arrive_singly_share_their_pieces() {
+        let mut pieces = Pieces::default();
+        (0..PIECE_BYTES).for_each(|_| pieces.extend(&[1]));
+        assert!(pieces.shared().count() < 20);
+        assert_eq!(pieces.shared().map(|piece| piece.len()).sum::<usize>(), PIECE_BYTES);
+    }
 }

@@ -20,7 +20,7 @@ pub struct Charge(Vec<(Meter, u64)>);
 impl Charge {
     fn add(mut self, meter: &Meter, amount: u64, limit: u64, name: &str) -> Result<Self, Refusal> {
         let used = meter.0.get();
-        if used.saturating_add(amount) > limit {
+        if used.checked_add(amount).is_none_or(|total| total > limit) {
             return Err(over_limit(name, limit, used, amount));
         }
         meter.0.set(used + amount);
@@ -107,7 +107,7 @@ impl Quotas {
     pub fn store(&mut self, key: PublicKey, stored: u64, bytes: u64) -> Result<Charge, Refusal> {
         let (arriving, limit) =
             (&self.accounts.entry(key).or_default().arriving_in_store, self.limits.stored_bytes);
-        let used = stored + arriving.0.get();
+        let used = stored.saturating_add(arriving.0.get());
         Charge::default()
             .add(arriving, bytes, limit.saturating_sub(stored), "stored_bytes")
             .map_err(|_| over_limit("stored_bytes", limit, used, bytes))

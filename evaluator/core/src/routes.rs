@@ -2,6 +2,7 @@
 
 mod jobs;
 mod provider;
+mod quotes;
 mod ring;
 mod stored;
 
@@ -12,8 +13,8 @@ use hushgate_link::{
     http::{Head, Response, Service},
 };
 use hushgate_protocol::{
-    Hash, evidence,
-    messages::{self, Code, Refusal},
+    Hash,
+    messages::{Code, Refusal},
     route::Route,
 };
 
@@ -45,6 +46,7 @@ pub struct Routes {
     now: Duration,
     links: usize,
     stops_at: Option<Duration>,
+    quotes: quotes::Queue,
 }
 
 /// One request under way.
@@ -121,6 +123,7 @@ impl Routes {
             now: Duration::ZERO,
             links: 0,
             stops_at: None,
+            quotes: quotes::Queue::default(),
         }
     }
 
@@ -137,6 +140,7 @@ impl Routes {
 
     pub fn begin_round(&mut self, now: Duration, links: usize) {
         (self.now, self.links) = (now, links);
+        self.quotes.begin_round();
     }
 
     /// Says whether anything ended that a request may be waiting for.
@@ -177,7 +181,7 @@ impl Routes {
             ring::Verdict::Ordinary(peer) => peer,
         };
         match route {
-            Route::Quote { nonce } => self.quote(&nonce),
+            Route::Quote { nonce } => quotes::quote(nonce),
             Route::Ring { request } => ring::request(self, peer, request, head),
 
             Route::Submit { job, ports } => jobs::submit(self.serving()?, &peer, job, &ports, head),
@@ -210,19 +214,6 @@ impl Routes {
 
     fn manifest_hash(&self) -> Hash {
         self.deployment().map_or_else(Hash::default, |deployment| deployment.hash)
-    }
-
-    fn quote(&self, nonce: &Hash) -> Begun {
-        let quote = self.platform.quote(&evidence::report_data(
-            &self.own_key,
-            nonce,
-            &self.manifest_hash(),
-        ));
-        ready(messages::binary(
-            quote.map_err(|error| {
-                Code::Failed.because(format!("the host gave no quote: {error}"))
-            })?,
-        ))
     }
 }
 

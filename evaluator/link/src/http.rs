@@ -105,6 +105,7 @@ impl<S: Service> Connection<S> {
                 Stage::Head(Vec::new())
             }
             Stage::Closing => {
+                stream.read(|bytes| bytes.len().min(BYTES_PER_ROUND));
                 stream.close();
                 Stage::Closing
             }
@@ -169,7 +170,8 @@ impl<S: Service> Connection<S> {
             }
             Err(refusal) => {
                 self.queue(refusal);
-                Stage::Body(None, if awaits_go_ahead { 0 } else { head.body_bytes })
+                // The body may come without a go-ahead, and must not be taken for the next head.
+                if awaits_go_ahead { Stage::Closing } else { Stage::Body(None, head.body_bytes) }
             }
         }
     }

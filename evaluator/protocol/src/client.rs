@@ -56,7 +56,7 @@ pub struct Client<S> {
 
 impl<S: Read + Write> Client<S> {
     /// Makes the requests in order, within one round trip where they are small. The replies end
-    /// with the first refusal. Unless there is one for each request, the client is of no more use.
+    /// with the first refusal. After one, the client is of no more use.
     pub fn exchange(
         &mut self,
         requests: &[(Route, &[u8])],

@@ -22,6 +22,9 @@ use crate::{
     storage::{self, Deposit, Sealed},
 };
 
+/// All parties share the store's catalog, and an empty input counts for no bytes.
+const INPUTS_PER_PARTY: usize = 256;
+
 fn owner(deployment: &Deployment, peer: &PublicKey) -> Result<Caller, Refusal> {
     let caller = deployment.caller(peer)?;
     if caller.is_member {
@@ -63,7 +66,12 @@ pub fn put(
 ) -> Begun {
     owner(deployment, peer)?;
     let store = deployment.storage.store()?;
-    let stored = store.list(&peer.0).filter(|entry| entry.id.name() != name).map(bytes).sum();
+    let others = || store.list(&peer.0).filter(|entry| entry.id.name() != name);
+    if others().count() >= INPUTS_PER_PARTY {
+        return Err(Code::Limit
+            .because(format!("this would pass the limit of {INPUTS_PER_PARTY} stored inputs")));
+    }
+    let stored = others().map(bytes).sum();
     drop(store);
     let _charge = deployment.quotas.store(*peer, stored, head.body_bytes)?;
     let id = storage::object(peer, &name)?;

@@ -6,6 +6,7 @@ mod faults;
 mod jobs;
 mod limits;
 mod links;
+mod misconduct;
 mod obliviousness;
 mod private;
 mod ring;

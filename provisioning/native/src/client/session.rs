@@ -126,7 +126,7 @@ impl Session {
         let requests = requests.iter().map(|(route, body)| Ok((from_json(route)?, &**body)));
         let requests = requests.collect::<PyResult<Vec<_>>>()?;
         let replies = py.detach(|| client.exchange(&requests, &mut watching(&watcher)))?;
-        self.client = (replies.len() == requests.len()).then_some(client);
+        self.client = replies.iter().all(Result::is_ok).then_some(client);
         let convert = |reply| match reply {
             Ok::<Vec<u8>, hushgate_protocol::messages::Refusal>(body) => {
                 Ok(PyBytes::new(py, &body))

@@ -150,7 +150,7 @@ impl Peer {
         };
         let mut client = self.client.take().or_else(reopen).unwrap();
         let replies = client.exchange(requests, &mut |_| Ok(()))?;
-        self.client = (replies.len() == requests.len()).then_some(client);
+        self.client = replies.iter().all(Result::is_ok).then_some(client);
         Ok(replies)
     }
 

@@ -1,0 +1,66 @@
+//! The request for a quote. One is slow to make, so askers queue and each round answers one.
+
+use std::{
+    collections::VecDeque,
+    rc::{Rc, Weak},
+};
+
+use hushgate_link::http::Response;
+use hushgate_protocol::{
+    Hash, evidence,
+    messages::{self, Code},
+};
+
+use super::{Begun, Exchange, Routes};
+use crate::scheduler::Step;
+
+#[derive(Default)]
+pub struct Queue {
+    /// A place lapses with its connection.
+    waiting: VecDeque<Weak<()>>,
+    has_answered: bool,
+}
+
+impl Queue {
+    pub fn begin_round(&mut self) {
+        self.waiting.retain(|place| place.strong_count() > 0);
+        self.has_answered = false;
+    }
+
+    fn join(&mut self) -> Rc<()> {
+        let place = Rc::new(());
+        self.waiting.push_back(Rc::downgrade(&place));
+        place
+    }
+
+    fn take_turn(&mut self, place: &Rc<()>) -> bool {
+        let is_next = |first: &mut Weak<()>| first.as_ptr() == Rc::as_ptr(place);
+        let is_turn = !self.has_answered && self.waiting.pop_front_if(is_next).is_some();
+        self.has_answered |= is_turn;
+        is_turn
+    }
+}
+
+pub fn quote(nonce: Hash) -> Begun {
+    Ok(Box::new(Quoting { nonce, place: None }))
+}
+
+struct Quoting {
+    nonce: Hash,
+    /// Taken only once the request is whole, so that an unfinished one holds up nobody.
+    place: Option<Rc<()>>,
+}
+
+impl Exchange for Quoting {
+    fn respond(&mut self, routes: &mut Routes) -> Step<Response> {
+        let place = self.place.get_or_insert_with(|| routes.quotes.join());
+        if !routes.quotes.take_turn(place) {
+            return Ok(None);
+        }
+        let data = evidence::report_data(&routes.own_key, &self.nonce, &routes.manifest_hash());
+        match routes.platform.quote(&data) {
+            Ok(quote) => Ok(Some(messages::binary(quote))),
+            Err(error) => Err(Code::Failed.because(format!("the host gave no quote: {error}"))),
+        }
+    }
+}
