@@ -20,6 +20,8 @@ const JSON_OFFSET: usize = 4096;
 const HEADER_BYTES: usize = 16384;
 const KEY_BYTES: usize = 64;
 const STRIPES: usize = 4000;
+/// The passphrase is a random key, so more would only stall the boot.
+const MAX_ITERATIONS: u32 = 100_000;
 
 type Key = Zeroizing<[u8; KEY_BYTES]>;
 
@@ -91,7 +93,7 @@ impl Header {
         self.require(&format!("{path}/type"), "pbkdf2")?;
         self.require(&format!("{path}/hash"), "sha256")?;
         let iterations = self.field(&format!("{path}/iterations"), |value| {
-            NonZeroU32::new(value.as_u64()?.try_into().ok()?)
+            NonZeroU32::new(value.as_u64()?.try_into().ok().filter(|&it| it <= MAX_ITERATIONS)?)
         })?;
         Ok((iterations, self.bytes(&format!("{path}/salt"))?))
     }
