@@ -26,6 +26,8 @@ const IDLE_TICK: Duration = Duration::from_millis(5);
 const CONNECTIONS_PER_LINK: usize = 16;
 const WAITING_HANDSHAKES: usize = 256;
 const UNCONFIRMED_PER_KEY: usize = 8;
+/// A peer can end links faster than they are freed, so any more are freed at once.
+const ENDED_STACKS: usize = 8;
 
 /// The terms on which a key gets a link.
 #[derive(Clone, Copy, Debug)]
@@ -231,7 +233,9 @@ impl<S: Service> Listener<S> {
         for session in channel.sessions() {
             self.by_session.remove(&session.index);
         }
-        self.ended.push(channel.stack);
+        if self.ended.len() < ENDED_STACKS {
+            self.ended.push(channel.stack);
+        }
     }
 }
 
@@ -260,5 +264,49 @@ impl<S: Service> Link<S> {
             }
             goes_on
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::http::{Head, Response};
+
+    struct Open;
+
+    impl Service for Open {
+        type Exchange = ();
+
+        fn admit(&self, _: &PublicKey) -> Result<Admission, Refusal> {
+            Ok(Admission { rate: 10, links_for_key: 1, links_in_all: 1 })
+        }
+
+        fn begin(&mut self, _: &PublicKey, _: &Head) -> Result<(), Response> {
+            Ok(())
+        }
+
+        fn receive(&mut self, (): &mut (), bytes: &[u8]) -> usize {
+            bytes.len()
+        }
+
+        fn respond(&mut self, (): &mut ()) -> Option<Response> {
+            None
+        }
+
+        fn delivered(&mut self, (): ()) {}
+    }
+
+    #[test]
+    fn ended_links_do_not_pile_up() {
+        let mut listener = Listener::new(SecretKey::generate(), Open);
+        let (id, now) = ((PublicKey([1; 32]), 1), Duration::ZERO);
+        for _ in 0..100 {
+            listener.add(now, id, ([127, 0, 0, 1], 1).into()).unwrap();
+            let stack = &mut listener.links.get_mut(&id).unwrap().channel.stack;
+            (0..CONNECTIONS_PER_LINK).for_each(|_| _ = stack.listen(80));
+            listener.remove(id);
+            listener.prepare(now, now);
+        }
+        assert!(listener.ended.len() <= ENDED_STACKS);
     }
 }
