@@ -2,7 +2,7 @@ export PATH := $(PATH):$(HOME)/.cargo/bin:/usr/sbin:/sbin
 BIN := .venv/bin
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: all native programs fhe system demo test test-slow bench lint
+.PHONY: all native programs fhe system demo test test-slow bench fuzz lint
 
 all: native programs
 
@@ -45,8 +45,12 @@ bench: all
 	cargo build --release --locked --package hushgate-garbling --examples
 	$(BIN)/python -m benchmarks $(ARGS)
 
+fuzz: system
+	fuzz/run $(ARGS)
+
 lint: .venv/installed
 	cargo fmt --all --check
+	rustfmt --check --edition 2024 fuzz/src/main.rs
 	cargo clippy --release --locked --workspace --exclude hushgate-fhe --all-targets -- --deny warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
