@@ -123,7 +123,7 @@ impl Rig {
             header[10..12].copy_from_slice(&(!(sum % 0xffff) as u16).to_be_bytes());
         }
         let sealed = self.peer.encapsulate_with_session(Packet::from_bytes(frame[..].into()));
-        self.send(&sealed.ok().expect("the handshake is done").into_bytes());
+        self.send(&sealed.expect("the handshake is done").into_bytes());
     }
 
     fn tick(&mut self) {
