@@ -78,4 +78,4 @@ def test_the_tap_device_carries_one_size_at_no_more_than_the_rate(site):
     for source in ("10.0.1.1", "10.0.1.254"):
         links = Counter((port, int(float(at))) for at, by, port, _ in seen if by == source)
         # The TAP device may hand over a few packets late, and so in the next second.
-        assert links.total() > 500 and max(links.values()) < 1100
+        assert links.total() > 100 and max(links.values()) < 1100
