@@ -56,7 +56,7 @@ class Meter:
 
 
 def latency(run: Run) -> str:
-    sizes, rows = (10, 1000, 10**6), []
+    sizes, rows = (100, 10**4, 10**6), []
     files = {
         f"ax{gates}": paper_circuit(run.scratch, "AX", gates, parallel=True) for gates in sizes
     }
