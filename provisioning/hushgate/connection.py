@@ -49,7 +49,9 @@ class Connection:
             with self._explaining():
                 self._session = _native.Session(link.stream(), link.evaluator)
                 watchdog = _Watchdog(self._patience)
-                self.evidence = link.evidence or self._session.ask_for_evidence(watchdog)
+                self.evidence = link.evidence or self._session.ask_for_evidence(
+                    link.own_key, watchdog
+                )
             self._proof = trust.attest(self.evidence, manifest, provisioned=provisioned)
             self._session.trust(self._proof)
         except BaseException:

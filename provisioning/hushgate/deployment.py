@@ -80,6 +80,7 @@ class Limits(_Table):
     members: Count | None = None
     open_jobs: Count | None = None
     jobs: Count | None = None
+    group_jobs: Count | None = None
     held_bytes: Size | None = None
     member_held_bytes: Size | None = None
     group_held_bytes: Size | None = None

@@ -68,9 +68,10 @@ class Identity:
         """Attests over a system tunnel, a link that is held open, or else a new link."""
         link: Link
         if tunnel:
-            link = SystemLink(Path(tunnel), timeout or DIAL_SECONDS)
+            link = SystemLink(Path(tunnel), self.key.public, timeout or DIAL_SECONDS)
         elif endpoint:
-            link = held.HeldLink.find(self.records.folder, endpoint) or self.dial(endpoint, timeout)
+            found = held.HeldLink.find(self.records.folder, self.key.public, endpoint)
+            link = found or self.dial(endpoint, timeout)
         else:
             raise HushgateError("say where the evaluator is, with --endpoint HOST:PORT")
         return Connection(link, self.manifest, trust, timeout)

@@ -130,8 +130,8 @@ impl Jobs {
         let mut job = match self.remove(&seat.key) {
             Some(job) => job,
             None => {
-                let charges = vec![quotas.open_job(seat.caller.key)?];
-                quotas.use_job_id(seat.caller.key)?;
+                let charges = vec![quotas.open_job(&seat.caller)?];
+                quotas.use_job_id(&seat.caller)?;
                 let (opener, stage) = (seat.clone(), Stage::Gathering(Vec::new()));
                 Job { opener, expires: now + self.keep, stage, charges, detail: String::new() }
             }
@@ -151,7 +151,7 @@ impl Jobs {
         match self.status(seat).state {
             JobState::Cancelled => return Ok(()),
             JobState::Waiting if !self.open.contains_key(&seat.key) => {
-                quotas.use_job_id(seat.caller.key)?
+                quotas.use_job_id(&seat.caller)?
             }
             JobState::Waiting => {}
             _ => return Err(Code::Conflict.because(format!("job {} is past cancelling", seat.id))),

@@ -10,6 +10,9 @@ use hushgate_protocol::{
 
 use crate::roster::Caller;
 
+/// What an open job takes beside its inputs. It matters only where keys are many.
+const JOB_BYTES: u64 = 1024;
+
 #[derive(Clone, Default)]
 struct Meter(Rc<Cell<u64>>);
 
@@ -88,17 +91,24 @@ impl Quotas {
             .map_err(|refusal| Code::Busy.because(format!("busy, retry: {refusal}")))
     }
 
-    pub fn open_job(&mut self, key: PublicKey) -> Result<Charge, Refusal> {
-        let open = &self.accounts.entry(key).or_default().open_jobs;
-        Charge::default().add(open, 1, self.limits.open_jobs, "open_jobs")
+    pub fn open_job(&mut self, caller: &Caller) -> Result<Charge, Refusal> {
+        let place =
+            if caller.is_member { self.hold(caller, JOB_BYTES)? } else { Charge::default() };
+        let open = &self.accounts.entry(caller.key).or_default().open_jobs;
+        place.add(open, 1, self.limits.open_jobs, "open_jobs")
     }
 
     /// A job's ID is remembered until the evaluator stops, so this is never given back.
-    pub fn use_job_id(&mut self, key: PublicKey) -> Result<(), Refusal> {
-        let jobs = &mut self.accounts.entry(key).or_default().jobs;
+    pub fn use_job_id(&mut self, caller: &Caller) -> Result<(), Refusal> {
+        let jobs = &mut self.accounts.entry(caller.key).or_default().jobs;
         if *jobs >= self.limits.jobs {
             return Err(over_limit("jobs", self.limits.jobs, *jobs, 1));
         }
+        let (of_all, limit) = (&mut self.all_members.jobs, self.limits.group_jobs);
+        if caller.is_member && *of_all >= limit {
+            return Err(over_limit("group_jobs", limit, *of_all, 1));
+        }
+        *of_all += u64::from(caller.is_member);
         *jobs += 1;
         Ok(())
     }

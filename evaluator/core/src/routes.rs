@@ -13,7 +13,7 @@ use hushgate_link::{
     http::{Head, Response, Service},
 };
 use hushgate_protocol::{
-    Hash,
+    Hash, evidence,
     messages::{Code, Refusal},
     route::Route,
 };
@@ -29,6 +29,8 @@ use crate::{
 
 const LINKS_PER_PARTY: usize = 8;
 const LINKS_PER_MEMBER: usize = 2;
+const CONNECTIONS_PER_LINK: usize = 16;
+const CONNECTIONS_PER_MEMBERS_LINK: usize = 4;
 
 enum State {
     /// With the reason why the last attempt failed.
@@ -181,7 +183,7 @@ impl Routes {
             ring::Verdict::Ordinary(peer) => peer,
         };
         match route {
-            Route::Quote { nonce } => quotes::quote(nonce),
+            Route::Quote { nonce } => quotes::quote(evidence::asked_by(&peer, &nonce)),
             Route::Ring { request } => ring::request(self, peer, request, head),
 
             Route::Submit { job, ports } => jobs::submit(self.serving()?, &peer, job, &ports, head),
@@ -222,8 +224,12 @@ impl Service for Routes {
 
     fn admit(&self, peer: &PublicKey) -> Result<Admission, NoLink> {
         // Parties and the provider are few, and members must not be able to lock them out.
-        let assured =
-            |rate| Admission { rate, links_for_key: LINKS_PER_PARTY, links_in_all: usize::MAX };
+        let assured = |rate| Admission {
+            rate,
+            links_for_key: LINKS_PER_PARTY,
+            links_in_all: usize::MAX,
+            connections: CONNECTIONS_PER_LINK,
+        };
         let Some(Deployment { manifest, roster, .. }) = self.deployment() else {
             return (*peer == self.provider)
                 .then(|| assured(DEFAULT_RATE))
@@ -234,6 +240,7 @@ impl Service for Routes {
                 rate: manifest.rate(&caller.role),
                 links_for_key: LINKS_PER_MEMBER,
                 links_in_all: manifest.limits.links as usize,
+                connections: CONNECTIONS_PER_MEMBERS_LINK,
             }),
             Some(caller) => Ok(assured(manifest.rate(&caller.role))),
             None if *peer == self.provider => Ok(assured(manifest.network.packets_per_second)),

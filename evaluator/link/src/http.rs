@@ -77,8 +77,8 @@ impl<S: Service> Connection<S> {
     ) -> bool {
         // Enough steps for a request and one more that is pipelined behind it.
         for _ in 0..8 {
-            if !self.flush(stream) {
-                return !stream.is_over();
+            if !self.flush(now, stream) {
+                break;
             }
             let stage = std::mem::replace(&mut self.stage, Stage::Closing);
             let before = std::mem::discriminant(&stage);
@@ -87,7 +87,7 @@ impl<S: Service> Connection<S> {
                 break;
             }
         }
-        self.flush(stream);
+        self.flush(now, stream);
         !stream.is_over() && now < self.last_progress + STALL
     }
 
@@ -110,10 +110,7 @@ impl<S: Service> Connection<S> {
                 Stage::Closing
             }
             _ if stream.is_at_end() => Stage::Closing,
-            Stage::Receipt(exchange) => {
-                self.last_progress = now;
-                Stage::Receipt(exchange)
-            }
+            Stage::Receipt(exchange) => Stage::Receipt(exchange),
             Stage::Head(mut head) => {
                 if head.is_empty() {
                     self.last_progress = now;
@@ -186,11 +183,14 @@ impl<S: Service> Connection<S> {
     }
 
     /// Says whether all that was queued has gone to TCP.
-    fn flush(&mut self, stream: &mut Stream) -> bool {
+    fn flush(&mut self, now: Duration, stream: &mut Stream) -> bool {
         let mut allowance = BYTES_PER_ROUND;
         while let Some(piece) = self.outgoing.front() {
             let rest = &piece[self.sent_of_first..];
             let written = stream.write_slice(&rest[..rest.len().min(allowance)]);
+            if written > 0 {
+                self.last_progress = now;
+            }
             if written < rest.len() {
                 self.sent_of_first += written;
                 return false;

@@ -23,7 +23,6 @@ const PAUSE_AFTER: Duration = Duration::from_secs(3);
 const PAUSE_STOCK_AFTER: Duration = Duration::from_secs(30);
 const FORGET_AFTER: Duration = Duration::from_secs(120);
 const IDLE_TICK: Duration = Duration::from_millis(5);
-const CONNECTIONS_PER_LINK: usize = 16;
 const WAITING_HANDSHAKES: usize = 256;
 const UNCONFIRMED_PER_KEY: usize = 8;
 /// A peer can end links faster than they are freed, so any more are freed at once.
@@ -36,6 +35,8 @@ pub struct Admission {
     pub links_for_key: usize,
     /// The key is turned away while this many links are open in all.
     pub links_in_all: usize,
+    /// On each link. Each has buffers for half a second of traffic, both ways.
+    pub connections: usize,
 }
 
 /// A key, and the instance in its trailers (zero for a stock peer).
@@ -45,6 +46,7 @@ struct Link<S: Service> {
     channel: Channel,
     address: SocketAddr,
     connections: Vec<Connection<S>>,
+    most_connections: usize,
 }
 
 pub struct Listener<S: Service> {
@@ -207,7 +209,15 @@ impl<S: Service> Listener<S> {
         self.make_room(now, admission.links_in_all, |_| true)?;
         let local = *EVALUATOR_ADDRESS.ip();
         let channel = Channel::new(local, PEER_ADDRESS, admission.rate, id.1 == 0, now);
-        self.links.insert(id, Link { channel, address, connections: Vec::new() });
+        self.links.insert(
+            id,
+            Link {
+                channel,
+                address,
+                connections: Vec::new(),
+                most_connections: admission.connections,
+            },
+        );
         Ok(())
     }
 
@@ -249,7 +259,7 @@ impl<S: Service> Link<S> {
         self.channel.deliver(|channel, packet| {
             if let Some(caller) = tcp::caller(&packet) {
                 channel.address_cover(*EVALUATOR_ADDRESS.ip(), caller);
-                if self.connections.len() < CONNECTIONS_PER_LINK {
+                if self.connections.len() < self.most_connections {
                     let stream = channel.stack.listen(EVALUATOR_ADDRESS.port());
                     self.connections.push(Connection::new(stream, now));
                 }
@@ -278,7 +288,7 @@ mod tests {
         type Exchange = ();
 
         fn admit(&self, _: &PublicKey) -> Result<Admission, Refusal> {
-            Ok(Admission { rate: 10, links_for_key: 1, links_in_all: 1 })
+            Ok(Admission { rate: 10, links_for_key: 1, links_in_all: 1, connections: 16 })
         }
 
         fn begin(&mut self, _: &PublicKey, _: &Head) -> Result<(), Response> {
@@ -303,7 +313,7 @@ mod tests {
         for _ in 0..100 {
             listener.add(now, id, ([127, 0, 0, 1], 1).into()).unwrap();
             let stack = &mut listener.links.get_mut(&id).unwrap().channel.stack;
-            (0..CONNECTIONS_PER_LINK).for_each(|_| _ = stack.listen(80));
+            (0..16).for_each(|_| _ = stack.listen(80));
             listener.remove(id);
             listener.prepare(now, now);
         }

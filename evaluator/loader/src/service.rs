@@ -73,16 +73,17 @@ impl Service for Unlocking {
     type Exchange = Exchange;
 
     fn admit(&self, peer: &PublicKey) -> Result<Admission, NoLink> {
-        let admission = Admission { rate: DEFAULT_RATE, links_for_key: 8, links_in_all: 8 };
+        let admission =
+            Admission { rate: DEFAULT_RATE, links_for_key: 8, links_in_all: 8, connections: 4 };
         (*peer == self.arguments.provider).then_some(admission).ok_or(NoLink::Unprovisioned)
     }
 
-    fn begin(&mut self, _: &PublicKey, head: &Head) -> Result<Exchange, Response> {
+    fn begin(&mut self, peer: &PublicKey, head: &Head) -> Result<Exchange, Response> {
         match Route::parse(&head.method, &head.target) {
             _ if head.body_bytes > Provisioning::MAX_BYTES as u64 => {
                 Err(Code::Limit.because("the request is too long").into())
             }
-            Ok(Route::Quote { nonce }) => Ok(Exchange::Quote(nonce)),
+            Ok(Route::Quote { nonce }) => Ok(Exchange::Quote(evidence::asked_by(peer, &nonce))),
             Ok(Route::Provision) => Ok(Exchange::Provision(Vec::new())),
             _ => Err(Code::Conflict.because("the evaluator is not provisioned").into()),
         }

@@ -7,7 +7,7 @@ use zeroize::Zeroizing;
 
 use crate::{
     Hash,
-    evidence::Evidence,
+    evidence::{self, Evidence},
     messages::{Code, Refusal},
     route::Route,
     verifier::Attested,
@@ -36,11 +36,16 @@ impl<S: Read + Write> Unattested<S> {
         Self { stream, peer }
     }
 
-    pub fn ask_for_evidence(&mut self, watcher: Watcher) -> io::Result<Evidence> {
+    pub fn ask_for_evidence(
+        &mut self,
+        own_key: &PublicKey,
+        watcher: Watcher,
+    ) -> io::Result<Evidence> {
         let nonce = Hash(random_bytes());
         let mut wire = Wire { stream: &mut self.stream, watcher };
         wire.write_all(head(&Route::Quote { nonce }, 0, false).as_bytes())?;
         let quote = wire.reply(MAX_QUOTE_BYTES)?.ok_or(ErrorKind::InvalidData)?;
+        let nonce = evidence::asked_by(own_key, &nonce);
         Ok(Evidence { evaluator: self.peer, nonce, quote: quote.map_err(io::Error::other)? })
     }
 

@@ -24,6 +24,12 @@ pub struct Evidence {
     pub quote: Vec<u8>,
 }
 
+/// The nonce that the quote route binds. It includes the key of the link that asked, so that nobody
+/// can answer a party with a quote that it fetched over a link of its own.
+pub fn asked_by(asker: &PublicKey, nonce: &Hash) -> Hash {
+    Hash::of(&[b"hushgate asker 1".as_slice(), &asker.0, &nonce.0].concat())
+}
+
 /// The first half of a quote's report data. The second is the manifest's hash.
 pub fn binding(evaluator: &PublicKey, nonce: &Hash) -> Hash {
     Hash::of(&[b"hushgate quote 1".as_slice(), &evaluator.0, &nonce.0].concat())

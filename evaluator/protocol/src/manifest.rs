@@ -165,6 +165,8 @@ pub struct Limits {
     pub open_jobs: u64,
     /// For each key: the job IDs that it may use up in one boot.
     pub jobs: u64,
+    /// The same for all members together.
+    pub group_jobs: u64,
     /// For each party: the inputs that wait in memory, and as much again for outputs.
     pub held_bytes: u64,
     pub member_held_bytes: u64,
@@ -183,6 +185,7 @@ impl Default for Limits {
             members: 100_000,
             open_jobs: 1000,
             jobs: 1_000_000,
+            group_jobs: 5_000_000,
             held_bytes: 256 << 20,
             member_held_bytes: 16 << 20,
             group_held_bytes: 512 << 20,

@@ -61,7 +61,7 @@ pub enum AttestationError {
          that the evaluator runs, or pass --measurement if you have reason to trust it"
     )]
     Measurement { actual: Hash, trusted: String },
-    #[error("the quote is not fresh: it was made for another nonce or another evaluator's key")]
+    #[error("the quote is not fresh: it was made for another nonce, or another link's keys")]
     Replayed,
     #[error("the evaluator is not provisioned; ask the provider to run `hushgate provision`")]
     Unprovisioned,

@@ -39,7 +39,7 @@ impl Service for Echo {
     type Exchange = String;
 
     fn admit(&self, _: &PublicKey) -> Result<Admission, Refusal> {
-        Ok(Admission { rate: RATE, links_for_key: 2, links_in_all: 2 })
+        Ok(Admission { rate: RATE, links_for_key: 2, links_in_all: 2, connections: 4 })
     }
 
     fn begin(&mut self, _: &PublicKey, head: &Head) -> Result<String, Response> {

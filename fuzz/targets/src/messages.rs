@@ -24,7 +24,7 @@ pub fn run(input: &[u8]) -> bool {
     let mut stranger = Unattested::new(Replying(input), PublicKey([0; 32]));
     route(input).is_some()
         | grant(input).is_some()
-        | stranger.ask_for_evidence(&mut |_| Ok(())).is_ok()
+        | stranger.ask_for_evidence(&hushgate_link::PublicKey([0; 32]), &mut |_| Ok(())).is_ok()
 }
 
 fn route(input: &[u8]) -> Option<()> {

@@ -4,6 +4,7 @@ from typing import Protocol
 
 
 class Link(Protocol):
+    own_key: str
     evaluator: str
     """The WireGuard key at the other end."""
     evidence: str | None

@@ -40,17 +40,17 @@ def _is_same_user(local: socket.socket) -> bool:
 
 
 class HeldLink:
-    def __init__(self, folder: Path, endpoint: str) -> None:
-        self._folder, self._endpoint = folder, endpoint
+    def __init__(self, folder: Path, own_key: str, endpoint: str) -> None:
+        self._folder, self.own_key, self._endpoint = folder, own_key, endpoint
         local, evidence = self._dial()
         local.close()
         self.evidence: str | None = evidence
         self.evaluator: str = json.loads(evidence)["evaluator"]
 
     @staticmethod
-    def find(folder: Path, endpoint: str) -> "HeldLink | None":
+    def find(folder: Path, own_key: str, endpoint: str) -> "HeldLink | None":
         try:
-            return HeldLink(folder, endpoint)
+            return HeldLink(folder, own_key, endpoint)
         except (FileNotFoundError, ConnectionRefusedError):
             return None
 

@@ -12,7 +12,7 @@ class OwnLink:
 
     def __init__(self, key: _native.SecretKey, endpoint: str, rate: int, timeout: float) -> None:
         self.tunnel = _native.Tunnel(key, resolve(endpoint), rate)
-        self._public = key.public
+        self.own_key = key.public
         deadline = time.monotonic() + timeout
         try:
             while not (peer := self._peer()):
@@ -40,4 +40,4 @@ class OwnLink:
         try:
             return self.tunnel.peer()
         except NotAdmitted as error:
-            raise NotAdmitted(f"{error} (your public key is {self._public})") from None
+            raise NotAdmitted(f"{error} (your public key is {self.own_key})") from None

@@ -46,7 +46,8 @@ def interface_of(file: Path) -> str:
 class SystemLink:
     evidence: str | None = None
 
-    def __init__(self, file: Path, timeout: float) -> None:
+    def __init__(self, file: Path, own_key: str, timeout: float) -> None:
+        self.own_key = own_key
         self._interface, self._timeout = interface_of(file), timeout
         parsed = configparser.ConfigParser(interpolation=None)
         try:

@@ -22,6 +22,8 @@ use crate::{
 
 /// A chunk's inputs are wiped in one go, so there must not be too many of them.
 const CHUNK_INPUT_BYTES: usize = 128 << 10;
+/// The same for workers and streamed circuits, which gain much from long chunks.
+const LONG_CHUNK_INPUT_BYTES: usize = 1 << 20;
 /// Each chunk reads a streamed circuit anew, so those chunks are as large as this allows.
 const STREAMED_WORKING_BYTES: usize = 8 << 20;
 /// Work is counted in gates on one group of rows, each about a nanosecond.
@@ -107,6 +109,7 @@ impl Outputs {
 }
 
 /// Who evaluates the chunks.
+#[expect(clippy::large_enum_variant, reason = "there is one for each running job")]
 enum Engine {
     Here { evaluation: Option<Evaluation>, rows: Option<usize>, stream: Option<Stream> },
     Workers { gates: Arc<Resident>, away: VecDeque<mpsc::Receiver<Result<Vec<Outputs>, Refusal>>> },
@@ -136,6 +139,7 @@ impl Pass {
         let header = &circuit.header;
         let work = rows.div_ceil(LANES as u64).saturating_mul(header.gates);
         let here = Engine::Here { evaluation: None, rows: None, stream: None };
+        let row_bytes = feeds.iter().map(Feed::stride).sum::<usize>().max(1);
         let (engine, groups) = match &circuit.gates {
             Gates::Streamed(_) => {
                 (here, STREAMED_WORKING_BYTES / Evaluation::working_bytes(header, LANES))
@@ -144,19 +148,17 @@ impl Pass {
                 Engine::Workers { gates: gates.clone(), away: VecDeque::new() },
                 (WORKER_CHUNK / header.gates) as usize,
             ),
-            Gates::Resident(_) => {
-                let row_bytes = feeds.iter().map(Feed::stride).sum::<usize>().max(1);
-                (
-                    here,
-                    Evaluation::preferred_rows(header).min(CHUNK_INPUT_BYTES / row_bytes) / LANES,
-                )
-            }
+            Gates::Resident(_) => (
+                here,
+                Evaluation::preferred_rows(header).min(CHUNK_INPUT_BYTES / row_bytes) / LANES,
+            ),
         };
         Self {
             circuit: circuit.clone(),
             platform: platform.clone(),
             feeds,
-            chunk_rows: groups.clamp(1, 256) * LANES,
+            chunk_rows: groups.min(LONG_CHUNK_INPUT_BYTES / row_bytes / LANES).clamp(1, 256)
+                * LANES,
             rows_to_start: rows,
             rows_to_sink: rows,
             engine,

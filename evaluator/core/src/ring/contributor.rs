@@ -127,7 +127,7 @@ impl Contributor {
                 return Err(used_up("already has a different submission for this input"));
             }
             Some(_) => {}
-            None => quotas.use_job_id(seat.caller.key)?,
+            None => quotas.use_job_id(&seat.caller)?,
         }
         self.sent.insert(seat.key, Sent { rows, roster: masks.roster, finisher });
         let job = format!("{}/{}", seat.function.name, seat.id);

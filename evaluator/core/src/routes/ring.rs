@@ -57,7 +57,11 @@ pub fn screen(
         }
         (Role::Contributor(_), Route::Submit { ports, .. }) if is_own => {
             let upload = Upload::begin(deployment, seat.clone(), ports, head.body_bytes)?;
-            Box::new(Contributing { seat, job: job.clone(), stage: Stage::Summing(upload) })
+            Box::new(Contributing {
+                seat,
+                job: job.clone(),
+                stage: Stage::Summing(Box::new(upload)),
+            })
         }
         (Role::Contributor(contributor), _) if is_own => {
             Box::new(contributor.forward(&seat, route, Default::default())?)
@@ -209,7 +213,7 @@ struct Contributing {
 }
 
 enum Stage {
-    Summing(Upload),
+    Summing(Box<Upload>),
     Waiting { summed: Submission, until: Duration },
     Masking { task: Task<Masking>, roster: Hash },
     Sending(Call),

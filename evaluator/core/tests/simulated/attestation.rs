@@ -15,9 +15,16 @@ use serde_json::json;
 use crate::support::*;
 
 fn evidence(world: &World) -> Evidence {
+    evidence_for(world, "provider")
+}
+
+/// Fetched over the provider's link, for a peer who takes that link for its own.
+fn evidence_for(world: &World, asker: &str) -> Evidence {
     let index = world.dial(&world.plan.keys["provider"]);
     let evaluator = world.link_up(index).unwrap();
-    Unattested::new(world.stream(index), evaluator).ask_for_evidence(&mut |_| Ok(())).unwrap()
+    Unattested::new(world.stream(index), evaluator)
+        .ask_for_evidence(&world.plan.keys[asker].public(), &mut |_| Ok(()))
+        .unwrap()
 }
 
 #[test]
@@ -38,6 +45,8 @@ fn each_field_of_good_evidence_matters() {
     assert_eq!(attest(&replayed, manifest, &policy()).unwrap_err(), AttestationError::Replayed);
     let relayed = Evidence { evaluator: SecretKey::generate().public(), ..good.clone() };
     assert_eq!(attest(&relayed, manifest, &policy()).unwrap_err(), AttestationError::Replayed);
+    let forwarded = evidence_for(&world, "alice");
+    assert_eq!(attest(&forwarded, manifest, &policy()).unwrap_err(), AttestationError::Replayed);
     let other = world.plan.clone().with("functions/xor/max_rows", 100_001);
     assert_refused(
         attest(&good, Some(Hash::of(&other.manifest_bytes())), &policy()),

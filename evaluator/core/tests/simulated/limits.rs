@@ -96,6 +96,38 @@ fn members_past_the_limit_of_links_are_told_to_retry_and_parties_still_get_in() 
 }
 
 #[test]
+fn members_together_have_limits_of_their_own() {
+    let world = World::serving(
+        Plan::new().with("limits/group_jobs", 3).with("limits/group_held_bytes", 2500),
+    );
+    let keys = [(); 3].map(|()| SecretKey::generate());
+    world.party("provider").enrol(&keys.each_ref()).unwrap();
+    let [mut first, mut second, mut third] = keys.map(|key| world.member(&key).unwrap());
+    first.submit("quote", "1", &[1, 2]).unwrap();
+    second.submit("quote", "1", &[1, 2]).unwrap();
+    assert_refused(third.submit("quote", "1", &[1, 2]), "group_held_bytes");
+    for member in [&mut first, &mut third] {
+        member.ask(Route::Cancel { job: job("quote", "1") }, &[]).unwrap();
+    }
+    assert_refused(third.submit("quote", "2", &[1, 2]), "group_jobs of 3");
+    world.party("alice").submit("xor", "1", &[1; 16]).unwrap();
+}
+
+#[test]
+fn a_peer_that_never_reads_its_answer_loses_the_connection() {
+    let world = World::serving(Plan::new().slow());
+    let mut bob = world.party("bob");
+    world.party("alice").submit("xor", "1", &[1; 16]).unwrap();
+    bob.submit("xor", "1", &vec![1; 320_000]).unwrap();
+    let (mut stream, mut answer) = (world.stream(bob.index), Vec::new());
+    let route = Route::Outputs { job: job("xor", "1"), wait_seconds: 9 };
+    stream.write_all(client::head(&route, 0, false).as_bytes()).unwrap();
+    world.pass(seconds(160));
+    stream.read_to_end(&mut answer).unwrap();
+    assert!(answer.len() < 320_000);
+}
+
+#[test]
 fn one_partys_long_jobs_do_not_hold_up_anothers_short_one() {
     let world = World::serving(Plan::new().with("network/packets_per_second", 10_000));
     let (mut alice, mut bob) = (world.party("alice"), world.party("bob"));

@@ -102,10 +102,16 @@ impl Session {
         })
     }
 
-    fn ask_for_evidence(&mut self, py: Python, watcher: Py<PyAny>) -> PyResult<String> {
+    fn ask_for_evidence(
+        &mut self,
+        py: Python,
+        own_key: &str,
+        watcher: Py<PyAny>,
+    ) -> PyResult<String> {
+        let own_key = own_key.parse().map_err(failure)?;
         let peer =
             self.unattested.as_mut().ok_or_else(|| failure("the peer is attested already"))?;
-        to_json(&py.detach(|| peer.ask_for_evidence(&mut watching(&watcher)))?)
+        to_json(&py.detach(|| peer.ask_for_evidence(&own_key, &mut watching(&watcher)))?)
     }
 
     fn trust(&mut self, proof: &Attested) -> PyResult<()> {

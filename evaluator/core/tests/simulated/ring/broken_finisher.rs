@@ -34,7 +34,7 @@ impl Service for Broken {
     type Exchange = Received;
 
     fn admit(&self, _: &PublicKey) -> Result<Admission, Refusal> {
-        Ok(Admission { rate: 1000, links_for_key: 8, links_in_all: 64 })
+        Ok(Admission { rate: 1000, links_for_key: 8, links_in_all: 64, connections: 16 })
     }
 
     fn begin(&mut self, peer: &PublicKey, head: &Head) -> Result<Received, Response> {

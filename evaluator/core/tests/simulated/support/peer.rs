@@ -123,7 +123,7 @@ impl Peer {
         let index = world.dial(key);
         let evaluator = world.link_up(index)?;
         let mut stranger = Unattested::new(world.stream(index), evaluator);
-        let evidence = stranger.ask_for_evidence(&mut |_| Ok(())).unwrap();
+        let evidence = stranger.ask_for_evidence(&key.public(), &mut |_| Ok(())).unwrap();
         let proof =
             verifier::attest(&evidence, manifest, &policy()).map_err(|error| error.to_string())?;
         Ok(Self {

@@ -120,11 +120,13 @@ impl Disk for Machine {
     }
 }
 
+type Queue = BTreeMap<(Duration, usize), (u16, Vec<u8>)>;
+
 pub struct Wire {
     pub network: Network,
     random: ChaCha8Rng,
     /// For each port, datagrams and their senders by time of arrival.
-    queues: BTreeMap<u16, BTreeMap<(Duration, usize), (u16, Vec<u8>)>>,
+    queues: BTreeMap<u16, Queue>,
     /// Every datagram that was sent: when, from, to, and its bytes' length.
     pub sent: Vec<(Duration, u16, u16, usize)>,
 }
