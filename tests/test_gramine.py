@@ -40,7 +40,7 @@ def test_the_whole_job_without_sgx(tmp_path):
 
 
 @needs("gramine-sgx-sign")
-def test_one_measurement_for_any_deployment_and_another_for_other_code(tmp_path, monkeypatch):
+def test_one_measurement_for_any_deployment_and_another_for_other_code(tmp_path):
     ours = runtimes.measurement("gramine")
     assert re.fullmatch("[0-9a-f]{64}", ours)
     assert runtimes.trusted_measurements(on_hardware=True, with_loader=True) == [ours]
@@ -50,8 +50,7 @@ def test_one_measurement_for_any_deployment_and_another_for_other_code(tmp_path,
         assert ours in prepared.notice
 
     (tmp_path / "changed").write_bytes(installation.EVALUATOR.read_bytes() + b"\0")
-    monkeypatch.setattr(installation, "EVALUATOR", tmp_path / "changed")
-    assert gramine.measurement.__wrapped__() != ours
+    assert gramine.measurement(tmp_path / "changed") != ours
 
 
 @needs("gramine-sgx")
