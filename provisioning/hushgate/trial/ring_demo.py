@@ -11,6 +11,8 @@ from hushgate.trial.example import Example
 from hushgate.trial.relay import Relay
 
 _PLACEMENT = 'placement = "ring"'
+# Five evaluators and the relay between them have to fit on one small machine.
+_FEW_TICKS = "[network]\npackets_per_second = 100\n\n[store]\nsize = '2 MiB'\ntick_ms = 10\n"
 
 
 class RingDemo(Demo):
@@ -20,7 +22,8 @@ class RingDemo(Demo):
         self._say("This is a rehearsal without SGX: here a host could simply read its evaluator.")
         self._heading("provider", f"adds one line to the function, {_PLACEMENT}, and builds")
         file, heading = self._folder / "deployment.toml", f"[functions.{example.name}]\n"
-        file.write_text(file.read_text().replace(heading, f"{heading}{_PLACEMENT}\n"))
+        text = file.read_text().replace(heading, f"{heading}{_PLACEMENT}\n")
+        file.write_text(text.partition("[network]")[0] + _FEW_TICKS)
         self._command(["build", file.name], {})
         with (
             Cluster(self._folder, parties) as cluster,
