@@ -11,7 +11,7 @@ use hushgate_protocol::{
     messages::{self, Code},
 };
 
-use super::{Begun, Exchange, Routes};
+use super::{Begun, Exchange, Routes, ready};
 use crate::scheduler::Step;
 
 #[derive(Default)]
@@ -42,25 +42,33 @@ impl Queue {
 }
 
 pub fn quote(nonce: Hash) -> Begun {
-    Ok(Box::new(Quoting { nonce, place: None }))
-}
-
-struct Quoting {
-    nonce: Hash,
-    /// Taken only once the request is whole, so that an unfinished one holds up nobody.
-    place: Option<Rc<()>>,
-}
-
-impl Exchange for Quoting {
-    fn respond(&mut self, routes: &mut Routes) -> Step<Response> {
-        let place = self.place.get_or_insert_with(|| routes.quotes.join());
-        if !routes.quotes.take_turn(place) {
-            return Ok(None);
-        }
-        let data = evidence::report_data(&routes.own_key, &self.nonce, &routes.manifest_hash());
+    in_turn(move |routes| {
+        let data = evidence::report_data(&routes.own_key, &nonce, &routes.manifest_hash());
         match routes.platform.quote(&data) {
-            Ok(quote) => Ok(Some(messages::binary(quote))),
+            Ok(quote) => ready(messages::binary(quote)),
             Err(error) => Err(Code::Failed.because(format!("the host gave no quote: {error}"))),
         }
+    })
+}
+
+/// Queues to make or check a quote, and then goes on as the exchange that `slow` gives.
+pub fn in_turn(slow: impl FnOnce(&mut Routes) -> Begun + 'static) -> Begun {
+    Ok(Box::new(Queuing { slow: Some(slow), place: None, next: Box::new(None) }))
+}
+
+struct Queuing<F> {
+    slow: Option<F>,
+    /// Taken only once the request is whole, so that an unfinished one holds up nobody.
+    place: Option<Rc<()>>,
+    next: Box<dyn Exchange>,
+}
+
+impl<F: FnOnce(&mut Routes) -> Begun> Exchange for Queuing<F> {
+    fn respond(&mut self, routes: &mut Routes) -> Step<Response> {
+        let place = self.place.get_or_insert_with(|| routes.quotes.join());
+        if let Some(slow) = self.slow.take_if(|_| routes.quotes.take_turn(place)) {
+            self.next = slow(routes)?;
+        }
+        self.next.respond(routes)
     }
 }

@@ -15,7 +15,7 @@ use hushgate_protocol::{
     verifier::Attested,
 };
 
-use super::{Begun, Exchange, Routes, State, done, jobs, ready, with_body};
+use super::{Begun, Exchange, Routes, State, done, jobs, quotes, ready, with_body};
 use crate::{
     deployment::Deployment,
     jobs::{Content, Part, Seat, Submission, Upload},
@@ -120,10 +120,7 @@ fn from_sibling(
     }
     let key = deployment.manifest.parties[&party];
     let begun = match request {
-        Some(Request::Greet { nonce }) => {
-            let credential = finisher.owner.credential(*nonce, &*deployment.platform)?;
-            ready(messages::json(&Greeting { credential, challenge: finisher.challenge(&party) }))
-        }
+        Some(Request::Greet { nonce }) => greet(party, *nonce),
         Some(Request::Present) => present(peer, party, head),
         Some(Request::Standing) => ready(messages::json(&finisher.standing())),
         Some(Request::Credentials) => ready(finisher.credentials()),
@@ -173,6 +170,14 @@ fn as_contributor(routes: &mut Routes) -> Result<(&mut Deployment, &mut Contribu
     }
 }
 
+fn greet(party: String, nonce: Hash) -> Begun {
+    quotes::in_turn(move |routes| {
+        let (deployment, finisher) = as_finisher(routes)?;
+        let credential = finisher.owner.credential(nonce, &*deployment.platform)?;
+        ready(messages::json(&Greeting { credential, challenge: finisher.challenge(&party) }))
+    })
+}
+
 fn present(peer: PublicKey, party: String, head: &Head) -> Begun {
     struct Presenting(Aside<Attested>, Arc<Vec<u8>>);
 
@@ -184,18 +189,22 @@ fn present(peer: PublicKey, party: String, head: &Head) -> Begun {
         }
     }
 
-    with_body(head, MAX_MESSAGE_BYTES, move |routes, body| {
-        let (now, body) = (routes.now, Arc::new(body.to_vec()));
+    let check = move |routes: &mut Routes, body: Arc<Vec<u8>>| -> Begun {
+        let now = routes.now;
         let (deployment, finisher) = as_finisher(routes)?;
         let (owner, text) = (finisher.owner.clone(), body.clone());
         let asked = (peer, finisher.challenge(&party));
-        let check = aside(&*deployment.platform, move || {
+        let outcome = aside(&*deployment.platform, move || {
             let credential = serde_json::from_slice(&text).map_err(|error| {
                 Code::Invalid.because(format!("this is no credential: {error}"))
             })?;
             owner.verify_peer(now, &party, &credential, asked)
         });
-        Ok(Box::new(Presenting(check, body)))
+        Ok(Box::new(Presenting(outcome, body)))
+    };
+    with_body(head, MAX_MESSAGE_BYTES, move |_, body| {
+        let body = Arc::new(body.to_vec());
+        quotes::in_turn(move |routes| check(routes, body))
     })
 }
 
