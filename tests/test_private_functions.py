@@ -129,6 +129,7 @@ def test_the_build_does_not_depend_on_the_secret_function(site):
     "text",
     [
         "{0} Erin Doe\n{1} Frank\n",
+        "Erin\xa0Doe,{0},,checked\nFrank,{1},2,\n",
         "\ufeffOur customers\r\n\r\nName;Key\r\nErin Doe;{0}\r\n;\r\nFrank;{1}\r\n",
         '"name","key"\n"Erin Doe","{0}"\n# left in May\n"Frank" , "{1}"',
     ],

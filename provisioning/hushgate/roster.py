@@ -47,7 +47,7 @@ class Roster:
 
 
 def read_members(path: Path) -> dict[str, str]:
-    """Names by key, from lines that each hold one public key and perhaps a name.
+    """Names by key, from lines that each hold one public key; a name is the first other cell.
 
     Lines above the first key are a title or a header, unless they hold a damaged key.
     """
@@ -58,14 +58,16 @@ def read_members(path: Path) -> dict[str, str]:
     members: dict[str, str] = {}
     for number, line in enumerate(lines, 1):
         keys = _KEY.findall(line)
-        rest = _KEY.sub("", line).strip(" \t,;").replace('""', "").strip(" \t,;")
+        separator = next((it for it in ";\t" if it in line), ",")
+        cells = next(csv.reader([_KEY.sub("", line)], delimiter=separator, skipinitialspace=True))
+        name = next(filter(None, (" ".join(cell.split()) for cell in cells)), "")
         is_heading = not members and not re.search(r"[A-Za-z0-9+/]{30}", line)
-        if line.lstrip().startswith("#") or (not keys and (not rest or is_heading)):
+        if line.lstrip().startswith("#") or (not keys and (not name or is_heading)):
             continue
         if len(keys) != 1 or not re.search(rf"(?<![A-Za-z0-9+/]){re.escape(keys[0])}", line):
             raise HushgateError(f"{path}, line {number}: expected one public key of 44 characters")
         _native.public_key_bytes(keys[0])
-        members[keys[0]] = ",".join(next(csv.reader([rest]))).strip()
+        members[keys[0]] = name
     if not members:
         raise HushgateError(f"{path} holds no public key")
     return members
