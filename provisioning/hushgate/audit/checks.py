@@ -83,10 +83,14 @@ def datagram_ticks(recording: Recording) -> Finding:
             rounds.append([])
         else:
             rounds[-1].append(call)
+    # The provider's link can linger into the first phase, if its farewell was lost.
+    links = {call.peer for call in recording.during(phases[-1]) if call.name == "sendto"}
     faults = sent = 0
     for calls in rounds[1:-1]:
         sends = Counter(
-            it.peer for it in calls if it.name == "sendto" and it.size == _native.DATAGRAM_BYTES
+            it.peer
+            for it in calls
+            if it.name == "sendto" and it.size == _native.DATAGRAM_BYTES and it.peer in links
         )
         is_tick = any(it.name == "pread64" for it in calls)
         faults += max(sends.values(), default=0) > 1 or (
