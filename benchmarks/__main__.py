@@ -1,4 +1,4 @@
-"""Runs every section and writes docs/benchmarks.md, or runs some and prints them."""
+"""Runs sections and prints them. A run of all of them also writes docs/benchmarks.md."""
 
 import importlib
 import os
@@ -31,7 +31,7 @@ def introduction() -> str:
     )
     return (
         "# Benchmarks\n\n"
-        "`make bench` writes this page. Compare figures only with others on it: they come from one "
+        "`make bench` writes this page. Compare figures only within a section: each comes from one "
         "run. `make bench ARGS=engine` prints one section, and `ARGS=--help` lists the rest.\n\n"
         f"Hardware: {name} (family {family}, model {model}), {os.cpu_count()} cores, "
         f"{'with' if ' avx2 ' in details else 'without'} AVX2, {platform.system()}. "
@@ -60,9 +60,8 @@ def main(names: tuple[str, ...], circuits: Path, emp_tool: Path | None) -> None:
             if name in names or not names:
                 click.echo(f"Measuring: {name}", err=True)
                 parts.append(section.measure(run).strip() + "\n")
-    if names:
-        click.echo("\n".join(parts))
-    else:
+                click.echo(parts[-1])
+    if not names:
         PAGE.write_text("\n".join(parts))
         click.echo(f"Wrote {PAGE}", err=True)
 

@@ -188,22 +188,24 @@ def growth(run: Run) -> str:
         with deployed(
             run, FUNCTION.format("alice", "bob") + "[network]\npackets_per_second = 5000"
         ) as rehearsal:
+            # Forgets the peak that boot reached.
+            Path(f"/proc/{rehearsal.process.pid}/clear_refs").write_text("5")
             function, before = rehearsal.manifest.function("add"), megabytes(rehearsal)
             data = rehearsal.made_up(function, count, np.random.default_rng(0))
             seconds, grown = (
                 seconds_of(partial(rehearsal.run, function, data)),
                 megabytes(rehearsal) - before,
             )
-        first = first or (seconds, grown)
+        first = first or seconds
         rows.append(
             [
                 f"{count:,}",
                 duration(seconds),
-                f"{seconds / first[0]:.1f}x",
+                f"{seconds / first:.1f}x",
                 f"{grown:.1f} MB",
-                f"{grown / first[1]:.1f}x",
+                f"{grown * 1e6 / count:.0f}",
             ]
         )
     return "**Ten times the rows.** One job of two columns, at 5,000 packets a second.\n\n" + table(
-        ["Rows", "Time", "Ratio", "Memory added", "Ratio"], rows
+        ["Rows", "Time", "Ratio", "Memory added", "Bytes a row"], rows
     )

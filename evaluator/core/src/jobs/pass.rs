@@ -146,7 +146,8 @@ impl Pass {
             }
             Gates::Resident(gates) if platform.workers() > 0 && work >= WORTH_WORKERS => (
                 Engine::Workers { gates: gates.clone(), away: VecDeque::new() },
-                (WORKER_CHUNK / header.gates) as usize,
+                (Evaluation::preferred_rows(header) / LANES)
+                    .max((WORKER_CHUNK / header.gates) as usize),
             ),
             Gates::Resident(_) => (
                 here,
