@@ -7,10 +7,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import hushgate
-from hushgate import fhe, installation, tables
-from hushgate.party import Job, Party
+from hushgate import installation, tables
+from hushgate.fhe import HomomorphicClient
+from hushgate.job import Job
+from hushgate.party import client_of
 from hushgate.trial import local
 from hushgate.trial.protected import COMPARISON
 
@@ -51,11 +54,11 @@ def measure(run: Run) -> str:
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
     ) as bare:
         for workers in (1, max(2, len(os.sched_getaffinity(0)))):
-            with _serving(folder, workers) as party:
+            with _serving(folder, workers) as client:
                 start = time.perf_counter()
-                _owner(party, "unused").offer_key()
-                firsts.append((time.perf_counter() - start, _job(party, f"{workers}-first")))
-                pairs = [(_job(party, f"{workers}-{it}"), _bare(bare)) for it in range(ROUNDS)]
+                client.offer_key(Job.named(client.identity, "compare", "unused"))
+                firsts.append((time.perf_counter() - start, _job(client, f"{workers}-first")))
+                pairs = [(_job(client, f"{workers}-{it}"), _bare(bare)) for it in range(ROUNDS)]
             medians = (duration(statistics.median(side)) for side in zip(*pairs, strict=True))
             ratio = statistics.median(job / alone for job, alone in pairs)
             rows.append([str(workers), *medians, f"{ratio:.2f}"])
@@ -75,28 +78,24 @@ one worker it took {duration(first_job)}.
 
 
 @contextmanager
-def _serving(folder: Path, workers: int) -> Iterator[Party]:
+def _serving(folder: Path, workers: int) -> Iterator[HomomorphicClient]:
     out, endpoint = folder / "out", local.free_endpoint()
     with local.running(folder, endpoint, (), {"HUSHGATE_WORKERS": str(workers)}):
         hushgate.provision(out, key=folder / "provider", endpoint=endpoint, allow_simulated=True)
         with hushgate.connect(
             out / "manifest.json", key=folder / "alice", endpoint=endpoint, allow_simulated=True
         ) as party:
-            yield party
+            yield cast(HomomorphicClient, client_of(party))
 
 
-def _owner(party: Party, id: str) -> fhe.Owner:
-    return fhe.Owner(party, Job.named(party._identity, "compare", id, None))
-
-
-def _job(party: Party, id: str) -> float:
-    owner, ports = _owner(party, id), party.manifest.function("compare").inputs()
-    encrypted = owner.encrypt(tables.pack(ports, {"a": 2**31 - 1, "b": -(2**31)}))
-    party._submit(owner.carried, encrypted, (), None, wait=False, again=False)
+def _job(client: HomomorphicClient, id: str) -> float:
+    job = Job.named(client.identity, "compare", id)
+    packed = tables.pack(job.function.inputs(), {"a": 2**31 - 1, "b": -(2**31)})
+    client.submit(job, packed, wait=False)
     start = time.perf_counter()
-    party._status(owner.carried.request("job_status", wait_seconds=60))
+    client.status(job, wait_seconds=60)
     seconds = time.perf_counter() - start
-    if not owner.result()["a_is_richer"].all():
+    if not client.result(job)["a_is_richer"].all():
         raise AssertionError("the comparison is wrong")
     return seconds
 

@@ -10,6 +10,7 @@ from typing import cast
 import numpy as np
 from hushgate import installation
 from hushgate._native import Session
+from hushgate.party import client_of
 from hushgate.trial.relay import Relay
 
 from benchmarks.deployed import (
@@ -67,8 +68,9 @@ def latency(run: Run) -> str:
                 Relay(rehearsal.endpoint, round_trip / 2) as relay,
                 rehearsal.connect("bob", relay.endpoint) as bob,
             ):
-                meter = Meter(bob._connection._session)
-                bob._connection._session = cast(Session, meter)
+                connection = client_of(bob).connection
+                meter = Meter(connection.session)
+                connection.session = cast(Session, meter)
                 for name, gates in zip(files, sizes, strict=True):
                     whole, on_link = [], []
                     for job in itertools.islice(_IDS, 15):
@@ -160,7 +162,7 @@ def joint_statistics(run: Run) -> str:
             study, idle = rehearsal.manifest.function("study"), megabytes(rehearsal)
             data = rehearsal.made_up(study, count, np.random.default_rng(0))
             seconds = seconds_of(partial(rehearsal.run, study, data))
-            row_bytes = 1 + sum((port.bits + 7) // 8 for port in study.inputs())
+            row_bytes = 1 + sum(port.byte_length for port in study.inputs())
             carried = count * row_bytes / (RATE * TUNNEL_BYTES)
             rows.append(
                 [

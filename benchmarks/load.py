@@ -12,7 +12,8 @@ from pathlib import Path
 import hushgate
 import numpy as np
 from hushgate._native import SecretKey
-from hushgate.party import Job, Party
+from hushgate.job import Job
+from hushgate.party import Party, client_of
 from hushgate.trial.rehearsal import Rehearsal
 from hushgate.trial.relay import Relay
 
@@ -67,7 +68,7 @@ def pestered(rehearsal: Rehearsal) -> Iterator[None]:
                     junk.sendto(start + os.urandom(length - len(start)), (host, int(port)))
 
     with ExitStack() as stack:
-        link = rehearsal.parties["pest"]._connection.link
+        link = client_of(rehearsal.parties["pest"]).connection.link
         for _ in range(8):
             stack.enter_context(socket.socket(fileno=link.stream())).sendall(b"PUT /v1/jobs/add/")
         thread = threading.Thread(target=send_junk)
@@ -140,11 +141,10 @@ def jobs(run: Run) -> str:
     rows, wrong, first = [], 0, None
     with deployed(run, tables, ["alice", "bob", "pest"]) as rehearsal, pestered(rehearsal):
         start, function = time.perf_counter(), rehearsal.manifest.function("add")
-        alice, bob = (rehearsal.parties[name]._connection for name in ("alice", "bob"))
+        alice, bob = (client_of(rehearsal.parties[name]).connection for name in ("alice", "bob"))
         for done in range(BATCH, JOBS + 1, BATCH):
             batch = {
-                number: Job(function, "bob", str(number), None)
-                for number in range(done - BATCH, done)
+                number: Job(function, "bob", str(number)) for number in range(done - BATCH, done)
             }
             for party, factor in ((alice, 1), (bob, 2)):
                 party.exchange(

@@ -46,12 +46,7 @@ def _rows_a_second(run: Run, count: int) -> float:
     a, b = np.random.default_rng(count).integers(0, 1 << 32, (2, ROWS))
     seconds = []
     with Cluster(folder, [str(index) for index in range(count)]) as cluster:
-        cluster.serve()
-        # One evaluator is used the ordinary way, so that it pays nothing for splitting.
-        alice, bob = (
-            cluster.replicas(name) if count > 1 else cluster.party(name, "0")
-            for name in ("alice", "bob")
-        )
+        alice, bob = map(cluster.serve().replicas, ("alice", "bob"))
         with alice, bob, ThreadPoolExecutor(1) as pool:
             for job in map(str, range(REPEATS)):
                 start = time.perf_counter()

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 from hushgate import contributions
+from hushgate.client import Client
 from hushgate.connection import Connection
+from hushgate.job import Job
 from hushgate.manifest import Function
-from hushgate.party import Job, Party
+from hushgate.party import Party, client_of
 from hushgate.trial.cluster import Cluster
 from hushgate.trust import Trust
 
@@ -88,17 +90,17 @@ def _sums_a_second(parties: Sequence[Party], reader: Party, name: str) -> float:
     (port,), (output,), limit = function.inputs(), function.outputs(), _limit(function)
     vectors = [port.random(np.random.default_rng(seed), 1) for seed in range(len(parties))]
     expected = output.encode_column(np.sum(vectors, axis=0, dtype=np.uint64))
-    jobs = [Job(function, "reader", str(id), None) for id in range(JOBS + round(limit))]
+    jobs = [Job(function, "reader", str(id)) for id in range(JOBS + round(limit))]
 
-    def lane(party: Party, vector: Any, first: int) -> None:
+    def lane(client: Client, vector: Any, first: int) -> None:
         # Jobs that start together would all want the same link at the same time.
         time.sleep(first / limit)
         packed = {} if vector is None else {port.name: port.encode_column(vector)}
         parts = contributions.parts(function, "p0", packed, split=False)
         for job in jobs[first::JOBS_AT_ONCE]:
             if parts:
-                party._connection.exchange(job.request("submit", parts[0].content, ports=[]))
-            elif not np.array_equal(party._await(job, [], 1)[output.name], expected):
+                client.connection.exchange(job.request("submit", parts[0].content, ports=[]))
+            elif not np.array_equal(client.wait(job)[output.name], expected):
                 raise RuntimeError(f"{name} gave a wrong total")
 
     lanes = [
@@ -112,8 +114,8 @@ def _sums_a_second(parties: Sequence[Party], reader: Party, name: str) -> float:
     return len(jobs) / (time.perf_counter() - start)
 
 
-def _another_stream(party: Party) -> Party:
+def _another_stream(party: Party) -> Client:
     """A second connection inside the same link."""
-    connection = party._connection
-    shared = Connection(connection.link, party.manifest, Trust(allow_simulated=True), None)
-    return Party(party._identity, shared, None)
+    first = client_of(party)
+    shared = Connection(first.connection.link, party.manifest, Trust(allow_simulated=True), None)
+    return Client(first.identity, shared, None)

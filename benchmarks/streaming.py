@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 from hushgate import load_circuit
+from hushgate.party import client_of
 from hushgate.ports import Array
 from hushgate.trial.rehearsal import Rehearsal
 from hushgate.trial.relay import Relay
@@ -82,7 +83,8 @@ def large_input(run: Run) -> tuple[list[str], dict[str, list[str]]]:
         run, two_party("job", run.scratch / "search.py", rows) + SETTINGS.format(300)
     ) as rehearsal:
         rehearsal.parties["bob"].close()
-        rehearsal.parties["alice"].inputs._put("table", "job", {"in0": values}, None)
+        function = rehearsal.manifest.function("job")
+        client_of(rehearsal.parties["alice"]).store.put("table", function, {"in0": values})
         rehearsal.parties["alice"].submit("job", "1", stored=["table"], wait=False)
         return watched(
             rehearsal,

@@ -13,7 +13,8 @@ from hushgate import HushgateError, Refused, fhe, installation, tables
 from hushgate.audit import checks, recording
 from hushgate.connection import Connection
 from hushgate.contributions import Part
-from hushgate.party import Job
+from hushgate.job import Job
+from hushgate.party import client_of
 from hushgate.trial import local
 from hushgate.trial.protected import COMPARISON
 from random_circuits import random_circuit
@@ -95,10 +96,12 @@ def alice(blind):
 
 
 def prepared(party, id, a=1, b=2):
-    job = Job.named(party._identity, "compare", id, None)
-    owner = fhe.Owner(party, job)
-    owner.offer_key()
-    return owner, owner.encrypt(tables.pack(job.function.inputs(), {"a": a, "b": b}))
+    """The client, and a job of ciphertexts with its inputs."""
+    client = client_of(party)
+    job = Job.named(client.identity, "compare", id)
+    client.offer_key(job)
+    packed = tables.pack(job.function.inputs(), {"a": a, "b": b})
+    return client, client.carried(job), client.encrypt(job, packed)
 
 
 @pytest.mark.slow
@@ -151,10 +154,10 @@ class TestOptInBuild:
 
     @pytest.mark.parametrize("change", [-3224, -1, 1])
     def test_a_ciphertext_of_the_wrong_size_is_refused(self, alice, change):
-        owner, encrypted = prepared(alice, "size")
+        client, job, encrypted = prepared(alice, "size")
         body = (encrypted["a"].tobytes() + b"\0")[: encrypted["a"].size + change]
         with pytest.raises(Refused, match="wrong length"):
-            alice._connection.exchange(owner.carried.request("submit", body, ports=["a"]))
+            client.connection.exchange(job.request("submit", body, ports=["a"]))
 
     @pytest.mark.parametrize(
         ("offset", "cause"),
@@ -166,11 +169,11 @@ class TestOptInBuild:
         ],
     )
     def test_a_ciphertext_of_the_wrong_kind_is_refused(self, alice, offset, cause):
-        owner, encrypted = prepared(alice, f"kind{offset}")
+        client, job, encrypted = prepared(alice, f"kind{offset}")
         encrypted["b"] = encrypted["b"].copy()
         encrypted["b"][0, offset] ^= 2
         with pytest.raises(Refused, match=f"input b is refused.*{cause}"):
-            alice._submit(owner.carried, encrypted, (), None, wait=True, again=False)
+            client.submit(job, encrypted)
 
     def test_the_measurement_is_its_own(self, blind, alice):
         assert alice.report["measurement"] == blind.run("alice", "measurement --fhe").strip()
@@ -180,27 +183,25 @@ class TestOptInBuild:
 
     def test_a_key_of_other_parameters_is_refused_and_a_new_key_takes_over(self, blind):
         with blind.party("alice", state=blind.folder / "new", timeout=600) as alice:
-            owner, encrypted = prepared(alice, "old-key")
-            port = owner.carried.function.inputs()[-1]
-            key = bytearray(fhe._tool("evaluation-key", given=owner._secret()))
+            client, job, encrypted = prepared(alice, "old-key")
+            port = job.function.inputs()[-1]
+            key = bytearray(fhe._tool("evaluation-key", given=client._secret()))
             key[12] = 2
             alice.inputs.delete(fhe.STORED_KEY)
-            alice.inputs._store(fhe.STORED_KEY, Part([port], 1, bytes(key)))
+            client.store.put_part(fhe.STORED_KEY, Part([port], 1, bytes(key)))
             with pytest.raises(Refused, match=r"evaluation_key is refused.*other parameters"):
-                alice._submit(
-                    owner.carried, encrypted, [fhe.STORED_KEY], None, wait=True, again=False
-                )
+                client.submit(job, encrypted, [fhe.STORED_KEY])
             alice.inputs.delete(fhe.STORED_KEY)
             assert alice.submit("compare", "new-key", {"a": 2, "b": 1})["a_is_richer"].all()
 
     def test_the_stored_key_outlasts_a_restart(self, blind):
         with blind.party("alice", timeout=600) as alice:
             prepared(alice, "unused")
-            receipt = alice.inputs._receipt(fhe.STORED_KEY)
+            receipt = client_of(alice).store.receipt(fhe.STORED_KEY)
         blind.kill()
         with blind.start(HUSHGATE_WORKERS="1").provision().party("alice", timeout=600) as alice:
             assert alice.submit("compare", "restarted", {"a": 2, "b": 1})["a_is_richer"].all()
-            assert alice.inputs._receipt(fhe.STORED_KEY) == receipt
+            assert client_of(alice).store.receipt(fhe.STORED_KEY) == receipt
 
     @pytest.mark.parametrize(
         ("more", "workers", "cause"),

@@ -12,7 +12,8 @@ import pytest
 from hushgate import HushgateError, Refused, Restarted, installation, once
 from hushgate.audit import checks, recording
 from hushgate.connection import Connection
-from hushgate.party import Job
+from hushgate.job import Job
+from hushgate.party import client_of
 from random_circuits import random_circuit
 from sites import SMALL_STORE, Site
 
@@ -76,7 +77,7 @@ def create(site, sender, program):
 def carried(party, id):
     """The job itself, as a client that skips this package's checks would name it."""
     function = party.manifest.carrier(party.manifest.function("add"))
-    return Job(function, party._identity.party, id, None)
+    return Job(function, client_of(party).identity.party, id, None)
 
 
 def test_aes_gives_the_fips_197_answer_from_the_command_line(memory):
@@ -118,9 +119,13 @@ def test_the_same_redemption_gets_the_same_answer_after_many_other_jobs(
     first = answer.read_bytes()
     # More than the evaluator keeps of ordinary outputs that have been fetched.
     for batch in range(11):
-        jobs = [Job.named(bob._identity, "plain", f"{batch}-{it}", None) for it in range(100)]
-        bob._connection.exchange(*(it.request("submit", bytes(4), ports=[]) for it in jobs))
-        bob._connection.exchange(*(it.request("outputs", wait_seconds=30) for it in jobs))
+        jobs = [
+            Job.named(client_of(bob).identity, "plain", f"{batch}-{it}", None) for it in range(100)
+        ]
+        client_of(bob).connection.exchange(
+            *(it.request("submit", bytes(4), ports=[]) for it in jobs)
+        )
+        client_of(bob).connection.exchange(*(it.request("outputs", wait_seconds=30) for it in jobs))
     assert bob.status("plain", "0-0").state == "released"
     once.redeem(bob, program, {"b": 7}, answer)
     assert answer.read_bytes() == first
@@ -147,9 +152,9 @@ def test_one_of_several_concurrent_redemptions_succeeds(memory, alice, program, 
 def test_no_label_is_given_for_a_part_of_the_input(memory, alice, bob, program, answer):
     job = carried(bob, create(memory, alice, program))
     with pytest.raises(Refused, match="give as many"):
-        bob._connection.exchange(job.request("submit", bytes(31), ports=[]))
+        client_of(bob).connection.exchange(job.request("submit", bytes(31), ports=[]))
     with pytest.raises(Refused, match="waiting for bob"):
-        bob._connection.exchange(job.request("outputs", wait_seconds=0))
+        client_of(bob).connection.exchange(job.request("outputs", wait_seconds=0))
     once.redeem(bob, program, {"b": 1}, answer)
     assert once.run(program, answer) == {"total": 1001}
 
@@ -171,7 +176,9 @@ def test_only_the_sender_deposits_and_only_the_receiver_redeems(
             (carol, "outputs", b"", {"wait_seconds": 0}),
         ]:
             with pytest.raises(Refused) as refused:
-                party._connection.exchange(carried(party, id).request(route, body, **fields))
+                client_of(party).connection.exchange(
+                    carried(party, id).request(route, body, **fields)
+                )
             assert refused.value.code == "forbidden"
 
 
@@ -237,7 +244,7 @@ def test_a_restart_destroys_tokens_and_revives_none(site, tmp_path, answer):
                 once.redeem(bob, program, {"b": 2}, answer)
             job = carried(bob, id)
             with pytest.raises(Refused, match="waiting for alice"):
-                bob._connection.exchange(
+                client_of(bob).connection.exchange(
                     job.request("submit", bytes(32), ports=[]),
                     job.request("outputs", wait_seconds=0),
                 )

@@ -5,9 +5,13 @@ import json
 import hushgate
 import numpy as np
 import pytest
-from hushgate.party import Job
+from hushgate.client import Client
+from hushgate.identity import Identity
+from hushgate.job import Job
+from hushgate.party import Party
 from hushgate.replicas.splitting import split
 from hushgate.trial.cluster import Cluster
+from hushgate.trust import Trust
 from sites import FUNCTIONS, SMALL_STORE, Site, read_until
 
 MAX_ROWS = 200_000
@@ -31,6 +35,13 @@ def two(tmp_path_factory):
 def both(two):
     with two[1].replicas("alice") as alice, two[1].replicas("bob") as bob:
         yield alice, bob
+
+
+def at_one(cluster, name, host):
+    """A party that goes to one replica, and does not split its jobs."""
+    identity = Identity(cluster.manifest, cluster.folder / f"{name}.key", None)
+    link = identity.connect(cluster.endpoints[host], None, Trust(allow_simulated=True), 60)
+    return Party(Client(identity, link, 60))
 
 
 def numbers(seed, rows):
@@ -69,7 +80,7 @@ def test_one_row_serves_a_whole_batch_from_the_command_line(two):
 
 def test_a_row_that_goes_to_every_replica_meets_no_more_than_max_rows(two):
     with (
-        two[1].party("bob", "0") as bob,
+        at_one(two[1], "bob", "0") as bob,
         pytest.raises(hushgate.Refused, match="more than max_rows, which is 500"),
     ):
         bob.submit("mix", "greedy", {"b": [bytes(32)] * 501})
@@ -126,8 +137,8 @@ def test_a_grant_is_divided_so_that_the_replicas_together_keep_its_budget(two, b
         alice.inputs.grant("base", ["add"], 1)
     alice.inputs.grant("base", ["add"], 7)
     for host, rows in zip(cluster.endpoints, (4, 3), strict=True):
-        with cluster.party("alice", host) as at_one:
-            assert [it.rows_left for it in at_one.inputs.list()] == [rows]
+        with at_one(cluster, "alice", host) as direct:
+            assert [it.rows_left for it in direct.inputs.list()] == [rows]
     assert bob.submit("add", "granted", {"b": range(6)})["total"].tolist() == [*range(100, 106)]
     assert [(it.state, it.rows_left) for it in alice.inputs.list()] == [("ok", 1)]
     bob.submit("add", "over", {"b": range(2)}, wait=False)
@@ -149,12 +160,12 @@ def test_members_are_enrolled_at_every_replica_and_removed_from_all(two, both):
     site.run("provider", "members remove out customers erin")
     for host in cluster.endpoints:
         with pytest.raises(hushgate.NotAdmitted):
-            cluster.party("erin", host)
+            at_one(cluster, "erin", host)
 
 
 def test_a_lost_replica_is_reported_with_its_rows_and_the_watch_brings_it_back(two, both):
     (site, cluster), (alice, bob), a, b = two, both, numbers(1, 10), numbers(2, 10)
-    kept, lost = split(Job.named(alice._identity, "add", "torn", None), None, 10, 2)
+    kept, lost = split(Job(alice.manifest.function("add"), "alice", "torn"), None, 10, 2)
     endpoint = cluster.endpoints[host := str(lost.replica)]
     alice.submit("add", "torn", {"a": a}, wait=False)
     with site.spawn("provider", "provision out --watch") as watch:

@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from hushgate.manifest import Manifest
     from hushgate.party import Party, connect
     from hushgate.provider import Provider, manage, provision
-    from hushgate.replicas.party import Replicas, connect_replicas
     from hushgate.ring import join_ring
     from hushgate.sources import load_circuit
 
@@ -46,14 +45,12 @@ __all__ = [  # noqa: RUF022 - the calls that most people need come first
     "keygen",
     "manage",
     "join_ring",
-    "connect_replicas",
     "authoring",
     "once",
     "Circuit",
     "Manifest",
     "Party",
     "Provider",
-    "Replicas",
     "HushgateError",
     "AttestationError",
     "NotAdmitted",
@@ -71,7 +68,6 @@ _MODULES = (
     "party",
     "provider",
     "ring",
-    "replicas.party",
     "sources",
     "building",
 )

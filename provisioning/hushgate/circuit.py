@@ -66,7 +66,7 @@ class Circuit:
         rows = tables.row_count(packed)
         results = self.program.evaluate([packed[port.name].tobytes() for port in self.inputs], rows)
         return {
-            port.name: np.frombuffer(data, np.uint8).reshape(rows, packing.byte_length(port.bits))
+            port.name: np.frombuffer(data, np.uint8).reshape(rows, port.byte_length)
             for port, data in zip(self.outputs, results, strict=True)
         }
 

@@ -47,13 +47,13 @@ class Connection:
         )
         try:
             with self._explaining():
-                self._session = _native.Session(link.stream(), link.evaluator)
+                self.session = _native.Session(link.stream(), link.evaluator)
                 watchdog = _Watchdog(self._patience)
-                self.evidence = link.evidence or self._session.ask_for_evidence(
+                self.evidence = link.evidence or self.session.ask_for_evidence(
                     link.own_key, watchdog
                 )
             self._proof = trust.attest(self.evidence, manifest, provisioned=provisioned)
-            self._session.trust(self._proof)
+            self.session.trust(self._proof)
         except BaseException:
             link.close()
             raise
@@ -76,18 +76,18 @@ class Connection:
         total = expected_bytes + sum(len(it.body) for it in requests)
         watchdog = _Watchdog(self._patience + slow)
         with self._explaining():
-            if not self._session.is_usable:
-                self._session = _native.Session(self.link.stream(), self.link.evaluator)
-                self._session.trust(self._proof)
+            if not self.session.is_usable:
+                self.session = _native.Session(self.link.stream(), self.link.evaluator)
+                self.session.trust(self._proof)
             if total < _WORTH_A_BAR_BYTES:
-                return self._session.exchange(encoded, watchdog)
+                return self.session.exchange(encoded, watchdog)
             with progress("Transferring", total, "B") as bar:
 
                 def watch(moved: int) -> None:
                     bar.update(moved)
                     watchdog(moved)
 
-                return self._session.exchange(encoded, watch)
+                return self.session.exchange(encoded, watch)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

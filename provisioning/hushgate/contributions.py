@@ -66,7 +66,7 @@ def _padded(ports: list[Port], packed: Mapping[str, Packed], rows: int, capacity
     from hushgate.joint import PRESENT
 
     real = Part.of([*ports, PRESENT], {**packed, PRESENT.name: PRESENT.encode(1)}, rows)
-    row_bytes = sum((port.bits + 7) // 8 for port in real.ports)
+    row_bytes = sum(port.byte_length for port in real.ports)
     return Part(real.ports, capacity, real.content.ljust(capacity * row_bytes, b"\0"))
 
 

@@ -57,7 +57,7 @@ def costs(build: "Build", out: Path) -> Iterator[str]:
 
 
 def terms(manifest: Manifest) -> Iterator[str]:
-    yield f"Manifest {manifest.hash}, compiled by Hushgate {_printable(manifest['compiler'])}"
+    yield f"Manifest {manifest.hash}, compiled by Hushgate {printable(manifest['compiler'])}"
     yield f"The provider's key is {manifest.provider}."
     yield "\nParties (check each key with its holder: the provider wrote this list)"
     for name, key in manifest.parties.items():
@@ -69,7 +69,7 @@ def terms(manifest: Manifest) -> Iterator[str]:
         )
     for function in manifest.functions.values():
         yield f"\nFunction {function.name}"
-        yield from (f"  {_printable(line)}" for line in _function(function))
+        yield from (f"  {printable(line)}" for line in _function(function))
     if manifest.replicas > 1:
         yield f"\n{manifest.replicas} replicas share each batch, and divide its rows evenly."
     days, platforms = manifest["limits"]["keep_seconds"] / _DAY, manifest["attestation"]
@@ -142,6 +142,6 @@ def _owner(function: Function) -> str:
     return str(function.terms["inputs"][-1]["roles"][0])
 
 
-def _printable(text: str) -> str:
-    """The provider's text must not be able to rewrite the lines around it on a terminal."""
+def printable(text: str) -> str:
+    """Someone else's text must not be able to rewrite the lines around it on a terminal."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

@@ -2,60 +2,70 @@
 
 import logging
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import numpy as np
 
 from hushgate import _native, installation, tables
-from hushgate.contributions import Part
+from hushgate.client import Client
+from hushgate.contributions import Part, Source
 from hushgate.errors import HushgateError
+from hushgate.job import Job
 from hushgate.keys import write_secret
-from hushgate.ports import Packed
-
-if TYPE_CHECKING:
-    from hushgate.party import Job, Party
+from hushgate.ports import Packed, Port
+from hushgate.stored_inputs import StoredInputs
 
 STORED_KEY = "fhe-evaluation-key"
-_KEY_FILE = "fhe.key"
 # The evaluation key guards no rival's secret, so its grant needs no budget.
 _ANY_ROWS = 1 << 62
 
 _log = logging.getLogger("hushgate")
 
 
-class Owner:
-    """A party's side of one job. Its FHE key is made on first use, beside its other records."""
+class HomomorphicClient(Client):
+    """Encrypts the jobs of FHE functions. Its key is made on first use, beside its records."""
 
-    def __init__(self, party: "Party", job: "Job") -> None:
-        self._party, self._job = party, job
-        self._key_file = party._identity.records.folder / _KEY_FILE
-        self.carried = replace(job, function=party.manifest.carrier(job.function))
-
-    def submit(self, packed: Mapping[str, Packed], *, wait: bool, again: bool) -> dict[str, Packed]:
+    def submit(
+        self,
+        job: Job,
+        packed: Mapping[str, Packed],
+        stored: Sequence[str] = (),
+        program: Source | None = None,
+        *,
+        wait: bool = True,
+        again: bool = False,
+    ) -> dict[str, Packed]:
+        if job.function.protection != "fhe" or stored or program is not None:
+            return super().submit(job, packed, stored, program, wait=wait, again=again)
         if not packed:
-            return self.result() if wait else {}
+            return self.result(job) if wait else {}
         if tables.row_count(packed) != 1:
             raise HushgateError("under FHE a job has one row")
-        self.offer_key()
-        encrypted = self.encrypt(packed)
-        return self.decrypt(
-            self._party._submit(self.carried, encrypted, (), None, wait=wait, again=again)
-        )
+        self.offer_key(job)
+        encrypted = self.encrypt(job, packed)
+        outputs = super().submit(self.carried(job), encrypted, wait=wait, again=again)
+        return self.decrypt(job, outputs)
 
-    def result(self) -> dict[str, Packed]:
-        return self.decrypt(self._party._result(self.carried))
+    def result(self, job: Job) -> dict[str, Packed]:
+        if job.function.protection != "fhe":
+            return super().result(job)
+        return self.decrypt(job, super().result(self.carried(job)))
 
-    def encrypt(self, packed: Mapping[str, Packed]) -> dict[str, Packed]:
-        return self._convert("encrypt", "inputs", packed)
+    def carried(self, job: Job) -> Job:
+        """The ordinary job whose ports hold this one's ciphertexts."""
+        return replace(job, function=self.identity.manifest.carrier(job.function))
 
-    def decrypt(self, packed: Mapping[str, Packed]) -> dict[str, Packed]:
-        return self._convert("decrypt", "outputs", packed)
+    def encrypt(self, job: Job, packed: Mapping[str, Packed]) -> dict[str, Packed]:
+        return self._convert("encrypt", job.function.inputs(), packed)
 
-    def offer_key(self) -> None:
+    def decrypt(self, job: Job, packed: Mapping[str, Packed]) -> dict[str, Packed]:
+        return self._convert("decrypt", job.function.outputs(), packed)
+
+    def offer_key(self, job: Job) -> None:
         """Stores the evaluation key unless it is there, and grants it once in each boot."""
-        records, inputs = self._party._identity.records, self._party.inputs
+        records, inputs = self.identity.records, StoredInputs(self.store)
         if not self._key_file.exists():
             secret = _tool("keygen")
             records.create()
@@ -71,18 +81,21 @@ class Owner:
                 inputs.delete(STORED_KEY)
             key = _tool("evaluation-key", given=self._secret())
             _log.info("Storing your evaluation key, %.1f MB. This happens once.", len(key) / 1e6)
-            ports = self.carried.function.inputs()
-            inputs._store(
-                STORED_KEY, Part([it for it in ports if it.name == _native.FHE_KEY_PORT], 1, key)
-            )
-        functions = self._party.manifest.functions.values()
-        own = [
-            it.name for it in functions if it.protection == "fhe" and it.involves(self._job.role)
-        ]
+            ports = self.carried(job).function.inputs()
+            port = next(it for it in ports if it.name == _native.FHE_KEY_PORT)
+            self.store.put_part(STORED_KEY, Part([port], 1, key))
+        functions = self.identity.manifest.functions.values()
+        own = [it.name for it in functions if it.protection == "fhe" and it.involves(job.role)]
         inputs.grant(STORED_KEY, own, _ANY_ROWS, again=True)
 
-    def _convert(self, command: str, side: str, packed: Mapping[str, Packed]) -> dict[str, Packed]:
-        bits = {port["name"]: port["bits"] for port in self._job.function.terms[side]}
+    @property
+    def _key_file(self) -> Path:
+        return self.identity.records.folder / "fhe.key"
+
+    def _convert(
+        self, command: str, ports: list[Port], packed: Mapping[str, Packed]
+    ) -> dict[str, Packed]:
+        bits = {port.name: port.bits for port in ports}
         converted = {
             name: _tool(command, str(bits[name]), given=self._secret() + rows.tobytes())
             for name, rows in packed.items()

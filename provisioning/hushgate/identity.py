@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from hushgate import _native
 from hushgate.connection import DIAL_SECONDS, Connection
 from hushgate.errors import HushgateError, NotAdmitted, Unavailable
 from hushgate.keys import read_key
@@ -47,7 +46,6 @@ class Identity:
         """This key's inputs, but for those that the named stored inputs cover."""
         covered = set()
         for name in stored:
-            _native.check_name("a stored input", name)
             receipt = self.records.receipt(name) or self.records.receipt(name, pending=True)
             if receipt is None:
                 raise self.no_receipt(name)

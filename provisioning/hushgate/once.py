@@ -17,12 +17,14 @@ from pydantic import BaseModel, ValidationError
 
 from hushgate import _native, contributions, tables, universal
 from hushgate.circuit import Circuit
+from hushgate.client import Client
 from hushgate.contributions import Source
 from hushgate.deployment import Deployment
 from hushgate.errors import HushgateError, Refused, Restarted
 from hushgate.identity import Identity
+from hushgate.job import Job
 from hushgate.manifest import Function
-from hushgate.party import Job, Party
+from hushgate.party import Party, client_of
 from hushgate.ports import Packed, packing
 from hushgate.saving import replacing
 from hushgate.sources import load_circuit
@@ -37,9 +39,10 @@ def create(
 
     `circuit` is the function's source, or the deployment file. Returns the ID of the tokens' job.
     """
-    target = as_sender(party._identity, function)
-    packed = tables.pack(party._identity.ports_to_give(target), inputs)
-    return deposit(party, target, circuit, packed, Path(program)).note.job
+    client = client_of(party)
+    target = as_sender(client.identity, function)
+    packed = tables.pack(client.identity.ports_to_give(target), inputs)
+    return deposit(client, target, circuit, packed, Path(program)).note.job
 
 
 def redeem(
@@ -47,7 +50,7 @@ def redeem(
 ) -> None:
     """Fixes the receiver's input for good, and writes the `answer` that `run` needs."""
     loaded = Program.read(program)
-    loaded.redeem(party, tables.pack(loaded.inputs, inputs), Path(answer))
+    loaded.redeem(client_of(party), tables.pack(loaded.inputs, inputs), Path(answer))
 
 
 def run(program: Path | str, answer: Path | str) -> dict[str, Any]:
@@ -83,8 +86,8 @@ class Program:
                 f"{path} is damaged: it does not say where its tokens are"
             ) from None
 
-    def redeem(self, party: Party, packed: Mapping[str, Packed], answer: Path) -> None:
-        job = self._job(party)
+    def redeem(self, client: Client, packed: Mapping[str, Packed], answer: Path) -> None:
+        job = self._job(client)
         if tables.row_count(packed) != 1:
             raise HushgateError("a one-time program takes one row; k uses are k programs")
         wires = [packing.to_wires(packed[port.name], port.bits)[0] for port in self.inputs]
@@ -93,9 +96,9 @@ class Program:
         # Opened first, so that a place that cannot be written does not cost the one use.
         with replacing(answer, private=True) as file:
             try:
-                (rows,) = party._await(job, [submission], len(choices)).values()
+                (rows,) = client.wait(job, [submission], len(choices)).values()
             except Refused as refusal:
-                raise _explained(refusal, party, job) from None
+                raise _explained(refusal, client, job) from None
             file.write(self.garbled.answer_file(rows.tobytes()))
 
     def run(self, answer: Path) -> dict[str, Packed]:
@@ -108,19 +111,19 @@ class Program:
             for port, value in zip(self.outputs, values, strict=True)
         }
 
-    def _job(self, party: Party) -> Job:
-        if self.note.evaluator != party._connection.evaluator:
+    def _job(self, client: Client) -> Job:
+        if self.note.evaluator != client.connection.evaluator:
             raise Restarted(
                 "this program's tokens went to another evaluator, and a restart destroys them; "
                 "ask the sender for a new program"
             )
-        function = _one_time(party._identity, self.note.function)
-        role = party._identity.role_in(function)
+        function = _one_time(client.identity, self.note.function)
+        role = client.identity.role_in(function)
         if not function.outputs(role):
             raise HushgateError(f"{role} is the sender of {function.name}; its receiver redeems it")
         if self._circuit.hash != _public_hash(function) or self.inputs != function.inputs(role):
             raise HushgateError(f"the program's circuit is not the manifest's for {function.name}")
-        return Job(party.manifest.carrier(function), role, self.note.job, None)
+        return Job(client.identity.manifest.carrier(function), role, self.note.job)
 
 
 def as_sender(identity: Identity, name: str) -> Function:
@@ -131,10 +134,10 @@ def as_sender(identity: Identity, name: str) -> Function:
 
 
 def deposit(
-    party: Party, function: Function, source: Source, packed: Mapping[str, Packed], path: Path
+    client: Client, function: Function, source: Source, packed: Mapping[str, Packed], path: Path
 ) -> Program:
     """The tokens are never written down, so they can reach no second evaluator."""
-    role = party._identity.role_in(function)
+    role = client.identity.role_in(function)
     if tables.row_count(packed) != 1:
         raise HushgateError("a one-time program takes one row; k uses are k programs")
     if path.exists():
@@ -142,7 +145,7 @@ def deposit(
     values = {name: rows.tobytes() for name, rows in packed.items()}
     circuit = _load(source, function)
     if function.private:
-        part = contributions.programming(function, role, party._identity.key, circuit)
+        part = contributions.programming(function, role, client.identity.key, circuit)
         values[part.ports[0].name] = part.content[: -_native.SALT_BYTES]
         circuit = _universal(function)
     elif circuit.hash != _public_hash(function):
@@ -150,8 +153,8 @@ def deposit(
             f"that circuit is not the manifest's for {function.name}; "
             "if its ports are reshaped, give the deployment file instead"
         )
-    job = Job(party.manifest.carrier(function), role, secrets.token_hex(16), None)
-    note = Note(function=function.name, job=job.id, evaluator=party._connection.evaluator)
+    job = Job(client.identity.manifest.carrier(function), role, secrets.token_hex(16))
+    note = Note(function=function.name, job=job.id, evaluator=client.connection.evaluator)
     with replacing(path, private=False) as file:
         garbled, tokens = _native.OneTimeProgram.garble(
             note.model_dump_json().encode(),
@@ -160,7 +163,7 @@ def deposit(
         )
         try:
             file.write(garbled.to_bytes())
-            party._connection.exchange(job.request("submit", cast(bytes, tokens), ports=[]))
+            client.connection.exchange(job.request("submit", cast(bytes, tokens), ports=[]))
         finally:
             tokens[:] = bytes(len(tokens))
     return Program(garbled)
@@ -193,10 +196,10 @@ def _public_hash(function: Function) -> str:
     return _universal(function).hash if function.private else str(function.terms["circuit"])
 
 
-def _explained(refusal: Refused, party: Party, job: Job) -> Refused:
+def _explained(refusal: Refused, client: Client, job: Job) -> Refused:
     if refusal.code not in ("conflict", "gone"):
         return refusal
-    state = party._status(job.request("job_status", wait_seconds=0)).state
+    state = client.status(job).state
     causes = {
         "cancelled": "this program was withdrawn",
         "expired": "this program's tokens have expired",

@@ -1,23 +1,9 @@
-"""Where the ordinary path hands a protected function over to its mode."""
+"""All that the ordinary path knows of one-time programs and FHE."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from hushgate.errors import HushgateError
 from hushgate.manifest import Function
-
-if TYPE_CHECKING:
-    from hushgate.fhe import Owner
-    from hushgate.party import Job, Party
-
-
-def owner(party: "Party", job: "Job") -> "Owner":
-    """What submits and fetches in a protected function's place."""
-    from hushgate.fhe import Owner
-
-    if job.function.protection != "fhe":
-        refuse_plain(job.function)
-    return Owner(party, job)
 
 
 def refuse_plain(function: Function) -> None:

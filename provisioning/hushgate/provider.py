@@ -24,13 +24,13 @@ _BOOT_BYTES_PER_SECOND = 1 << 20
 _log = logging.getLogger("hushgate")
 
 
-class _Access:
-    """All that is needed to reach one deployment's evaluator as its provider."""
+class Target:
+    """One deployment's evaluator, as its provider reaches it."""
 
     def __init__(
         self, out: Path | str, key: Path | str, endpoint: str, trust: Trust, timeout: float | None
     ) -> None:
-        self.layout, self.key = Layout(Path(out)), read_key(key)
+        self.layout, self._key_file, self.key = Layout(Path(out)), key, read_key(key)
         if not self.layout.manifest.exists():
             raise HushgateError(
                 f"{out} has no manifest.json; give the folder that `hushgate build` wrote"
@@ -41,13 +41,39 @@ class _Access:
                 f"{key} is not the provider's key: its public key is {self.key.public}, "
                 f"and the manifest names {self.manifest.provider}"
             )
-        self._endpoint, self._trust, self._timeout = endpoint, trust, timeout
+        self.endpoint, self._trust, self._timeout = endpoint, trust, timeout
+
+    def reread(self) -> "Target":
+        return Target(self.layout.root, self._key_file, self.endpoint, self._trust, self._timeout)
 
     def connect(self, *, provisioned: bool) -> Connection:
         link = OwnLink(
-            self.key, self._endpoint, self.manifest.rate(None), self._timeout or DIAL_SECONDS
+            self.key, self.endpoint, self.manifest.rate(None), self._timeout or DIAL_SECONDS
         )
         return Connection(link, self.manifest, self._trust, self._timeout, provisioned=provisioned)
+
+    def provision(self, control: tuple[str, str] | None = None) -> dict[str, Any]:
+        if control:
+            sgx_lkl.deliver_disk_key(
+                self.layout,
+                self.manifest,
+                self.key,
+                control=control,
+                endpoint=self.endpoint,
+                timeout=self._timeout or DIAL_SECONDS,
+                allow_simulated=self._trust.allow_simulated,
+            )
+        body = self.key.provisioning(self.layout.disk_key.read_bytes(), self.manifest.content)
+        slow = self.manifest.store_geometry().file_bytes / _BOOT_BYTES_PER_SECOND
+        roster = Roster(self.layout.roster).read()
+        # The software runtime's loader takes the disk key first, and then starts the evaluator.
+        for _ in ("loader", "evaluator"):
+            with self.connect(provisioned=False) as connection:
+                (answer,) = connection.exchange(Request("provision", {}, body), slow=slow)
+                if json.loads(answer)["state"] == "serving":
+                    _replay(connection, self.manifest, roster)
+                    return connection.report
+        raise HushgateError("the loader started another loader, not an evaluator")
 
 
 def provision(
@@ -66,28 +92,8 @@ def provision(
     Returns what its quote said, once it serves. After a failure it can be called again.
     `control` is the HOST:PORT and the public key of an SGX-LKL that waits for the disk key.
     """
-    access = _Access(out, key, endpoint, Trust(measurements, collateral, allow_simulated), timeout)
-    if control:
-        sgx_lkl.deliver_disk_key(
-            access.layout,
-            access.manifest,
-            access.key,
-            control=control,
-            endpoint=endpoint,
-            timeout=timeout or DIAL_SECONDS,
-            allow_simulated=allow_simulated,
-        )
-    body = access.key.provisioning(access.layout.disk_key.read_bytes(), access.manifest.content)
-    slow = access.manifest.store_geometry().file_bytes / _BOOT_BYTES_PER_SECOND
-    roster = Roster(access.layout.roster).read()
-    # The software runtime's loader takes the disk key first, and then starts the evaluator.
-    for _ in ("loader", "evaluator"):
-        with access.connect(provisioned=False) as connection:
-            (answer,) = connection.exchange(Request("provision", {}, body), slow=slow)
-            if json.loads(answer)["state"] == "serving":
-                _replay(connection, access.manifest, roster)
-                return connection.report
-    raise HushgateError("the loader started another loader, not an evaluator")
+    trust = Trust(measurements, collateral, allow_simulated)
+    return Target(out, key, endpoint, trust, timeout).provision(control)
 
 
 def _replay(connection: Connection, manifest: Manifest, roster: dict[str, dict[str, str]]) -> None:
@@ -121,17 +127,16 @@ def manage(
     allow_simulated: bool = False,
 ) -> "Provider":
     """Attests an evaluator that was provisioned from `out`."""
-    return Provider(
-        _Access(out, key, endpoint, Trust(measurements, collateral, allow_simulated), timeout)
-    )
+    trust = Trust(measurements, collateral, allow_simulated)
+    return Provider(Target(out, key, endpoint, trust, timeout))
 
 
 class Provider:
     """An attested link of the provider's. Use it in a `with` block."""
 
-    def __init__(self, access: _Access) -> None:
-        self.manifest, self._roster = access.manifest, Roster(access.layout.roster)
-        self._connection = access.connect(provisioned=True)
+    def __init__(self, target: Target) -> None:
+        self.manifest, self._roster = target.manifest, Roster(target.layout.roster)
+        self._connection = target.connect(provisioned=True)
 
     def __enter__(self) -> Self:
         return self

@@ -1,22 +1,28 @@
 """What a party keeps on disk: which evaluator got each job and grant, and its receipts."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from hushgate import _native
 from hushgate.errors import HushgateError, Restarted
-from hushgate.saving import update
+from hushgate.saving import rename, update
 
 _VERSION = 1
 _SCHEMA = f"""
     CREATE TABLE IF NOT EXISTS jobs (job TEXT PRIMARY KEY, evaluator TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS grants (
         version TEXT NOT NULL, id TEXT NOT NULL, evaluator TEXT NOT NULL, rows INTEGER NOT NULL);
+    CREATE TABLE IF NOT EXISTS batches (job TEXT PRIMARY KEY, rows INTEGER NOT NULL) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS rings (manifest TEXT PRIMARY KEY, evaluator TEXT NOT NULL);
     PRAGMA user_version = {_VERSION};
 """
+# Not a draft, nor a copy that an editor or a file manager has left.
+_RECEIPT_FILE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}\.(json|pending)")
 
 Receipt = dict[str, Any]
 
@@ -37,9 +43,7 @@ class Records:
         return self.folder
 
     def evaluator_of_job(self, job: str) -> str | None:
-        with self._database() as database:
-            found = database.execute("SELECT evaluator FROM jobs WHERE job = ?", [job]).fetchone()
-        return found[0] if found else None
+        return self._find("SELECT evaluator FROM jobs WHERE job = ?", job)
 
     def record_job(self, job: str, evaluator: str, *, again: bool) -> None:
         with self._database() as database:
@@ -52,12 +56,27 @@ class Records:
                 )
             database.execute("REPLACE INTO jobs VALUES (?, ?)", [job, evaluator])
 
+    def batch_of_job(self, job: str) -> int | None:
+        """The rows that were split among replicas."""
+        found = self._find("SELECT rows FROM batches WHERE job = ?", job)
+        return int(found) if found else None
+
+    def record_batch(self, job: str, rows: int) -> None:
+        with self._database() as database:
+            database.execute("REPLACE INTO batches VALUES (?, ?)", [job, rows])
+
+    def own_enclave(self, manifest: str) -> str | None:
+        """The evaluator with which this key last joined a manifest's ring."""
+        return self._find("SELECT evaluator FROM rings WHERE manifest = ?", manifest)
+
+    def record_own_enclave(self, manifest: str, evaluator: str) -> None:
+        with self._database() as database:
+            database.execute("REPLACE INTO rings VALUES (?, ?)", [manifest, evaluator])
+
     def last_grant(self, receipt: Receipt) -> str | None:
         """The ID of the newest grant of this version."""
-        with self._database() as database:
-            newest = "SELECT id FROM grants WHERE version = ? ORDER BY rowid DESC"
-            found = database.execute(newest, [receipt["version"]]).fetchone()
-        return found[0] if found else None
+        newest = "SELECT id FROM grants WHERE version = ? ORDER BY rowid DESC"
+        return self._find(newest, receipt["version"])
 
     def record_grant(
         self,
@@ -96,7 +115,8 @@ class Records:
             database.execute("DELETE FROM grants WHERE id = ?", [id])
 
     def receipt_names(self) -> list[str]:
-        return sorted({file.stem for file in (self.folder / "receipts").glob("[!.]*")})
+        files = (self.folder / "receipts").glob("*")
+        return sorted({file.stem for file in files if _RECEIPT_FILE.fullmatch(file.name)})
 
     def receipt(self, name: str, *, pending: bool = False) -> Receipt | None:
         """A pending receipt is that of a version whose arrival was never acknowledged."""
@@ -113,14 +133,20 @@ class Records:
         update(self._receipt_file(receipt["name"], True), json.dumps(receipt, indent=2) + "\n")
 
     def confirm(self, name: str) -> None:
-        self._receipt_file(name, True).replace(self._receipt_file(name, False))
+        rename(self._receipt_file(name, True), self._receipt_file(name, False))
 
     def discard(self, name: str) -> None:
         for pending in (False, True):
             self._receipt_file(name, pending).unlink(missing_ok=True)
 
     def _receipt_file(self, name: str, pending: bool) -> Path:
+        _native.check_name("a stored input", name)
         return self.folder / "receipts" / f"{name}.{'pending' if pending else 'json'}"
+
+    def _find(self, query: str, key: str) -> str | None:
+        with self._database() as database:
+            found = database.execute(query, [key]).fetchone()
+        return str(found[0]) if found else None
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:

@@ -80,22 +80,18 @@ def join(
         }
         body = identity.key.joining(identity.manifest.content, json.dumps(terms))
         own.ask("ring", body, request="join")
-        identity.records.record_job(_record(identity), own.evaluator, again=True)
+        identity.records.record_own_enclave(identity.manifest.hash, own.evaluator)
         return _linked(own, finishing, timeout or DIAL_SECONDS)
 
 
 def check_own_enclave(identity: Identity, function: Function, evaluator: str) -> None:
     """Decided by the party's own record: a rival's broken enclave would say anything."""
     is_on_ring = function.finisher and identity.party in (function.capacities or {})
-    if is_on_ring and identity.records.evaluator_of_job(_record(identity)) != evaluator:
+    if is_on_ring and identity.records.own_enclave(identity.manifest.hash) != evaluator:
         raise HushgateError(
             f"{function.name} runs with one enclave for each party, and you have not joined with "
             "this one, so nothing was sent; if it is your own, run `hushgate ring join`"
         )
-
-
-def _record(identity: Identity) -> str:
-    return f"ring of {identity.manifest.hash}"
 
 
 def _finishing_party(identity: Identity) -> str:

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -24,9 +24,21 @@ def replacing(path: Path, *, private: bool) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(descriptor)
-        draft.replace(path)
+        rename(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Returns once the new name would survive a power cut."""
+    source.replace(target)
+    # A folder that may be written to but not listed cannot be synced.
+    with suppress(PermissionError):
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 def update(path: Path, text: str, *, private: bool = False) -> bool:

@@ -85,7 +85,7 @@ def _sample(folder: Path) -> Path:
 def _workloads(rehearsal: Rehearsal) -> dict[str, Callable[[], object] | None]:
     rng, functions = np.random.default_rng(), rehearsal.manifest.functions.values()
     small, large = (pick(functions, key=lambda it: it.max_rows) for pick in (min, max))
-    row_bytes = sum((port.bits + 7) // 8 for port in large.inputs())
+    row_bytes = sum(port.byte_length for port in large.inputs())
     one_row = rehearsal.made_up(small, 1, rng)
     batch = rehearsal.made_up(large, max(_BATCH_BYTES // row_bytes, 1), rng)
     return {

@@ -1,27 +1,53 @@
 """The command line. Every command is a thin call into the Python API."""
 
-import importlib
 import logging
-import pkgutil
 import signal
 import sys
 
 import click
 
 from hushgate._native import VERSION
+from hushgate.cli import (
+    circuit,
+    doctor,
+    inputs,
+    jobs,
+    links,
+    manifest,
+    once,
+    probe,
+    provider,
+    ring,
+    run,
+    trial,
+    universal,
+)
 from hushgate.errors import HushgateError, StillWaiting
+from hushgate.explaining import printable
 
 _TRY_LATER = 75
 
 
 def _program() -> click.Group:
-    """Gathers the `COMMANDS` of each module in this package."""
     program = click.Group("hushgate", help="Compute a function of private inputs in an enclave.")
     click.version_option(VERSION, prog_name="hushgate")(program)
-    for found in pkgutil.iter_modules(__path__):
-        module = importlib.import_module(f"{__name__}.{found.name}")
-        for command in getattr(module, "COMMANDS", ()):
-            program.add_command(command)
+    modules = (
+        circuit,
+        doctor,
+        inputs,
+        jobs,
+        links,
+        manifest,
+        once,
+        probe,
+        provider,
+        ring,
+        run,
+        trial,
+    )
+    for command in (it for module in modules for it in module.COMMANDS):
+        program.add_command(command)
+    circuit.circuit.add_command(universal.compile_universal)
     return program
 
 
@@ -33,5 +59,7 @@ def main() -> None:
     try:
         _program()(prog_name="hushgate")
     except (HushgateError, OSError) as error:
-        click.echo(f"hushgate: {error}", err=True)
+        # A message can quote an unattested peer.
+        lines = f"hushgate: {error}".expandtabs().split("\n")
+        click.echo("\n".join(map(printable, lines)), err=True)
         sys.exit(_TRY_LATER if isinstance(error, StillWaiting) else 1)

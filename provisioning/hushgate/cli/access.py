@@ -2,17 +2,17 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import click
 
 from hushgate.cli.values import FILE, Command
+from hushgate.connection import Connection
 from hushgate.identity import Identity
-from hushgate.party import Party
-from hushgate.replicas.fleet import Fleet
-from hushgate.replicas.party import Replicas
+from hushgate.party import AnyClient, open_client
+from hushgate.provider import Target
 from hushgate.trust import Trust
 
 
@@ -27,17 +27,12 @@ class Access:
     manifest: Path | None = None
     state: Path | None = None
     tunnel: Path | None = None
-    batch: int | None = None
 
     @property
     def endpoint(self) -> str | None:
         if len(self.endpoints) > 1:
             raise click.UsageError("Give one --endpoint: this goes to a single evaluator.")
         return next(iter(self.endpoints), None)
-
-    def each(self) -> list["Access"]:
-        """One for each endpoint."""
-        return [replace(self, endpoints=(it,)) for it in self.endpoints] or [self]
 
     @property
     def trust(self) -> Trust:
@@ -51,21 +46,19 @@ class Access:
     def identity(self) -> Identity:
         return Identity(self._required("manifest"), self._required("key"), self.state)
 
-    def party(self) -> Party:
-        connection = self.identity.connect(self.endpoint, self.tunnel, self.trust, self.timeout)
-        return Party(self.identity, connection, self.timeout)
+    def connection(self) -> Connection:
+        return self.identity.connect(self.endpoint, self.tunnel, self.trust, self.timeout)
 
-    def party_or_replicas(self) -> Party | Replicas:
-        if self.identity.manifest.replicas == 1:
-            return self.party()
-        fleet = Fleet(self.identity, self.endpoints, self.trust, self.timeout)
-        return Replicas(self.identity, fleet, self.batch)
+    def client(self) -> AnyClient:
+        return open_client(self.identity, self.endpoints, self.tunnel, self.trust, self.timeout)
 
-    def as_provider(self) -> dict[str, Any]:
-        """The keyword arguments of `provision` and `manage`."""
-        optional = ("timeout", "measurements", "collateral", "allow_simulated")
-        given = {name: getattr(self, name) for name in optional}
-        return {"key": self._required("key"), "endpoint": self.address, **given}
+    def target(self, out: Path, endpoint: str | None = None) -> Target:
+        key = self._required("key")
+        return Target(out, key, endpoint or self.address, self.trust, self.timeout)
+
+    def targets(self, out: Path) -> list[Target]:
+        """One for each endpoint."""
+        return [self.target(out, it) for it in self.endpoints or [self.address]]
 
     def _required(self, name: str) -> Any:
         if getattr(self, name) is None:
@@ -132,4 +125,3 @@ def _bundling(options: list[Callable[[Command], Command]]) -> Callable[[Command]
 
 provider_options = _bundling(_CONNECT)
 party_options = _bundling(_CONNECT + _PARTY)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")

@@ -11,12 +11,18 @@ import click
 from hushgate import sources
 from hushgate._native import ENGINE_PATHS
 from hushgate.circuit import Circuit
-from hushgate.cli.values import FILE, Command, Inputs, Results, input_options, result_options
+from hushgate.cli.values import (
+    FILE,
+    Command,
+    Inputs,
+    Results,
+    input_options,
+    json_option,
+    result_options,
+)
 from hushgate.errors import HushgateError
 from hushgate.ports import Port
 from hushgate.saving import replacing
-
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
 def source_options(command: Command) -> Command:
@@ -49,7 +55,7 @@ def circuit() -> None:
     show_default=True,
     help="For joint statistics: the row capacity of all parties together.",
 )
-@_json_option
+@json_option
 def info(source: str, format: str | None, program: Path | None, rows: int, as_json: bool) -> None:
     """Show a circuit's ports, size and hash."""
     loaded = sources.load(source, format=format, program=program)
@@ -102,7 +108,7 @@ def evaluate(
     type=click.Choice(["netlist", "bristol"]),
     help="The canonical netlist, or Bristol Fashion (the default for .txt and .bristol).",
 )
-@_json_option
+@json_option
 def compile_(
     source: str,
     format: str | None,
@@ -126,7 +132,7 @@ def compile_(
 @source_options
 @click.option("--rows", type=click.IntRange(1, 2**32), default=65536, show_default=True)
 @click.option("--engine", type=click.Choice(ENGINE_PATHS), default=ENGINE_PATHS[-1])
-@_json_option
+@json_option
 def bench(
     source: str, format: str | None, program: Path | None, rows: int, engine: str, as_json: bool
 ) -> None:

@@ -4,12 +4,13 @@ import json
 
 import click
 
+from hushgate.cli.values import json_option
 from hushgate.doctor import PURPOSES, lacks
 
 
 @click.command()
 @click.argument("roles", nargs=-1, type=click.Choice(list(PURPOSES)), metavar="[ROLE]...")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def doctor(roles: tuple[str, ...], as_json: bool) -> None:
     """Say what this machine lacks for each role and runtime. Fails if a named ROLE is unready."""
     found = {role: lacks(role) for role in roles or PURPOSES}

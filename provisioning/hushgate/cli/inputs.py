@@ -9,12 +9,13 @@ from pathlib import Path
 import click
 
 from hushgate import contributions
-from hushgate.cli.access import Access, json_option, party_options
+from hushgate.cli.access import Access, party_options
 from hushgate.cli.jobs import program_option, refuse_others_inputs
-from hushgate.cli.values import FILE, Inputs, input_options
+from hushgate.cli.values import FILE, Inputs, input_options, json_option
 from hushgate.errors import HushgateError
 from hushgate.identity import persistently
 from hushgate.keys import read_key
+from hushgate.stored_inputs import StoredInputs
 
 _COUNT = click.IntRange(1, 1 << 62)
 _WATCH_EVERY_SECONDS = 1.0
@@ -40,8 +41,8 @@ def put(name: str, function: str, inputs: Inputs, program: str | None, access: A
         known = set(inputs.names()) <= {port.name for port in ports}
         ports = [port for port in ports if port.name in inputs.names() or not known]
     packed = inputs.pack(ports)
-    with access.party_or_replicas() as party:
-        party.inputs._put(name, function, packed, program)
+    with access.client() as client:
+        client.store.put(name, target, packed, program)
     click.echo(f"Stored {name}. Keep its receipt, in {access.identity.records.folder}.", err=True)
 
 
@@ -75,9 +76,9 @@ def grant(
         )
 
     def keep_granted() -> None:
-        with access.party_or_replicas() as party:
-            if not (watch and party.inputs._is_granted(name)):
-                granted = party.inputs.grant(
+        with access.client() as client:
+            if not (watch and client.store.is_granted(name)):
+                granted = StoredInputs(client.store).grant(
                     name,
                     functions,
                     rows,
@@ -88,7 +89,7 @@ def grant(
                 )
                 click.echo(f"Granted {granted:,} rows of {name}.", err=True)
             while watch:
-                if not party.inputs._is_granted(name):
+                if not client.store.is_granted(name):
                     raise HushgateError(
                         f"the grant of {name} was revoked or replaced, so the watch ends"
                     )
@@ -104,8 +105,8 @@ def grant(
 @party_options
 def list_inputs(as_json: bool, access: Access) -> None:
     """List your stored inputs and what is left of their grants. Fails if one is stale or lost."""
-    with access.party_or_replicas() as party:
-        found = party.inputs.list()
+    with access.client() as client:
+        found = StoredInputs(client.store).list()
     if as_json:
         click.echo(json.dumps({"inputs": [asdict(entry) for entry in found]}))
     for entry in () if as_json else found:
@@ -128,8 +129,8 @@ def list_inputs(as_json: bool, access: Access) -> None:
 @party_options
 def revoke(name: str, access: Access) -> None:
     """Withdraw a grant, and keep the input."""
-    with access.party_or_replicas() as party:
-        party.inputs.revoke(name)
+    with access.client() as client:
+        StoredInputs(client.store).revoke(name)
     click.echo(f"{name} has no grant now.", err=True)
 
 
@@ -138,8 +139,8 @@ def revoke(name: str, access: Access) -> None:
 @party_options
 def delete(name: str, access: Access) -> None:
     """Delete a stored input, its grant and its receipt."""
-    with access.party_or_replicas() as party:
-        party.inputs.delete(name)
+    with access.client() as client:
+        StoredInputs(client.store).delete(name)
     click.echo(f"Deleted {name}.", err=True)
 
 

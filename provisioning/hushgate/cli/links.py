@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from hushgate import keys
-from hushgate.cli.access import Access, json_option, party_options
-from hushgate.cli.values import FILE
+from hushgate.cli.access import Access, party_options
+from hushgate.cli.values import FILE, json_option
 from hushgate.links import system
-from hushgate.saving import update
+from hushgate.saving import replacing, update
 
 
 @click.command()
@@ -63,11 +63,12 @@ def attest(
             "--at and --accept go with --quote; the manifest says what a live evaluator needs."
         )
     else:
-        identity = access.identity
-        with identity.connect(access.endpoint, access.tunnel, access.trust, access.timeout) as live:
-            report = live.report | {"evaluator": live.evaluator, "manifest": identity.manifest.hash}
+        with access.connection() as live:
+            manifest = access.identity.manifest.hash
+            report = live.report | {"evaluator": live.evaluator, "manifest": manifest}
         if save_quote:
-            save_quote.write_bytes(bytes.fromhex(json.loads(live.evidence)["quote"]))
+            with replacing(save_quote, private=False) as file:
+                file.write(bytes.fromhex(json.loads(live.evidence)["quote"]))
     if as_json:
         click.echo(json.dumps(report))
         return

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import click
 
-from hushgate import provider, roster
-from hushgate.cli.access import Access, json_option, provider_options
-from hushgate.cli.values import FILE, Command
+from hushgate import roster
+from hushgate.cli.access import Access, provider_options
+from hushgate.cli.values import FILE, Command, json_option
+from hushgate.provider import Provider
 from hushgate.replicas import watching
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -40,9 +41,9 @@ def provision(
     if remote and (watch or len(access.endpoints) > 1):
         raise click.UsageError("--control is for one start of one evaluator.")
     if watch:
-        watching.watch(out, [it.as_provider() for it in access.each()])
-    for each in access.each():
-        report = provider.provision(out, control=remote, **each.as_provider())
+        watching.watch(access.targets(out))
+    for target in access.targets(out):
+        report = target.provision(remote)
         click.echo(f"Provisioned. The evaluator's measurement is {report['measurement']}.")
 
 
@@ -52,7 +53,7 @@ def provision(
 @provider_options
 def status(out: Path, as_json: bool, access: Access) -> None:
     """Say how the evaluator of OUT is doing. Fails if its store has stopped."""
-    with provider.manage(out, **access.as_provider()) as evaluator:
+    with Provider(access.target(out)) as evaluator:
         found = evaluator.status()
     lines = (
         f"{name.replace('_', ' '):15} {'none' if value is None else value}"
@@ -68,8 +69,8 @@ def status(out: Path, as_json: bool, access: Access) -> None:
 @provider_options
 def stop(out: Path, access: Access) -> None:
     """End the evaluator of OUT. Stored inputs stay; open jobs and grants are forgotten."""
-    for each in access.each():
-        with provider.manage(out, **each.as_provider()) as evaluator:
+    for target in access.targets(out):
+        with Provider(target) as evaluator:
             evaluator.stop()
     click.echo("Stopped.", err=True)
 
@@ -98,8 +99,8 @@ def _named(keys: tuple[str, ...], file: Path | None) -> dict[str, str]:
 def add(out: Path, group: str, keys: tuple[str, ...], file: Path | None, access: Access) -> None:
     """Enrol public KEYS in GROUP, now and at each later provisioning."""
     named = _named(keys, file)
-    for each in access.each():
-        with provider.manage(out, **each.as_provider()) as evaluator:
+    for target in access.targets(out):
+        with Provider(target) as evaluator:
             evaluator.add_members(group, named)
     click.echo(f"Enrolled {len(named):,} in {group}.", err=True)
 
@@ -110,8 +111,8 @@ def add(out: Path, group: str, keys: tuple[str, ...], file: Path | None, access:
 def remove(out: Path, group: str, keys: tuple[str, ...], file: Path | None, access: Access) -> None:
     """Remove members from GROUP, by public key or by name."""
     named = _named(keys, file)
-    for each in access.each():
-        with provider.manage(out, **each.as_provider()) as evaluator:
+    for target in access.targets(out):
+        with Provider(target) as evaluator:
             named = dict.fromkeys(evaluator.remove_members(group, named), "")
     click.echo(f"Removed {len(named):,} from {group}.", err=True)
 
@@ -123,7 +124,7 @@ def remove(out: Path, group: str, keys: tuple[str, ...], file: Path | None, acce
 @provider_options
 def list_members(out: Path, group: str, as_json: bool, access: Access) -> None:
     """List the members of GROUP that the evaluator admits."""
-    with provider.manage(out, **access.as_provider()) as evaluator:
+    with Provider(access.target(out)) as evaluator:
         found = evaluator.members(group)
     for line in (
         [json.dumps(found)]

@@ -6,7 +6,8 @@ from dataclasses import asdict
 import click
 
 from hushgate import ring
-from hushgate.cli.access import Access, json_option, party_options
+from hushgate.cli.access import Access, party_options
+from hushgate.cli.values import json_option
 
 
 @click.group("ring")
@@ -33,9 +34,7 @@ def join(finisher: str | None, access: Access) -> None:
 @party_options
 def status(as_json: bool, access: Access) -> None:
     """Say whose enclave this is, and whose are missing. Fails unless the ring is whole."""
-    with access.identity.connect(
-        access.endpoint, access.tunnel, access.trust, access.timeout
-    ) as enclave:
+    with access.connection() as enclave:
         standing = ring.Standing.of(enclave)
     click.echo(json.dumps(asdict(standing)) if as_json else standing)
     if not standing.roster:

@@ -6,10 +6,11 @@ from pathlib import Path
 import click
 
 from hushgate import sources, universal
-from hushgate.cli.circuit import circuit, source_options
+from hushgate.cli.circuit import source_options
+from hushgate.cli.values import json_option
 
 
-@circuit.command("universal")
+@click.command("universal")
 @source_options
 @click.option(
     "--gates",
@@ -24,7 +25,7 @@ from hushgate.cli.circuit import circuit, source_options
     required=True,
     help="The folder for circ.txt and prog.txt.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def compile_universal(
     source: str,
     format: str | None,

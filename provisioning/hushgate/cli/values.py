@@ -19,6 +19,7 @@ from hushgate.tables.writing import check_destination
 
 Command = Callable[..., Any]
 FILE = click.Path(dir_okay=False, path_type=Path)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def result_options(command: Command) -> Command:
     """Adds `--output` and `--json`; the command receives `results: Results`."""
 
     @click.option("--output", type=FILE, help="Save as .csv, .xlsx, .parquet or .npy.")
-    @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+    @json_option
     @functools.wraps(command)
     def bundled(*arguments: Any, output: Path | None, as_json: bool, **options: Any) -> Any:
         if output:

@@ -52,6 +52,11 @@ class Port:
     def type(self) -> Kind:
         return Kind.from_text(self.kind) if self.kind else integer_kind(self.bits, signed=False)
 
+    @property
+    def byte_length(self) -> int:
+        """Of one packed value."""
+        return packing.byte_length(self.bits)
+
     def describe(self) -> str:
         kind = self.type
         words = kind.describe() + (", or hidden" if kind.hidable else "")
@@ -99,8 +104,8 @@ class Port:
     def decode(self, packed: Packed) -> Array:
         """An array of [rows, *shape]. Decimals are `Decimal`s and hidden values are None."""
         kind = self.type
-        if packed.ndim != 2 or packed.shape[1] != packing.byte_length(self.bits):
-            raise BadValue(self.name, f"expected rows of {packing.byte_length(self.bits)} bytes")
+        if packed.ndim != 2 or packed.shape[1] != self.byte_length:
+            raise BadValue(self.name, f"expected rows of {self.byte_length} bytes")
         elements = packing.split_elements(packed, kind.width + kind.hidable, kind.size)
         try:
             values = self._unpack_hidable(elements) if kind.hidable else kind.unpack(elements)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from hushgate.client import Client
 from hushgate.errors import HushgateError, Unavailable
 from hushgate.identity import Identity
-from hushgate.party import Party
 from hushgate.trust import Trust
 
 _Result = TypeVar("_Result")
@@ -19,18 +19,18 @@ class Fleet:
         self, identity: Identity, endpoints: Sequence[str], trust: Trust, timeout: float | None
     ) -> None:
         count = identity.manifest.replicas
-        if isinstance(endpoints, str) or len(endpoints) != count:
+        if len(endpoints) != count:
             raise HushgateError(
                 f"the manifest has {count} replica{'s' * (count > 1)}: give an endpoint for each, "
                 "in the same order as the other parties"
             )
         self.endpoints = list(endpoints)
-        self.parties: dict[int, Party] = {}
+        self.clients: dict[int, Client] = {}
         self._pool = ThreadPoolExecutor(count)
 
         def connect(index: int) -> None:
             connection = identity.connect(endpoints[index], None, trust, timeout)
-            self.parties[index] = Party(identity, connection, timeout)
+            self.clients[index] = Client(identity, connection, timeout)
 
         try:
             self._failures = self._attempt(connect, range(count))
@@ -40,23 +40,23 @@ class Fleet:
             raise
 
     def close(self) -> None:
-        for party in list(self.parties.values()):
-            party.close()
+        for client in list(self.clients.values()):
+            client.close()
         self._pool.shutdown(wait=False)
 
     def attempt(
-        self, action: Callable[[int, Party], _Result], replicas: Iterable[int] | None = None
+        self, action: Callable[[int, Client], _Result], replicas: Iterable[int] | None = None
     ) -> dict[int, _Result | HushgateError]:
         """What `action` returned or raised at each of `replicas`, or at all of them."""
 
         def act(index: int) -> _Result:
-            if index not in self.parties:
+            if index not in self.clients:
                 raise self._failures[index] or Unavailable("it has no link")
-            return action(index, self.parties[index])
+            return action(index, self.clients[index])
 
         return self._attempt(act, range(len(self.endpoints)) if replicas is None else replicas)
 
-    def everywhere(self, action: Callable[[int, Party], _Result]) -> list[_Result]:
+    def everywhere(self, action: Callable[[int, Client], _Result]) -> list[_Result]:
         """Acts at every replica that is in reach, and then raises the first failure."""
         results = []
         for index, outcome in self.attempt(action).items():
@@ -83,7 +83,7 @@ class Fleet:
 
     def _check_connections(self) -> None:
         for index, failure in self._failures.items():
-            if failure and not (self.parties and isinstance(failure, Unavailable)):
+            if failure and not (self.clients and isinstance(failure, Unavailable)):
                 raise self.blame(index, failure)
-        if len({it._connection.evaluator for it in self.parties.values()}) < len(self.parties):
+        if len({it.connection.evaluator for it in self.clients.values()}) < len(self.clients):
             raise HushgateError("two of the endpoints lead to the same replica")

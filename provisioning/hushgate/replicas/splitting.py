@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 from hushgate.errors import HushgateError
-from hushgate.party import Job
+from hushgate.job import Job
 
 
 @dataclass(frozen=True)

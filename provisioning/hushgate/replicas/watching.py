@@ -3,15 +3,14 @@
 import logging
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
-from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from hushgate import _native, provider
+from hushgate import _native
 from hushgate.addresses import resolve
 from hushgate.errors import AttestationError, HushgateError, NotAdmitted, Unavailable
-from hushgate.trust import Trust
+from hushgate.provider import Provider, Target
 
 _LOOK_EVERY_SECONDS = 1.0
 _PROBE_RATE = 100
@@ -19,13 +18,9 @@ _PROBE_RATE = 100
 _log = logging.getLogger("hushgate")
 
 
-def watch(out: Path, accesses: Sequence[Mapping[str, Any]]) -> NoReturn:
-    """Each access is the keyword arguments of `provision`. Every boot is attested anew."""
-    # Whatever no waiting can cure is raised here.
-    for access in accesses:
-        trust = Trust(access["measurements"])
-        provider._Access(out, access["key"], access["endpoint"], trust, None)
-    watchers = [threading.Thread(target=_keep, args=(out, it), daemon=True) for it in accesses]
+def watch(targets: Sequence[Target]) -> NoReturn:
+    """Every boot is attested anew."""
+    watchers = [threading.Thread(target=_keep, args=[it], daemon=True) for it in targets]
     for watcher in watchers:
         watcher.start()
     while all(watcher.is_alive() for watcher in watchers):
@@ -33,27 +28,29 @@ def watch(out: Path, accesses: Sequence[Mapping[str, Any]]) -> NoReturn:
     raise HushgateError("a watcher has failed")
 
 
-def _keep(out: Path, access: Mapping[str, Any]) -> NoReturn:
+def _keep(target: Target) -> NoReturn:
     """One evaluator's failures, an untrusted quote included, must not end the others' watch."""
     last = ""
     while True:
         try:
-            with _serving(out, access) as evaluator:
-                _log.info("%s: %s", access["endpoint"], last := "serving")
+            with _serving(target) as evaluator:
+                _log.info("%s: %s", target.endpoint, last := "serving")
                 while True:
                     evaluator.status()
                     time.sleep(_LOOK_EVERY_SECONDS)
         except (HushgateError, OSError) as error:
             if str(error) != last:
-                _log.warning("%s: %s", access["endpoint"], last := str(error))
+                _log.warning("%s: %s", target.endpoint, last := str(error))
         time.sleep(_LOOK_EVERY_SECONDS)
 
 
-def _serving(out: Path, access: Mapping[str, Any]) -> provider.Provider:
+def _serving(target: Target) -> Provider:
+    # Read anew for each boot, since the provider may have built again meanwhile.
+    target = target.reread()
     with suppress(AttestationError):
-        return provider.manage(out, **access)
-    provider.provision(out, **access)
-    return provider.manage(out, **access)
+        return Provider(target)
+    target.provision()
+    return Provider(target)
 
 
 def probe(endpoint: str, seconds: float) -> None:

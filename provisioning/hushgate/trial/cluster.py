@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from hushgate.errors import Unavailable
-from hushgate.party import Party, connect
+from hushgate.party import Party, client_of, connect
 from hushgate.provider import provision
-from hushgate.replicas.party import Replicas, connect_replicas
 from hushgate.ring import Standing, join_ring
 from hushgate.trial import local
 
@@ -61,9 +60,9 @@ class Cluster:
         """A link to `host`, or to the host that has the party's name."""
         return connect(self.manifest, endpoint=self.endpoints[host or name], **self._as(name))
 
-    def replicas(self, name: str, **options: Any) -> Replicas:
-        options = {"endpoints": list(self.endpoints.values()), **self._as(name), **options}
-        return connect_replicas(self.manifest, **options)
+    def replicas(self, name: str, endpoints: Sequence[str] = ()) -> Party:
+        everywhere = endpoints or list(self.endpoints.values())
+        return connect(self.manifest, endpoint=everywhere, **self._as(name))
 
     def join(self, name: str, host: str | None = None) -> Standing:
         """The first host is the finisher's."""
@@ -77,7 +76,7 @@ class Cluster:
         parties = {name: self._stack.enter_context(self.party(name)) for name in self.endpoints}
         deadline = time.monotonic() + _SECONDS
         for party in parties.values():
-            while not (standing := Standing.of(party._connection)).roster:
+            while not (standing := Standing.of(client_of(party).connection)).roster:
                 if time.monotonic() > deadline:
                     raise Unavailable(str(standing))
         return parties

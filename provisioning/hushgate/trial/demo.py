@@ -58,7 +58,7 @@ class Demo:
             "HUSHGATE_ALLOW_SIMULATED": "1",
         }
         self._command([*arguments, "--key", f"{actor}.key"], settings)
-        self._say(f"   The host sees: {_traffic_view(relay.seen[first:])}")
+        self._say(f"   The host sees: {traffic_view(relay.seen[first:])}")
 
     def _heading(self, actor: str, story: str) -> None:
         self._steps += 1
@@ -88,7 +88,7 @@ class Demo:
         return f"{len(image):,} bytes of image, with no program or circuit to be found in them."
 
 
-def _traffic_view(seen: list[Sighting]) -> str:
+def traffic_view(seen: list[Sighting]) -> str:
     sizes = Counter(it.size for it in seen)
     common, count = sizes.most_common(1)[0]
     links = {it.peer for it in seen}

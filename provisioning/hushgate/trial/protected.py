@@ -8,10 +8,10 @@ from pathlib import Path
 
 from hushgate import installation, once
 from hushgate.circuit import Circuit
+from hushgate.client import Client
 from hushgate.errors import HushgateError
 from hushgate.keys import keygen
 from hushgate.manifest import Function
-from hushgate.party import Party
 from hushgate.ports import Packed
 from hushgate.trial import local
 from hushgate.trial.demo import Demo
@@ -122,17 +122,17 @@ def demo(name: str, say: Callable[[str], None]) -> None:
 
 
 def run_once(
-    parties: Mapping[str, Party],
+    clients: Mapping[str, Client],
     function: Function,
     circuit: Circuit,
     data: Mapping[str, Mapping[str, Packed]],
 ) -> dict[str, dict[str, Packed]]:
     """Creates, redeems and runs one program. Returns the receiver's outputs, under its name."""
     (receiver,) = function.terms["outputs"][0]["roles"]
-    (sender,) = (role for role in parties if role != receiver and function.involves(role))
+    (sender,) = (role for role in clients if role != receiver and function.involves(role))
     with tempfile.TemporaryDirectory() as folder:
         path, answer = Path(folder, "program"), Path(folder, "answer")
-        once.deposit(parties[sender], function, circuit, data.get(sender, {}), path)
+        once.deposit(clients[sender], function, circuit, data.get(sender, {}), path)
         program = once.Program.read(path)
-        program.redeem(parties[receiver], data[receiver], answer)
+        program.redeem(clients[receiver], data[receiver], answer)
         return {receiver: program.run(answer)}

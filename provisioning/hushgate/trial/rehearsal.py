@@ -11,10 +11,11 @@ import numpy as np
 
 from hushgate.building import build_from
 from hushgate.deployment import Deployment
+from hushgate.job import Job
 from hushgate.keys import keygen
 from hushgate.layout import Layout
 from hushgate.manifest import Function
-from hushgate.party import Job, Party, connect
+from hushgate.party import Party, client_of, connect
 from hushgate.ports import Packed
 from hushgate.provider import Provider, manage, provision
 from hushgate.sources import load_statistics
@@ -78,8 +79,9 @@ class Rehearsal:
 
     def run(self, function: Function, data: Data, *, store: bool = False) -> Data:
         """One job, and each recipient's outputs. With `store`, a party's data goes by the disk."""
+        clients = {role: client_of(party) for role, party in self.parties.items()}
         if function.protection == "one-time":
-            return protected.run_once(self.parties, function, self._programs[function.name], data)
+            return protected.run_once(clients, function, self._programs[function.name], data)
         group, id = self.manifest.group_of(function), f"rehearsal-{next(self._job_numbers)}"
         member = self._keys[group] if group else None
         jobs = {
@@ -90,16 +92,16 @@ class Rehearsal:
 
         def play(job: Job) -> None:
             role = job.role
-            party, packed, stored = self.parties[role], data.get(role, {}), []
+            client, packed, stored = clients[role], data.get(role, {}), []
             if store and packed and role != group and not function.protection:
-                party.inputs._put("rehearsal", function.name, packed, None)
+                client.store.put("rehearsal", function, packed)
                 packed, stored = {}, ["rehearsal"]
             program = self._programs[function.name] if function.programming(role) else None
-            party._submit(job, packed, stored, program, wait=False, again=False)
+            client.submit(job, packed, stored, program, wait=False)
 
         with ThreadPoolExecutor(len(jobs)) as pool:
             list(pool.map(play, jobs.values()))
-        return {role: self.parties[role]._result(job) for role, job in jobs.items() if job.outputs}
+        return {role: clients[role].result(job) for role, job in jobs.items() if job.outputs}
 
     def in_the_clear(self, function: Function, data: Data) -> dict[str, Packed]:
         """The same job, straight from the source, without the evaluator."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hushgate.errors import HushgateError
 from hushgate.trial.cluster import Cluster
-from hushgate.trial.demo import Demo, _traffic_view
+from hushgate.trial.demo import Demo, traffic_view
 from hushgate.trial.example import Example
 from hushgate.trial.relay import Relay
 
@@ -56,7 +56,7 @@ class RingDemo(Demo):
                 self._as(step.actor, step.arguments, cluster)
         if not relay.seen[first:]:
             raise HushgateError("the enclaves have sent each other nothing")
-        self._say(f"   Between the enclaves, the hosts see: {_traffic_view(relay.seen[first:])}")
+        self._say(f"   Between the enclaves, the hosts see: {traffic_view(relay.seen[first:])}")
 
     def _as(self, actor: str, arguments: list[str], cluster: Cluster | None = None) -> None:
         own = ["--endpoint", cluster.endpoints[actor]] if cluster else []

@@ -4,37 +4,41 @@ from collections.abc import Mapping
 from typing import Any
 
 from hushgate import tables
+from hushgate.client import Client
 from hushgate.contributions import Source
 from hushgate.errors import HushgateError, Refused
 from hushgate.identity import Identity
-from hushgate.party import Party
+from hushgate.manifest import Function
 from hushgate.ports import Packed
 from hushgate.replicas.fleet import Fleet
 from hushgate.replicas.splitting import divide
-from hushgate.stored import StoredInputs
+from hushgate.store import Store
 
 _INVALID = "invalid"
 
 
-class ReplicatedInputs(StoredInputs):
+class ReplicatedStore(Store):
     def __init__(self, identity: Identity, fleet: Fleet) -> None:
-        super().__init__(identity, next(iter(fleet.parties.values()))._connection)
+        super().__init__(identity, next(iter(fleet.clients.values())).connection)
         self._fleet = fleet
 
-    def _put(
-        self, name: str, function: str, packed: Mapping[str, Packed], program: Source | None
+    def put(
+        self,
+        name: str,
+        function: Function,
+        packed: Mapping[str, Packed],
+        program: Source | None = None,
     ) -> None:
-        is_row_wise = not self._identity.manifest.function(function).capacities
-        if is_row_wise and tables.row_count(packed) > 1:
+        if not function.capacities and tables.row_count(packed) > 1:
             raise HushgateError(
                 "replicas store only what serves all rows of a job; submit a table with its job"
             )
-        super()._put(name, function, packed, program)
+        super().put(name, function, packed, program)
 
-    def _evaluator(self) -> str:
-        return " ".join(sorted(self._fleet.everywhere(lambda _, it: it._connection.evaluator)))
+    def evaluator(self) -> str:
+        return " ".join(sorted(self._fleet.everywhere(lambda _, it: it.connection.evaluator)))
 
-    def _send_grant(self, name: str, terms: Mapping[str, Any]) -> None:
+    def send_grant(self, name: str, terms: Mapping[str, Any]) -> None:
         """Raises `Refused` only if no replica has taken its part, since that refunds the rows."""
         count = len(self._fleet.endpoints)
         budgets = {it: divide(terms[it], count) for it in ("rows", "rows_per_member") if terms[it]}
@@ -43,8 +47,8 @@ class ReplicatedInputs(StoredInputs):
         if any(0 in parts for parts in budgets.values()):
             raise Refused(f"each of the {count} replicas needs a row of each budget", _INVALID)
 
-        def send(index: int, party: Party) -> None:
-            party.inputs._send_grant(name, {**terms, **{k: v[index] for k, v in budgets.items()}})
+        def send(index: int, client: Client) -> None:
+            client.store.send_grant(name, {**terms, **{k: v[index] for k, v in budgets.items()}})
 
         failures = {index: it for index, it in self._fleet.attempt(send).items() if it}
         for index, failure in failures.items():
@@ -52,14 +56,14 @@ class ReplicatedInputs(StoredInputs):
                 raise failure
             raise HushgateError(f"{self._fleet.blame(index, failure)}; the grant counts as spent")
 
-    def _entries(self) -> dict[str, Any]:
+    def entries(self) -> dict[str, Any]:
         """An input counts as held where every replica holds it alike."""
-        first, *others = self._fleet.everywhere(lambda _, party: party.inputs._entries())
+        first, *others = self._fleet.everywhere(lambda _, client: client.store.entries())
         common = [name for name in first if all(name in other for other in others)]
         return {name: _merged([it[name] for it in (first, *others)]) for name in common}
 
-    def _change(self, route: str, name: str, body: bytes = b"", **fields: Any) -> None:
-        self._fleet.everywhere(lambda _, party: party.inputs._change(route, name, body, **fields))
+    def change(self, route: str, name: str, body: bytes = b"", **fields: Any) -> None:
+        self._fleet.everywhere(lambda _, client: client.store.change(route, name, body, **fields))
 
 
 def _merged(copies: list[dict[str, Any]]) -> dict[str, Any]:
