@@ -58,8 +58,7 @@ def measure(run: Run) -> str:
             costs,
         )
         + "\n\nThe gaps between the evaluator's datagrams, stamped by the "
-        "kernel at a relay on the same two cores. "
-        "Ticks are lost to the disk's syncs, which follow a fixed schedule.\n\n"
+        "kernel at a relay on the same two cores.\n\n"
         + table(["Phase", *GAP_HEADINGS], timing)
     )
 

@@ -1,5 +1,6 @@
 """The shipped binary under strace, and the audit's checks against traces that leak."""
 
+import itertools
 from dataclasses import replace
 
 import pytest
@@ -31,6 +32,12 @@ def altering(name, change):
     return alter
 
 
+def without_every_other_read(calls):
+    """As if datagrams left between the ticks."""
+    reads = itertools.count()
+    return [call for call in calls if call.name != "pread64" or next(reads) % 2]
+
+
 def reading(order):
     def alter(calls):
         offsets = iter(order([call.offset for call in calls if call.name == "pread64"]))
@@ -50,6 +57,7 @@ def reading(order):
         (checks.datagram_sizes, altering("sendto", lambda call, _: [replace(call, size=1216)])),
         (checks.datagram_ticks, altering("sendto", lambda call, _: [call, call])),
         (checks.datagram_ticks, altering("sendto", lambda call, _: [])),
+        (checks.datagram_ticks, without_every_other_read),
         (checks.disk_pattern, altering("pread64", lambda call, _: [call, call])),
         (checks.disk_pattern, altering("fdatasync", lambda call, _: [])),
         (

@@ -1,5 +1,6 @@
 //! The core, on Linux.
 
+mod files;
 mod platform;
 
 use std::{alloc::System, ops::ControlFlow, process::ExitCode, rc::Rc};

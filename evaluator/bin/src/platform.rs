@@ -6,15 +6,15 @@ use std::{
     fs::{self, File},
     io,
     net::UdpSocket,
-    os::{
-        fd::{AsRawFd, RawFd},
-        unix::fs::FileExt,
-    },
+    os::fd::{AsRawFd, RawFd},
+    rc::Rc,
 };
 
 use hushgate_core::{Disk, Platform, Source, homomorphic::Load};
 use hushgate_linux::{Arguments, Workers};
 use hushgate_protocol::{Hash, evidence};
+
+use crate::files::{ImageFile, StoreFile};
 
 const MOST_WORKERS: usize = 64;
 
@@ -23,6 +23,7 @@ pub struct Machine {
     /// The hash of this program, where no hardware measures it.
     simulated_measurement: Option<Hash>,
     workers: Workers,
+    syncer: Option<Rc<Workers>>,
     homomorphic: Option<Load>,
     socket: RawFd,
     store: Cell<RawFd>,
@@ -42,7 +43,8 @@ impl Machine {
         Ok(Self {
             arguments,
             simulated_measurement: program.as_deref().map(Hash::of),
-            workers: Workers::start(workers.min(MOST_WORKERS))?,
+            workers: Workers::for_computing(workers.min(MOST_WORKERS))?,
+            syncer: (workers > 0).then(Workers::for_waiting).transpose()?.map(Rc::new),
             homomorphic,
             socket: socket.as_raw_fd(),
             store: Cell::new(-1),
@@ -73,13 +75,13 @@ impl Platform for Machine {
     }
 
     fn open_image(&self) -> io::Result<Box<dyn Source>> {
-        Ok(Box::new(HostFile(File::open(&self.arguments.image)?)))
+        Ok(Box::new(ImageFile(File::open(&self.arguments.image)?)))
     }
 
     fn open_store(&self) -> io::Result<Box<dyn Disk>> {
         let file = File::options().read(true).write(true).open(&self.arguments.store)?;
         self.store.set(file.as_raw_fd());
-        Ok(Box::new(HostFile(file)))
+        Ok(Box::new(StoreFile::new(file, self.syncer.clone())))
     }
 
     fn confine(&self) -> io::Result<()> {
@@ -100,27 +102,5 @@ impl Platform for Machine {
 
     fn homomorphic(&self) -> Option<Load> {
         self.homomorphic
-    }
-}
-
-struct HostFile(File);
-
-impl Source for HostFile {
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.0.read_exact_at(buffer, offset)
-    }
-}
-
-impl Disk for HostFile {
-    fn read(&mut self, offset: u64, block: &mut [u8; 4096]) -> io::Result<()> {
-        self.0.read_exact_at(block, offset)
-    }
-
-    fn write(&mut self, offset: u64, block: &[u8; 4096]) -> io::Result<()> {
-        self.0.write_all_at(block, offset)
-    }
-
-    fn sync(&mut self) -> io::Result<()> {
-        self.0.sync_data()
     }
 }

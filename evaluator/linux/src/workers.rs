@@ -1,4 +1,4 @@
-//! Threads for large batches, where the runtime has real ones.
+//! Threads for large batches and for the disk's syncs, where the runtime has real ones.
 
 use std::{
     io,
@@ -16,15 +16,25 @@ pub struct Workers {
 }
 
 impl Workers {
+    /// Threads that give way to the one that ticks.
+    pub fn for_computing(count: usize) -> io::Result<Self> {
+        Self::start(count, system::yield_to_ticks)
+    }
+
+    /// One thread that gives way to nobody, so that when it makes a call shows no work.
+    pub fn for_waiting() -> io::Result<Self> {
+        Self::start(1, || {})
+    }
+
     /// Returns once every thread has started, so that the sandbox can follow.
-    pub fn start(count: usize) -> io::Result<Self> {
+    fn start(count: usize, set_up: fn()) -> io::Result<Self> {
         let (tasks, queue) = mpsc::channel::<Task>();
         let shared = Arc::new((Mutex::new(queue), Barrier::new(count + 1)));
         for _ in 0..count {
             let shared = shared.clone();
             thread::Builder::new().spawn(move || {
                 let (queue, started) = &*shared;
-                system::yield_to_ticks();
+                set_up();
                 started.wait();
                 while let Some(task) = queue.lock().ok().and_then(|queue| queue.recv().ok()) {
                     task();

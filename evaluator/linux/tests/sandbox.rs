@@ -18,7 +18,7 @@ fn attempt(name: &str) {
     let [socket, other_socket] = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
     let [store, other_file] = [(); 2].map(|()| tempfile::tempfile().unwrap());
     let (own_address, workers) =
-        (socket.local_addr().unwrap(), hushgate_linux::Workers::start(1).unwrap());
+        (socket.local_addr().unwrap(), hushgate_linux::Workers::for_computing(1).unwrap());
     hushgate_linux::confine(socket.as_raw_fd(), store.as_raw_fd()).unwrap();
     let on_worker = |task: fn()| {
         let (sender, done) = mpsc::channel();

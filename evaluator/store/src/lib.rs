@@ -47,6 +47,10 @@ pub trait Disk {
     fn write(&mut self, offset: u64, block: &Block) -> io::Result<()>;
     /// Returns once all earlier writes would survive a power cut.
     fn sync(&mut self) -> io::Result<()>;
+    /// Begins a sync, or asks after the one that was begun. No other call comes until it ends.
+    fn poll_sync(&mut self) -> Poll<io::Result<()>> {
+        Poll::Ready(self.sync())
+    }
 }
 
 /// An open store. Only `open` and `tick` touch the disk, and nothing else waits.
@@ -55,6 +59,7 @@ pub struct Store {
     shuffle: Shuffle,
     objects: Objects,
     random: ChaCha20Rng,
+    is_syncing: bool,
     stopped: bool,
 }
 
@@ -83,12 +88,14 @@ impl Store {
             }
             disk.sync()?;
             if shuffle.writes_first_region() {
-                return Ok(Self { geometry, shuffle, objects, random, stopped: false });
+                let (is_syncing, stopped) = (false, false);
+                return Ok(Self { geometry, shuffle, objects, random, is_syncing, stopped });
             }
         }
     }
 
-    /// One read, then one write, then a sync if the schedule has one.
+    /// One read, then one write, then a sync if the schedule has one. The ticks that come while
+    /// a sync lasts are skipped.
     ///
     /// A damaged block changes none of this. An I/O error stops the store until it is opened
     /// again, since what reached the disk is then unknown.
@@ -97,13 +104,23 @@ impl Store {
             return Err(DiskError::Stopped);
         }
         self.objects.tidy();
-        self.shuffle.step(&mut self.objects, disk)?;
-        if self.shuffle.slots_written().is_multiple_of(self.geometry.sync_ticks()) {
-            disk.sync()?;
-            self.objects.settle();
+        if !self.is_syncing || self.poll_sync(disk)? {
+            self.shuffle.step(&mut self.objects, disk)?;
+            if self.shuffle.slots_written().is_multiple_of(self.geometry.sync_ticks()) {
+                self.poll_sync(disk)?;
+            }
         }
         self.stopped = false;
         Ok(())
+    }
+
+    /// Says whether the sync has ended.
+    fn poll_sync(&mut self, disk: &mut dyn Disk) -> io::Result<bool> {
+        self.is_syncing = disk.poll_sync()?.is_pending();
+        if !self.is_syncing {
+            self.objects.settle();
+        }
+        Ok(!self.is_syncing)
     }
 
     /// The geometry in use: that given to `open`, at the size of the store that it found.

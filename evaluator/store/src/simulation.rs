@@ -4,6 +4,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::task::Poll;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -27,6 +28,9 @@ pub struct MemoryDisk {
     pub calls: Vec<Call>,
     /// How many more writes and syncs succeed, if that is limited.
     pub fails_after: Option<usize>,
+    /// For how many ticks a sync stays pending.
+    pub sync_ticks: u32,
+    ticks_synced: u32,
     /// What each unsynced write covered up, oldest first.
     unsynced: Vec<(Range<usize>, Box<Block>)>,
 }
@@ -94,5 +98,10 @@ impl Disk for MemoryDisk {
         self.attempt(Call::Sync)?;
         self.unsynced.clear();
         Ok(())
+    }
+
+    fn poll_sync(&mut self) -> Poll<io::Result<()>> {
+        self.ticks_synced = (self.ticks_synced + 1) % (self.sync_ticks + 1);
+        if self.ticks_synced == 0 { Poll::Ready(self.sync()) } else { Poll::Pending }
     }
 }

@@ -72,7 +72,8 @@ def datagram_sizes(recording: Recording) -> Finding:
 def datagram_ticks(recording: Recording) -> Finding:
     """A round is all between two waits. However late it is, it sends a link one datagram at most.
 
-    Where links and disk share a tick, each disk tick must bring exactly one on each link.
+    Where links and disk share a tick, each disk tick must bring exactly one on each link, and
+    links may tick without the disk only while it syncs.
     """
     manifest, phases = recording.manifest, recording.phases
     rates = [manifest.rate(role) for role in [*manifest.parties, *manifest.groups]]
@@ -85,7 +86,8 @@ def datagram_ticks(recording: Recording) -> Finding:
             rounds[-1].append(call)
     # The provider's link can linger into the first phase, if its farewell was lost.
     links = {call.peer for call in recording.during(phases[-1]) if call.name == "sendto"}
-    faults = sent = 0
+    faults = sent = without_disk = 0
+    has_synced = True
     for calls in rounds[1:-1]:
         sends = Counter(
             it.peer
@@ -93,9 +95,15 @@ def datagram_ticks(recording: Recording) -> Finding:
             if it.name == "sendto" and it.size == _native.DATAGRAM_BYTES and it.peer in links
         )
         is_tick = any(it.name == "pread64" for it in calls)
-        faults += max(sends.values(), default=0) > 1 or (
-            in_step and len(sends) != is_tick * len(rates)
-        )
+        faults += max(sends.values(), default=0) > 1
+        if in_step and (sends or is_tick):
+            faults += len(sends) != len(rates)
+            without_disk += not is_tick
+        for call in calls:
+            has_synced |= call.name == "fdatasync"
+            if call.name == "pread64":
+                faults += 0 if has_synced else without_disk
+                has_synced, without_disk = False, 0
         sent += sends.total()
     most = sum(rate * (phases[-1].end - phases[0].start) + 2 for rate in rates)
     evidence = f"{sent:,} sent where the rates allow {most:,.0f}; {faults} rounds out of step"

@@ -15,7 +15,7 @@ SGX_DEVICE = Path("/dev/sgx_enclave")
 REMEDY = "install Gramine, as https://gramine.readthedocs.io describes"
 TEMPLATE = installation.TEMPLATES / "evaluator.manifest.template"
 
-# Gramine's own three threads and the ticking one come out of the template's sgx.max_threads.
+# The template's sgx.max_threads also covers Gramine's own three, one that ticks and one that syncs.
 _MOST_WORKERS = 16
 
 

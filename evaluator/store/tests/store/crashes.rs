@@ -11,6 +11,7 @@ fn run_until_failure(calls: usize, workload_seed: u64) -> (Rig, Workload) {
     let mut rig = Rig::new(geometry(24, 16), 1);
     let mut workload = Workload::new(workload_seed, 7);
     rig.disk.fails_after = Some(calls);
+    rig.disk.sync_ticks = workload_seed as u32 % 3;
     while rig.store.tick(&mut rig.disk).is_ok() {
         workload.step(&mut rig.store);
     }
@@ -66,6 +67,19 @@ fn a_crash_at_every_write_and_sync_of_formatting_leaves_a_usable_file() {
             assert_eq!(rig.after_crash(3).get("a"), Ok(1));
         }
     }
+}
+
+#[test]
+fn nothing_is_acknowledged_read_or_written_while_a_sync_lasts() {
+    let [quick, slow] = [0, 7].map(|sync_ticks| {
+        let mut rig = Rig::new(geometry(24, 16), 1);
+        rig.disk.sync_ticks = sync_ticks;
+        rig.put("a", 1, 3).unwrap();
+        assert_eq!(rig.after_crash(2).get("a"), Ok(1));
+        rig
+    });
+    assert_eq!(slow.ticks, quick.ticks + 7);
+    assert_eq!(slow.disk.calls[..quick.disk.calls.len()], quick.disk.calls);
 }
 
 #[test]
