@@ -24,6 +24,8 @@ SETTINGS = f"""
     size = "{{}} MiB"
     memory = "48 MiB"
     tick_ms = 0.1
+    [limits]
+    stored_bytes = "1 GiB"
 """
 SEARCH = f"""
 from hushgate.authoring import Bytes, function
@@ -58,8 +60,7 @@ def measure(run: Run) -> str:
             costs,
         )
         + "\n\nThe gaps between the evaluator's datagrams, stamped by the "
-        "kernel at a relay on the same two cores.\n\n"
-        + table(["Phase", *GAP_HEADINGS], timing)
+        "kernel at a relay on the same two cores.\n\n" + table(["Phase", *GAP_HEADINGS], timing)
     )
 
 

@@ -58,6 +58,8 @@ def test_the_page_of_limits_has_every_default():
         for name in ("version", "compiler", "provider", "parties", "groups", "functions")
     }
     defaults = Manifest.of(terms, sample["image"])["limits"]
+    # `build` sets this one by the size of the store.
+    del defaults["stored_bytes"]
     assert {
         name: int(count.replace(",", "")) * units[unit] for name, count, unit in rows
     } == defaults

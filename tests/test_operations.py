@@ -84,26 +84,11 @@ def test_two_evaluators_never_share_a_store_or_a_port(stocked):
 
 def test_a_full_disk_is_reported_at_the_start_and_leaves_no_store(site):
     site.build()
-    small = [
-        "unshare",
-        "--map-root-user",
-        "--mount",
-        "sh",
-        "-c",
-        'mount -t tmpfs -o size=1m none small && "$@"; wc -c small/* || true',
-        "-",
-    ]
     (site.folder / "small").mkdir()
-    command = [
-        *small,
-        *local.HUSHGATE,
-        "run",
-        "out/host",
-        "--listen",
-        site.endpoint,
-        "--store",
-        "small/store.img",
-    ]
+    script = 'mount -t tmpfs -o size=1m none small && "$@"; wc -c small/* || true'
+    run = f"run out/host --listen {site.endpoint} --store small/store.img".split()
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "-"]
+    command += [*local.HUSHGATE, *run]
     done = subprocess.run(command, cwd=site.folder, capture_output=True, text=True, timeout=60)
     if "unshare:" in done.stderr:
         pytest.skip("this machine allows no user namespace")
@@ -160,10 +145,7 @@ def test_a_party_killed_at_any_stage_gets_its_result_by_asking_again(serving, st
     ):
         eventually(lambda: len(relay.seen) >= datagrams or bob.poll() is not None)
     serving.run("bob", line)
-    assert np.load(serving.folder / f"{job}.npy").view(np.ndarray).tolist()[-1] in (
-        150_000,
-        (150_000,),
-    )
+    assert np.array_equal(np.load(serving.folder / f"{job}.npy")["total"], np.arange(150_000) + 1)
 
 
 @pytest.mark.parametrize(
@@ -176,7 +158,7 @@ def test_a_party_killed_at_any_stage_gets_its_result_by_asking_again(serving, st
     ids=["waiting", "sending", "storing"],
 )
 def test_an_evaluator_killed_under_a_party_ends_in_an_error_and_loses_nothing_stored(stocked, line):
-    np.save(stocked.folder / "a.npy", np.arange(200_000))
+    np.save(stocked.folder / "a.npy", np.arange(150_000))
     with (
         Relay(stocked.endpoint) as relay,
         stocked.spawn("alice", line, ENDPOINT=relay.endpoint) as alice,

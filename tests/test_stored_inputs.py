@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hushgate import installation
 from hushgate.connection import Connection
+from hushgate.party import client_of
 from sites import FUNCTIONS, read_until
 
 
@@ -25,6 +26,24 @@ def test_put_grant_list_use_and_delete(serving):
     serving.run("alice", "inputs delete rate")
     assert json.loads(serving.run("alice", "inputs list --json")) == {"inputs": []}
     assert "no receipt" in serving.refused("alice", "submit add --job gone --stored rate")
+
+
+def test_each_party_that_gives_inputs_has_its_share_whatever_the_others_store(site):
+    site.serve(FUNCTIONS + '[store]\nsize = "160 kB"\ncircuit_memory = 0\n')
+    stored = {}
+    for name, function, values in [
+        ("alice", "add", {"a": 1}),
+        ("bob", "add", {"b": 1}),
+        ("carol", "vote", {"c": True}),
+    ]:
+        with site.party(name) as party:
+            with pytest.raises(hushgate.Refused, match="the limit stored_bytes"):
+                for number in range(100):
+                    party.inputs.put(f"input-{number}", function, values)
+            stored[name] = len(party.inputs.list())
+    assert stored["alice"] == stored["bob"] == stored["carol"] > 1
+    with site.party("dave") as dave, pytest.raises(hushgate.Refused, match="gives no input"):
+        client_of(dave).store.change("put_input", "junk", b"x", version="00" * 32)
 
 
 def test_it_survives_a_crash_a_new_manifest_and_a_rebuilt_evaluator(site, monkeypatch):

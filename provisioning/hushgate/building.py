@@ -8,33 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hushgate import _native, installation, runtimes
+from hushgate import _native, installation, runtimes, sizing
 from hushgate.deployment import Compiled, Deployment
 from hushgate.errors import HushgateError
 from hushgate.keys import read_key, write_secret
 from hushgate.layout import Layout
-from hushgate.manifest import Function, Manifest
+from hushgate.manifest import Manifest
 from hushgate.replicas import kubernetes
 from hushgate.saving import update
-
-_NO_IMAGE = {"root_hash": "00" * 32, "hash_offset": 0}
-_MIB = 1 << 20
-
-
-@dataclass(frozen=True)
-class Footprint:
-    """What one of the evaluator's circuits costs."""
-
-    function: str
-    gates: int
-    bytes: int
-    is_streamed: bool
 
 
 @dataclass(frozen=True)
 class Build:
     manifest: Manifest
-    circuits: list[Footprint]
+    circuits: list[sizing.Footprint]
     image_bytes: int
     changed: bool
 
@@ -51,12 +38,9 @@ def build_from(settings: Deployment, path: Path, layout: Layout) -> Build:
     """`path` is the file that `settings` stand for."""
     _refuse_private_keys(settings, path)
     compiled = settings.compile(path.parent)
-    terms = settings.terms(compiled)
     try:
-        draft = Manifest.of(terms, _NO_IMAGE)
-        evaluator = installation.evaluator(with_fhe=draft.has_fhe)
-        footprints = _footprints(draft, compiled)
-        _fit_store(terms, footprints)
+        terms, footprints = sizing.fitted(settings.terms(compiled), compiled)
+        evaluator = installation.evaluator(with_fhe=sizing.draft(terms).has_fhe)
     except HushgateError as error:
         raise HushgateError(f"{path}: {error}") from None
 
@@ -86,42 +70,6 @@ def _refuse_private_keys(settings: Deployment, path: Path) -> None:
             raise HushgateError(
                 f"{path}: {name} has the private key of {file}; its public key is {key.public}"
             )
-
-
-def _footprints(manifest: Manifest, compiled: dict[str, Compiled]) -> list[Footprint]:
-    """Circuits stay in memory while they fit, in the order in which the evaluator loads them."""
-    footprints, seen, room = [], set(), manifest["store"]["circuit_memory_bytes"]
-    for name, function in manifest.functions.items():
-        programs = [circuit.program for circuit in compiled[name].circuits]
-        for program in (
-            [it for it in programs if it.hash not in seen] if programs else [_universal(function)]
-        ):
-            length = len(program.netlist)
-            seen.add(program.hash)
-            footprints.append(Footprint(name, program.gates, length, is_streamed=length > room))
-            room -= length if length <= room else 0
-    return footprints
-
-
-def _universal(function: Function) -> _native.Program:
-    inputs, outputs = (
-        [(p.name, p.bits, p.kind) for p in side] for side in (function.inputs(), function.outputs())
-    )
-    return function.size_class().circuit(inputs, outputs)
-
-
-def _fit_store(terms: dict[str, Any], footprints: list[Footprint]) -> None:
-    # Sealing adds a tag to each 4 KiB, and each circuit has a record and a last, partial chunk.
-    streamed = sum(it.bytes + it.bytes // 256 + 12_000 for it in footprints if it.is_streamed)
-    size = Manifest.of(terms, _NO_IMAGE)["store"]["bytes"]
-    if "bytes" not in terms["store"]:
-        terms["store"]["bytes"] = size + -(-streamed // _MIB) * _MIB
-    elif size < streamed:
-        raise HushgateError(
-            f"the circuits that do not fit store.circuit_memory need {streamed:,} bytes of the "
-            f"store, and store.size is {size:,}; raise either"
-        )
-    Manifest.of(terms, _NO_IMAGE).store_geometry()
 
 
 def _image(layout: Layout, compiled: dict[str, Compiled], evaluator: Path) -> dict[str, Any]:

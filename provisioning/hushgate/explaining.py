@@ -45,6 +45,7 @@ def costs(build: "Build", out: Path) -> Iterator[str]:
         f"  epoch: {store.epoch_seconds:,.1f} s; throughput: "
         f"{size(store.write_bytes_per_second)}/s in, {reading}"
     )
+    yield f"  each party that gives inputs may store {size(manifest['limits']['stored_bytes'])}"
     yield f"  disk writes: {size(ticks * _BLOCK_BYTES * _DAY)} a day, busy or idle"
     yield "Cover traffic, each way, while a link is open"
     for role in [*manifest.parties, *manifest.groups]:

@@ -60,6 +60,9 @@ class Function:
         """Who gives each of the "inputs", or receives each of the "outputs"."""
         return {port["name"]: port["roles"] for port in self.terms[side]}
 
+    def takes_input_from(self, role: str) -> bool:
+        return any(role in port["roles"] for port in self.terms["inputs"])
+
     def involves(self, role: str) -> bool:
         return any(role in port["roles"] for port in self.terms["inputs"] + self.terms["outputs"])
 

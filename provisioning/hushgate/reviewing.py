@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hushgate import _native, sources
+from hushgate import _native, sizing, sources
 from hushgate.circuit import Circuit
 from hushgate.deployment import Deployment
 from hushgate.errors import HushgateError
@@ -12,9 +12,10 @@ from hushgate.manifest import Function, Manifest
 def check_deployment(manifest: Manifest, path: Path) -> list[str]:
     """Compiles a whole deployment file anew. Returns the names of its functions."""
     settings = Deployment.read(path)
-    terms = settings.terms(settings.compile(path.parent))
+    compiled = settings.compile(path.parent)
+    terms, _ = sizing.fitted(settings.terms(compiled), compiled)
     own = Manifest.of(terms, manifest["image"])
-    sections = ("provider", "parties", "groups", "network", "limits", "attestation")
+    sections = ("provider", "parties", "groups", "network", "store", "limits", "attestation")
     differing = [name for name in sections if own[name] != manifest[name]]
     differing += ["replicas"] * (own.replicas != manifest.replicas)
     functions = sorted(own.functions.keys() | manifest.functions.keys())

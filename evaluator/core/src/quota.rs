@@ -121,5 +121,6 @@ impl Quotas {
         Charge::default()
             .add(arriving, bytes, limit.saturating_sub(stored), "stored_bytes")
             .map_err(|_| over_limit("stored_bytes", limit, used, bytes))
+            .map_err(|it| it.error.because(format!("{it}; delete an input, or ask the provider")))
     }
 }

@@ -22,7 +22,7 @@ use crate::{
     storage::{self, Deposit, Sealed},
 };
 
-/// All parties share the store's catalog, and an empty input counts for no bytes.
+/// All parties share the store's catalog.
 const INPUTS_PER_PARTY: usize = 256;
 
 fn owner(deployment: &Deployment, peer: &PublicKey) -> Result<Caller, Refusal> {
@@ -35,6 +35,11 @@ fn owner(deployment: &Deployment, peer: &PublicKey) -> Result<Caller, Refusal> {
 
 fn bytes(entry: &Entry) -> u64 {
     u64::from(entry.chunks) * CHUNK_BYTES as u64
+}
+
+/// What an input takes of the store: whole chunks, and one more for its record.
+fn room(bytes: u64) -> u64 {
+    (bytes.div_ceil(CHUNK_BYTES as u64) + 1).saturating_mul(CHUNK_BYTES as u64)
 }
 
 /// The provider can forge a label. That fools no grant, whose key opens one version only.
@@ -64,16 +69,20 @@ pub fn put(
     version: Hash,
     head: &Head,
 ) -> Begun {
-    owner(deployment, peer)?;
+    let role = owner(deployment, peer)?.role;
+    let mut inputs = deployment.manifest.functions.values().flat_map(|it| &it.inputs);
+    if !inputs.any(|port| port.has(&role)) {
+        return Err(Code::Forbidden.because(format!("{role} gives no input, so it stores none")));
+    }
     let store = deployment.storage.store()?;
-    let others = || store.list(&peer.0).filter(|entry| entry.id.name() != name);
-    if others().count() >= INPUTS_PER_PARTY {
+    if store.list(&peer.0).filter(|entry| entry.id.name() != name).count() >= INPUTS_PER_PARTY {
         return Err(Code::Limit
             .because(format!("this would pass the limit of {INPUTS_PER_PARTY} stored inputs")));
     }
-    let stored = others().map(bytes).sum();
+    // The version that this replaces counts too, or a stalled upload could take others' room.
+    let stored = store.list(&peer.0).map(|entry| room(bytes(entry))).sum();
     drop(store);
-    let _charge = deployment.quotas.store(*peer, stored, head.body_bytes)?;
+    let _charge = deployment.quotas.store(*peer, stored, room(head.body_bytes))?;
     let id = storage::object(peer, &name)?;
     let deposit =
         Deposit::begin(&deployment.storage, id, &version.0, head.body_bytes, Lifetime::Durable);

@@ -59,7 +59,9 @@ fn stored_bytes_members_and_request_sizes() {
     let (mut alice, mut provider) = (world.party("alice"), world.party("provider"));
     alice.put("one", &[("a", 128)], &[0; 32_000]).unwrap();
     assert_refused(alice.put("two", &[("a", 128)], &[0; 32_000]), "stored_bytes of 50000");
-    alice.put("one", &[("a", 128)], &[1; 32_000]).unwrap();
+    assert_refused(alice.put("one", &[("a", 128)], &[1; 32_000]), "stored_bytes of 50000");
+    alice.put("one", &[("a", 128)], &[1; 3200]).unwrap();
+    alice.put("two", &[("a", 128)], &[0; 32_000]).unwrap();
     world.party("bob").put("two", &[("b", 128)], &[0; 32_000]).unwrap();
     assert_refused(
         provider.enrol(&[&SecretKey::generate(), &SecretKey::generate()]),
