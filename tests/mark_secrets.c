@@ -1,0 +1,33 @@
+/* Preloaded into the shipped evaluator under Valgrind, to mark secrets as they are decrypted.
+ *
+ * The first that happens to a decrypted packet is a memcpy. Heads and JSON are ASCII, so any other
+ * byte of a party's TCP payload is secret. Only parties PUT, so the provider's keys stay unmarked.
+ */
+#define _GNU_SOURCE
+#include <string.h>
+#include <valgrind/memcheck.h>
+
+enum { HEADERS = 40, PACKET = 1160, IPV4 = 0x45, TCP = 6 };
+
+static const unsigned char EVALUATOR[] = {10, 77, 0, 1};
+static int has_seen_a_party;
+
+static void mark(const unsigned char *packet, size_t length) {
+    int is_segment = packet[0] == IPV4 && packet[9] == TCP && !memcmp(packet + 16, EVALUATOR, 4);
+    if (!is_segment || (size_t)(packet[2] << 8 | packet[3]) != length)
+        return;
+    size_t start = 20 + 4 * (packet[32] >> 4);
+    has_seen_a_party |= memmem(packet, length, "PUT /v1/", 8) != NULL;
+    for (size_t at = start; has_seen_a_party && at < length; at++)
+        if (packet[at] >= 0x80)
+            VALGRIND_MAKE_MEM_UNDEFINED(packet + at, 1);
+}
+
+void *memcpy(void *restrict target, const void *restrict source, size_t length) {
+    if (length > HEADERS && length <= PACKET) {
+        VALGRIND_DISABLE_ERROR_REPORTING;
+        mark(source, length);
+        VALGRIND_ENABLE_ERROR_REPORTING;
+    }
+    return memmove(target, source, length);
+}
