@@ -18,6 +18,7 @@ system:
 native: .venv/installed | system
 	cargo build --release --locked --package hushgate-native
 	@install -C target/release/lib_native.so provisioning/hushgate/_native.abi3.so
+	@$(BIN)/python -m compileall -q -x _staged provisioning/hushgate
 
 programs: .venv/installed | system
 	$(BIN)/python scripts/stage.py
@@ -51,7 +52,7 @@ fuzz: system
 lint: .venv/installed
 	cargo fmt --all --check
 	rustfmt --check --edition 2024 fuzz/src/main.rs
-	cargo clippy --release --locked --workspace --exclude hushgate-fhe --all-targets -- --deny warnings
+	cargo clippy --release --locked --workspace --all-targets -- --deny warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
