@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from hushgate.audit import checks, drawing, recording
 from hushgate.audit.trace import Call
@@ -19,6 +20,15 @@ def test_the_host_sees_no_work_in_disk_or_network_traffic(recorded, tmp_path):
     drawing.draw(recorded, tmp_path / "audit.png")
     assert (tmp_path / "audit.png").read_bytes().startswith(b"\x89PNG")
     assert "stored batches" in "".join(checks.measurements(recorded))
+
+
+def test_a_rate_that_differs_between_phases_is_warned_of(recorded):
+    busy = recorded.phases[-1]
+    for end, is_warned in ((busy.end, False), (busy.start + 1, True)):
+        times = np.arange(recorded.phases[0].start, end, 0.002)
+        calls = [Call(time, name) for time in times for name in ("sendto", "pread64")]
+        said = "".join(checks.measurements(replace(recorded, calls=calls)))
+        assert ("WARNING" in said) == is_warned
 
 
 def altering(name, change):

@@ -30,6 +30,7 @@ _HELLOS_AND_HANDSHAKES = {64, 92, 148}
 _FIRST_SLOT = 2 * BLOCK_BYTES
 # An honest store is this many standard deviations out about once in a million tests.
 _DEVIATIONS = 5
+_STEADY = 0.95
 
 
 @dataclass(frozen=True)
@@ -177,15 +178,23 @@ def _epochs(recording: Recording) -> list[list[int]]:
 def measurements(recording: Recording) -> Iterator[str]:
     """What depends on the machine, and what the promises leave visible."""
     yield "\nphase            jobs  datagrams/s  disk ticks/s  gap p50  gap p99  memory calls"
+    rates = []
     for phase in recording.phases:
         calls, seconds = recording.during(phase), phase.end - phase.start
         names = Counter(call.name for call in calls)
+        rates.append(names["sendto"] / seconds)
         gaps = np.diff([call.time for call in calls if call.name == "pread64"] or [0, 0]) * 1000
         yield (
-            f"{phase.name:15} {len(phase.jobs):5} {names['sendto'] / seconds:12,.0f} "
+            f"{phase.name:15} {len(phase.jobs):5} {rates[-1]:12,.0f} "
             f"{names['pread64'] / seconds:13,.0f} {np.median(gaps):5.2f} "
             f"ms {np.percentile(gaps, 99):5.2f} ms "
             f"{sum(names[name] for name in MEMORY):13,}"
+        )
+    if min(rates) < _STEADY * max(rates):
+        yield (
+            f"WARNING: the packet rate differed by {1 - min(rates) / max(rates):.0%} between "
+            "phases, and a host could see that.\nThis machine missed ticks: give the evaluator a "
+            "core of its own, or lower the rates."
         )
     yield "Timing depends on this machine and on strace. Requests for memory, like the processor's"
     yield "load, do show when there is work; the promises cover disk and network only.\n"

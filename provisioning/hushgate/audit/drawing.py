@@ -41,7 +41,7 @@ def draw(recording: Recording, path: Path) -> None:
         packets.stairs(rates, edges, baseline=None, label=label, color=colour, linestyle=style)
         highest = max(highest, rates.max())
     packets.set(ylabel="datagrams a second", ylim=(0, 1.25 * highest))
-    packets.legend(loc="lower right", ncols=2, frameon=False)
+    packets.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, frameon=False)
 
     disk.set_title("What the host saw on the disk", loc="left")
     for name, label, colour in (("pread64", "reads", _BLUE), ("pwrite64", "writes", _ORANGE)):

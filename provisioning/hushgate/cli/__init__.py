@@ -24,6 +24,7 @@ from hushgate.cli import (
 )
 from hushgate.errors import HushgateError, StillWaiting
 from hushgate.explaining import printable
+from hushgate.trust import SIMULATION
 
 _TRY_LATER = 75
 
@@ -51,9 +52,21 @@ def _program() -> click.Group:
     return program
 
 
+class _SimulationOnce(logging.Filter):
+    """A command can attest many times, and once is enough to say it."""
+
+    was_said = False
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_repeat = record.msg == SIMULATION and self.was_said
+        self.was_said |= record.msg == SIMULATION
+        return not is_repeat
+
+
 def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("hushgate").setLevel(logging.INFO)
+    logging.getLogger("hushgate").addFilter(_SimulationOnce())
     # So that child processes and drafts are cleaned up, as they are after Ctrl-C.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -15,6 +15,7 @@ _SUPERBLOCK_BYTES = 8192
 _EXT4_MAGIC_OFFSET, _EXT4_MAGIC = 1080, b"\x53\xef"
 # What the kernel inside SGX-LKL knows, whatever this machine's defaults are.
 _EXT4_FEATURES = "none,has_journal,extent,filetype,flex_bg,large_file,sparse_super"
+_EXT4_OPTIONS = "-q -F -t ext4 -b 4096 -m 0 -N 64 -J size=4 -E nodiscard"
 _EXT4_OVERHEAD_BYTES = 16 << 20
 
 _log = logging.getLogger("hushgate")
@@ -51,21 +52,7 @@ def claim_disk(path: Path, size: int) -> None:
         with tempfile.TemporaryDirectory() as tree:
             with Path(tree, NAME_IN_DISK).open("wb") as store:
                 store.truncate(size)
-            options = [
-                "-q",
-                "-F",
-                "-t",
-                "ext4",
-                "-b",
-                "4096",
-                "-m",
-                "0",
-                "-N",
-                "64",
-                "-J",
-                "size=4",
-            ]
-            options += ["-O", _EXT4_FEATURES, "-E", "nodiscard", "-d", tree]
+            options = [*_EXT4_OPTIONS.split(), "-O", _EXT4_FEATURES, "-d", tree]
             command.output("mke2fs", *options, path.absolute(), remedy="install e2fsprogs")
     except BaseException:
         os.ftruncate(descriptor, 0)

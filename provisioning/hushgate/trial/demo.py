@@ -13,9 +13,11 @@ from hushgate.layout import Layout
 from hushgate.trial import local
 from hushgate.trial.example import Example
 from hushgate.trial.relay import Relay, Sighting
-from hushgate.trust import SIMULATION
 
 _MOST_LINES = 24
+_CAVEAT = """\
+This is a rehearsal without SGX: what follows is what the host would see of a real
+enclave's disk and network, but here it could simply read the evaluator's memory."""
 
 
 class Demo:
@@ -24,12 +26,7 @@ class Demo:
 
     def perform(self, example: Example) -> None:
         self._say(f"{example.about}.")
-        self._say(
-            "This is a rehearsal without SGX: what follows is what the host would see of a real"
-        )
-        self._say(
-            "enclave's disk and network, but here it could simply read the evaluator's memory."
-        )
+        self._say(_CAVEAT)
         self._heading("provider", "compiles the function and builds the encrypted image")
         self._command(["build", "deployment.toml"], {})
         self._say(f"   The host sees: {self._image_view()}")
@@ -75,9 +72,7 @@ class Demo:
         )
         if done.returncode:
             raise HushgateError(f"that step failed: {done.stderr.strip()}")
-        notes = done.stderr.splitlines()
-        repeats = max(notes.count(SIMULATION) - 1, 0)
-        lines = notes[repeats:] + done.stdout.splitlines()
+        lines = done.stderr.splitlines() + done.stdout.splitlines()
         for line in lines[:_MOST_LINES] + ["..."] * (len(lines) > _MOST_LINES):
             self._say(f"   | {line}")
 
