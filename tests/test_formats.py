@@ -4,6 +4,7 @@ The image has the released layout and the deployment's circuit, but no programs:
 evaluator is started directly, as under Gramine. The keys were made for this test alone.
 """
 
+import codecs
 import lzma
 import shutil
 import subprocess
@@ -59,6 +60,12 @@ def test_the_image_manifest_store_receipt_records_and_roster_open(folder):
                 assert member.submit("add", "new", {"b": [2, 200]})["total"].tolist() == [42, 240]
         finally:
             evaluator.kill()
+
+
+def test_a_manifest_that_windows_has_saved_again_keeps_its_hash(tmp_path):
+    original = (SAMPLES / "out/manifest.json").read_bytes()
+    (tmp_path / "saved.json").write_bytes(codecs.BOM_UTF8 + original.replace(b"\n", b"\r\n"))
+    assert hushgate.Manifest.load(tmp_path / "saved.json").content == original
 
 
 def test_the_netlist_and_the_deployment_file_give_the_manifests_function(folder):

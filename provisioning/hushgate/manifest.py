@@ -102,7 +102,8 @@ class Manifest:
         if isinstance(source, Manifest):
             return source
         try:
-            return Manifest(Path(source).read_bytes())
+            # Undoes a byte-order mark and CRLF, which `build` never writes.
+            return Manifest(Path(source).read_text("utf-8-sig", "replace").encode())
         except HushgateError as error:
             raise HushgateError(f"{source}: {error}") from None
 
