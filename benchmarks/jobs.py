@@ -96,14 +96,12 @@ def latency(run: Run) -> str:
         "Whole call",
         "Payload, bytes",
     ]
-    return (
-        "**Latency.** The last party's `submit`, on an open link "
-        "at 1,000 packets a second, through a "
-        "relay that delays; the median of 15. The whole call "
-        "includes the party's record of the job, "
-        "which is synced to its disk first. Payload is all of that party's HTTP, both ways.\n\n"
-        + table(headings, rows)
-    )
+    return f"""\
+**Latency.** The last party's `submit`, on an open link at {RATE:,} packets a second, through a relay
+that delays; the median of 15. The whole call includes the party's record of the job, which is
+synced to its disk first. Payload is all of that party's HTTP, both ways.
+
+{table(headings, rows)}"""
 
 
 def threads(run: Run) -> str:
@@ -140,12 +138,11 @@ def threads(run: Run) -> str:
                 *gaps(seen, RATE),
             ]
         )
-    return (
-        f"**Worker threads.** {count:,} stored rows through "
-        f"{gates:,} random gates, the best of three, "
-        "while a relay on the same cores times the link.\n\n"
-        + table(["Workers", "Time", "Against one", *GAP_HEADINGS], rows)
-    )
+    return f"""\
+**Worker threads.** {count:,} stored rows through {gates:,} random gates, the best of three, while a
+relay on the same cores times the link.
+
+{table(["Workers", "Time", "Against one", *GAP_HEADINGS], rows)}"""
 
 
 def joint_statistics(run: Run) -> str:
@@ -216,9 +213,8 @@ def quotes(run: Run) -> str:
             rate = count * jobs / (time.perf_counter() - start)
             first = first or rate
             rows.append([f"{count:,}", f"{rate:,.0f}", times(rate / first)])
-    return (
-        "**Quotes on a stored private tariff.** The library's "
-        "`insurance`, in a class of 5,000 gates; one "
-        "member asks for one job after another.\n\n"
-        + table(["Rows a job", "Quotes a second", "Against one row"], rows)
-    )
+    return f"""\
+**Quotes on a stored private tariff.** The library's `insurance`, in a class of 5,000 gates; one
+member asks for one job after another.
+
+{table(["Rows a job", "Quotes a second", "Against one row"], rows)}"""

@@ -42,17 +42,18 @@ FUNCTION = """
 
 def measure(run: Run) -> str:
     (run.scratch / "add.py").write_text(ADD)
-    return "\n\n".join(
-        [
-            "## Load",
-            "On loopback. Throughout the first two tables, "
-            f"{JUNK_PER_SECOND:,} junk datagrams a second "
-            "arrive, and a party holds eight requests half sent.",
-            members(run),
-            jobs(run),
-            growth(run),
-        ]
-    )
+    return f"""
+## Load
+
+On loopback. Throughout the first two tables, {JUNK_PER_SECOND:,} junk datagrams a second arrive,
+and a party holds eight requests half sent.
+
+{members(run)}
+
+{jobs(run)}
+
+{growth(run)}
+"""
 
 
 @contextmanager
@@ -125,12 +126,12 @@ def members(run: Run) -> str:
         [name, *gaps(relay.seen[start:end], MEMBER_RATE)]
         for name, start, end in zip(("idle", "a job for each"), marks, marks[1:], strict=False)
     ]
-    return (
-        f"**Members.** {MEMBERS:,} are enrolled, in {duration(enrolling)}, and "
-        f"{CONNECTED} connected at {MEMBER_RATE} packets a second; "
-        f"that adds {grown:.1f} MB. Wrong results: {wrong}. One more member is {refusal}.\n\n"
-        + table(["Over all links", *GAP_HEADINGS], rows)
-    )
+    return f"""\
+**Members.** {MEMBERS:,} are enrolled, in {duration(enrolling)}, and {CONNECTED} connected at
+{MEMBER_RATE} packets a second; that adds {grown:.1f} MB. Wrong results: {wrong}. One more member is
+{refusal}.
+
+{table(["Over all links", *GAP_HEADINGS], rows)}"""
 
 
 def jobs(run: Run) -> str:

@@ -38,11 +38,14 @@ def measure(run: Run) -> str:
         ]
         for name, own in found.items()
     ]
-    return (
-        "## Runtimes\n\nThe library's `aes` at 1,000 packets a second, without SGX. SGX-LKL is "
-        "measured if it and its TAP device are present, and Gramine if `gramine-direct` is.\n\n"
-        + table(["Runtime", "Start and provision", "One row", f"{ROWS:,} rows"], rows)
-    )
+    return f"""
+## Runtimes
+
+The library's `aes` at 1,000 packets a second, without SGX. SGX-LKL is measured if it and its TAP
+device are present, and Gramine if `gramine-direct` is.
+
+{table(["Runtime", "Start and provision", "One row", f"{ROWS:,} rows"], rows)}
+"""
 
 
 def seconds(folder: Path, runtime: str, endpoint: str, options: list[str]) -> list[float]:

@@ -42,26 +42,19 @@ def measure(run: Run) -> str:
         cells, phases = case(run)
         costs.append([title, *cells])
         timing += [[f"{title}: {name}", *row] for name, row in phases.items()]
-    return (
-        "## Streaming from the store\n\n"
-        "At 0.1 ms disk ticks and 10,000 packets a second, with 48 "
-        "MiB for the store. The scheme's limit "
-        "is the cache's share of the store, times 4 KiB a tick. The time "
-        "includes the wait for the first chunk.\n\n"
-        + table(
-            [
-                "Work",
-                "Peak memory",
-                "Against 90 MB",
-                "Time",
-                "Read from the store",
-                "Against the limit",
-            ],
-            costs,
-        )
-        + "\n\nThe gaps between the evaluator's datagrams, stamped by the "
-        "kernel at a relay on the same two cores.\n\n" + table(["Phase", *GAP_HEADINGS], timing)
-    )
+    headings = ["Work", "Peak memory", "Against 90 MB", "Time", "Read from the store"]
+    return f"""
+## Streaming from the store
+
+At 0.1 ms disk ticks and {RATE:,} packets a second, with 48 MiB for the store. The scheme's limit is
+the cache's share of the store, times 4 KiB a tick. The time includes the wait for the first chunk.
+
+{table([*headings, "Against the limit"], costs)}
+
+The gaps between the evaluator's datagrams, stamped by the kernel at a relay on the same two cores:
+
+{table(["Phase", *GAP_HEADINGS], timing)}
+"""
 
 
 def long_circuit(run: Run) -> tuple[list[str], dict[str, list[str]]]:

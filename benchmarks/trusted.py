@@ -27,15 +27,16 @@ def measure(_: Run) -> str:
         for name, folder in sorted(own.items())
     }
     rows = [[f"`{name}`", f"{count:,}"] for name, count in lines.items()]
-    return (
-        "## What must be trusted\n\n"
-        "The evaluator is a file of "
-        f"{installation.EVALUATOR.stat().st_size / 1e6:.1f} MB. It has these lines of "
-        "Hushgate's own, without blanks, comments and tests, and depends on "
-        f"{len(crates) - len(own)} other crates, of "
-        "which the linker keeps only what is called, beside Rust's standard library and musl.\n\n"
-        + table(["Crate", "Lines"], [*rows, ["in all", f"{sum(lines.values()):,}"]])
-    )
+    megabytes, others = installation.EVALUATOR.stat().st_size / 1e6, len(crates) - len(own)
+    return f"""
+## What must be trusted
+
+The evaluator is a file of {megabytes:.1f} MB. It has these lines of Hushgate's own, without blanks,
+comments and tests, and depends on {others} other crates, of which the linker keeps only what is
+called, beside Rust's standard library and musl.
+
+{table(["Crate", "Lines"], [*rows, ["in all", f"{sum(lines.values()):,}"]])}
+"""
 
 
 def code_lines(file: Path) -> int:
