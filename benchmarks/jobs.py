@@ -97,8 +97,8 @@ def latency(run: Run) -> str:
         "Payload, bytes",
     ]
     return f"""\
-**Latency.** The last party's `submit`, on an open link at {RATE:,} packets a second, through a relay
-that delays; the median of 15. The whole call includes the party's record of the job, which is
+**Latency.** The last party's `submit`, on an open link at {RATE:,} packets a second, through a
+relay that delays; the median of 15. The whole call includes the party's record of the job, which is
 synced to its disk first. Payload is all of that party's HTTP, both ways.
 
 {table(headings, rows)}"""
