@@ -131,6 +131,10 @@ def test_a_declared_output_type_hides_the_range(source):
         ("return 1 << (1 << x * 9)", "bits wide"),
         ("return (x << 9000 | 2**9000 // 3 * x) ** 2", "would have about [0-9]+ gates"),
         ("return y", "NameError"),
+        ("return str(x) == '3'", "cannot become a string"),
+        ("return f'{x}'", "cannot become a string"),
+        ("return float(x)", "cannot become a float"),
+        ("return typed(x / 4, UInt(8))", r"round\(x, 0\)"),
     ],
 )
 def test_a_mistake_names_its_line_and_the_fix(source, body, advice):

@@ -107,3 +107,18 @@ def test_a_csv_table_needs_no_slow_import(run):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
     assert "numpy" in imported
     assert not {"pandas", "pyarrow", "openpyxl"} & set(imported)
+
+
+def test_no_table_is_dropped_or_overwritten(run):
+    line = "eval bill.py --input price=1 --table rows.csv"
+    with pytest.raises(AssertionError, match="--table takes one file"):
+        run(f"{line} --table rows.csv")
+    with pytest.raises(HushgateError, match="holds your input"):
+        run(f"{line} --output ./rows.csv")
+    assert Path("rows.csv").read_text() == "units\n1\n2\n"
+
+
+def test_a_column_that_an_input_overrides_is_warned_of(run, caplog):
+    Path("both.csv").write_text("Units,Price\n2,9\n")
+    assert "2.00" in run("eval bill.py --input price=1 --table both.csv")
+    assert "column price of both.csv is ignored" in caplog.text

@@ -147,3 +147,17 @@ def test_a_members_file_as_people_save_it(site, text):
 def test_a_line_without_one_whole_key_is_named(site, text):
     with pytest.raises(hushgate.HushgateError, match="line 2"):
         read_members(site.write("members.csv", text.format(site.keys["alice"], site.keys["bob"])))
+
+
+def test_no_source_passes_for_a_private_function(insurer):
+    said = insurer.refused("erin", "manifest check out/manifest.json outline.py")
+    assert "has the ports of quote, but that function is private" in said
+
+
+def test_a_private_key_is_not_enrolled(insurer):
+    assert "private key" in insurer.refused("provider", "members add out customers --file erin.key")
+
+
+def test_a_rehearsal_runs_the_owners_function_in_place_of_the_outline(insurer):
+    values = "--input age=10 --input claims=2"
+    assert "premium = 230" in insurer.run("alice", f"rehearse --program tariff.py {values}")

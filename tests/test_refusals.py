@@ -125,3 +125,13 @@ def test_a_failed_provisioning_can_be_tried_again(site):
         assert cause in site.refused("provider", "provision out")
         file.write_bytes(good)
     assert site.provision().add("1") == [5]
+
+
+def test_a_provider_that_comes_too_early_is_told_to_provision(site):
+    site.build()
+    assert "is not provisioned" in site.start().refused("provider", "status out")
+
+
+def test_an_output_file_that_would_stay_empty_is_refused(serving):
+    line = "submit add --job unsaved --input b=1 --no-wait --output total.csv"
+    assert "job result" in serving.run("bob", line, 2)

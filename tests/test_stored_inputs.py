@@ -128,3 +128,13 @@ def test_another_providers_key_never_overwrites_a_store(site):
     with pytest.raises(hushgate.Refused, match="another provider key"):
         site.serve()
     assert (site.folder / "store.img").read_bytes() == before
+
+
+def test_a_grant_that_could_serve_no_job_is_refused(serving):
+    with serving.party("bob") as bob:
+        bob.inputs.put("three", "add", {"b": [1, 2, 3]})
+        for rows, cause in ((2, "would serve none"), (3.0, "whole number"), (0, "whole number")):
+            with pytest.raises(hushgate.HushgateError, match=cause):
+                bob.inputs.grant("three", ["add"], rows)
+        assert bob.inputs.grant("three", ["add"], np.int64(3)) == 3
+        bob.inputs.delete("three")

@@ -186,3 +186,10 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     with pytest.raises(HushgateError, match="not listed"):
         tables.write_table(path, [port], {"ward": np.array([[3]], np.uint8)})
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_pandas_columns_are_never_paired_against_their_index():
+    frame = pd.read_csv(io.StringIO(CLEAN))
+    assert decoded(tables.pack(PORTS, dict(frame))) == EXPECTED
+    with pytest.raises(HushgateError, match="different pandas indexes"):
+        tables.pack(PORTS, dict(frame) | {"age": frame.age[::-1]})

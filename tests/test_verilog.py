@@ -73,3 +73,16 @@ def test_what_is_not_one_combinational_module_is_refused(tmp_path, body, cause):
     path = saved(tmp_path, f"module m(input a, b, output y);\n{body}\nendmodule")
     with pytest.raises(HushgateError, match=f"(?s)design.v: .*({cause})"):
         load_circuit(path)
+
+
+@pytest.mark.parametrize(
+    ("body", "warning"),
+    [
+        ("assign o = a + 1;", None),
+        ("assign typo = a + 1; assign o = typo;", "implicitly declared"),
+        ("assign o = a[7:4];", "out of bounds"),
+    ],
+)
+def test_a_slip_that_verilog_allows_is_warned_of(tmp_path, caplog, body, warning):
+    load_circuit(saved(tmp_path, f"module m(input [3:0] a, output [3:0] o); {body} endmodule"))
+    assert warning in caplog.text if warning else not caplog.text

@@ -7,7 +7,7 @@ from hushgate.errors import HushgateError
 
 def resolve(address: str) -> str:
     """The numeric form of HOST:PORT or [IPV6]:PORT. Of a host's addresses, IPv4 comes first."""
-    host, _, port = address.rpartition(":")
+    host, _, port = str(address).rpartition(":")
     if not host or not (port.isascii() and port.isdigit() and 0 < int(port) < 65536):
         raise HushgateError(f"{address!r} is not HOST:PORT, as in 127.0.0.1:51820")
     try:

@@ -8,12 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from hushgate import _native, protection, tables
+from hushgate.authoring import definition
 from hushgate.circuit import Circuit
 from hushgate.errors import HushgateError
+from hushgate.joint import PRESENT
 from hushgate.manifest import Function
 from hushgate.ports import Packed, Port
+from hushgate.sources import load_circuit
 
-Source = Circuit | Path | str
+Source = Circuit | definition.Function | Path | str
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,6 @@ def checked_rows(function: Function, role: str, packed: Mapping[str, Packed]) ->
 
 def _padded(ports: list[Port], packed: Mapping[str, Packed], rows: int, capacity: int) -> Part:
     """Every table has its full capacity on the wire, so its true length stays private."""
-    from hushgate.joint import PRESENT
-
     real = Part.of([*ports, PRESENT], {**packed, PRESENT.name: PRESENT.encode(1)}, rows)
     row_bytes = sum(port.byte_length for port in real.ports)
     return Part(real.ports, capacity, real.content.ljust(capacity * row_bytes, b"\0"))
@@ -74,7 +75,7 @@ def programming(function: Function, role: str, key: _native.SecretKey, source: S
     port = function.programming(role)
     if port is None:
         raise HushgateError(f"{function.name} is not a private function of {role}'s")
-    circuit = _loaded(source)
+    circuit = compiled(source)
     for side, own, public in (
         ("inputs", circuit.inputs, function.inputs()),
         ("outputs", circuit.outputs, function.outputs()),
@@ -93,12 +94,12 @@ def programming(function: Function, role: str, key: _native.SecretKey, source: S
 
 def salted_programming(source: Source, gates: int, key: _native.SecretKey) -> bytes:
     """What `programming` will send for a class of `gates`, before there is a manifest."""
-    logic = _loaded(source).logic
+    logic = compiled(source).logic
     needed = _native.SizeClass.needed_by(logic)
     return key.salted(_native.SizeClass(needed.inputs, needed.outputs, gates).programming(logic))
 
 
-def _loaded(source: Source) -> Circuit:
-    from hushgate.sources import load_circuit
-
+def compiled(source: Source) -> Circuit:
+    if isinstance(source, definition.Function):
+        return source.compile()
     return source if isinstance(source, Circuit) else load_circuit(source)

@@ -55,8 +55,9 @@ class Identity:
         ]
 
     def no_receipt(self, name: str) -> HushgateError:
+        known = ", ".join(self.records.receipt_names()) or "none"
         return HushgateError(
-            f"there is no receipt for {name} in {self.records.folder}; "
+            f"there is no receipt for {name} in {self.records.folder}, which has {known}; "
             "restore that folder, or store the input with `hushgate inputs put`"
         )
 

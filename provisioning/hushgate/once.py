@@ -27,7 +27,6 @@ from hushgate.manifest import Function
 from hushgate.party import Party, client_of
 from hushgate.ports import Packed, packing
 from hushgate.saving import replacing
-from hushgate.sources import load_circuit
 
 __all__ = ["create", "redeem", "run"]
 
@@ -177,10 +176,8 @@ def _one_time(identity: Identity, name: str) -> Function:
 
 
 def _load(source: Source, function: Function) -> Circuit:
-    if isinstance(source, Circuit):
-        return source
-    if Path(source).suffix != ".toml":
-        return load_circuit(source)
+    if not isinstance(source, Path | str) or Path(source).suffix != ".toml":
+        return contributions.compiled(source)
     settings = Deployment.read(Path(source)).functions.get(function.name)
     if settings is None:
         raise HushgateError(f"{source} has no function {function.name}")

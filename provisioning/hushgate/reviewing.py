@@ -36,6 +36,11 @@ def check_source(
     loaded = sources.load(source, format=format)
 
     def matches(function: Function) -> bool:
+        if isinstance(loaded, Circuit) and function.private:
+            return (loaded.inputs, loaded.outputs) == (
+                (*function.inputs(),),
+                (*function.outputs(),),
+            )
         if isinstance(loaded, Circuit):
             return not function.capacities and function.terms.get("circuit") == loaded.hash
         if not function.capacities:
@@ -48,8 +53,14 @@ def check_source(
         return compiled == (function.terms["circuit"], listed["finish"], listed["sums"])
 
     candidates = [manifest.function(name)] if name else manifest.functions.values()
-    if found := [function.name for function in candidates if matches(function)]:
-        return found
+    if found := [function for function in candidates if matches(function)]:
+        if public := [function.name for function in found if not function.private]:
+            return public
+        # Not a match: a script must not take it for one.
+        raise HushgateError(
+            f"{source} has the ports of {found[0].name}, but that function is private: its owner "
+            "chooses what it computes, so no source can be checked against it"
+        )
     raise HushgateError(
         f"{source} does not compile to "
         f"{f'function {name}' if name else 'any function'} of the manifest"

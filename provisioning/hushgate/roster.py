@@ -51,6 +51,10 @@ def read_members(path: Path) -> dict[str, str]:
 
     Lines above the first key are a title or a header, unless they hold a damaged key.
     """
+    if path.suffix.lower() == ".key":
+        raise HushgateError(
+            f"{path} looks like a private key; `hushgate pubkey` gives its public key"
+        )
     try:
         lines = path.read_text("utf-8-sig").splitlines()
     except UnicodeDecodeError:

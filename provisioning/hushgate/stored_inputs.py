@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 from hushgate import tables
@@ -35,6 +36,8 @@ class StoredInputs:
         """
         target = self._identity.manifest.function(function)
         ports = self._identity.ports_to_give(target)
+        if inputs is not None and not ports and target.private:
+            raise HushgateError(f"you give {function} no values; give its source as `program`")
         if isinstance(inputs, Mapping) and inputs.keys() <= {port.name for port in ports}:
             ports = [port for port in ports if port.name in inputs]
         self._store.put(name, target, {} if inputs is None else tables.pack(ports, inputs), program)
@@ -57,13 +60,21 @@ class StoredInputs:
         """
         if isinstance(functions, str) or isinstance(jobs, str):
             raise HushgateError("functions and jobs are lists of names")
-        if not all(0 < count < 1 << 63 for count in (rows, rows_per_member) if count is not None):
-            raise HushgateError("a grant is for at least one row")
+        rows = _count("rows", rows)
+        rows_per_member = (
+            None if rows_per_member is None else _count("rows_per_member", rows_per_member)
+        )
+        allowance = None if allowance is None else _count("allowance", allowance)
         for function in functions:
             self._identity.role_in(self._identity.manifest.function(function))
             if self._identity.manifest.function(function).finisher:
                 raise HushgateError(f"{function} runs on a ring, which takes no stored inputs")
         receipt, id = self._store.receipt(name), secrets.token_hex(32)
+        if rows < receipt["rows"]:
+            raise HushgateError(
+                f"a job takes all {receipt['rows']:,} rows of {name}, any padding included, "
+                f"so a grant of {rows:,} would serve none"
+            )
         rows = self._records.record_grant(
             receipt, id, self._store.evaluator(), rows, again=again, allowance=allowance
         )
@@ -103,3 +114,9 @@ class StoredInputs:
                 StoredInput(name, state, entry["bytes"], grant["functions"], grant["rows_left"])
             )
         return found
+
+
+def _count(name: str, value: object) -> int:
+    if not (isinstance(value, Integral) and 0 < int(value) < 1 << 63):
+        raise HushgateError(f"{name} must be a whole number of at least one row")
+    return int(value)

@@ -38,7 +38,7 @@ class Trust:
         proof = self._verify(
             quote,
             lambda policy: _native.attest(evidence, content, policy),
-            self._trusted(quote, with_loader=not provisioned, with_fhe=manifest.has_fhe),
+            self._trusted(quote, with_loader=True, with_fhe=manifest.has_fhe),
             manifest["attestation"],
         )
         _warn(json.loads(proof.report))

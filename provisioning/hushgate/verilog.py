@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import logging
 import re
 import shutil
 import subprocess
@@ -56,6 +57,8 @@ _GATES: dict[str, tuple[Literal["and", "or", "xor"], bool, bool]] = {
     "$_XNOR_": ("xor", False, True),
 }
 
+_log = logging.getLogger("hushgate")
+
 
 def synthesise(path: Path, module: str | None = None) -> Logic:
     """The gates of the top module, whose ports keep their names and signs."""
@@ -88,9 +91,11 @@ def _run_yosys(path: Path, module: str | None) -> str:
             encoding="utf-8",
             errors="replace",
         )
+    report = run.stderr.replace("/dev/stdin", path.name).strip()
     if run.returncode:
-        report = run.stderr.replace("/dev/stdin", path.name).strip()
         raise HushgateError(f"Yosys refused it:\n{report}")
+    if report:
+        _log.warning("Yosys warns:\n%s", report)
     return run.stdout
 
 

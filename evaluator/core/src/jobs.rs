@@ -83,7 +83,9 @@ impl Jobs {
             }
             (Some(_), _) if caller.is_member => Some(caller.key),
             (Some(group), None) => {
-                let cause = format!("each of the {group} has its own jobs: name the member");
+                let cause = format!(
+                    "each of the {group} has its own jobs: name the member, with --member KEY"
+                );
                 return Err(Code::Invalid.because(cause));
             }
             (None, Some(_)) => {
@@ -210,7 +212,7 @@ impl Jobs {
         Code::Conflict.because(match self.status(seat).state {
             JobState::Cancelled => format!("job {id} was cancelled, which used up its ID"),
             JobState::Expired => format!("job {id} expired, which used up its ID"),
-            _ => format!("job {id} already has a different submission for this input; a job runs once, so use a new ID"),
+            _ => format!("job {id} already has a different submission for this input, or took it from a grant; a job runs once, so use a new ID"),
         })
     }
 

@@ -44,7 +44,8 @@ def maximum(a: Any, b: Any) -> Secret:
 
 
 def clip(value: Any, low: Any, high: Any) -> Secret:
-    return minimum(maximum(value, low), high)
+    raised = array(value) if low is None else maximum(value, low)
+    return raised if high is None else minimum(raised, high)
 
 
 def sum(values: Any, axis: int | None = None) -> Secret:

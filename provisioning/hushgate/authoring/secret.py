@@ -174,6 +174,18 @@ class Secret:
             "round(x) or x // 1 for int(x); a loop needs a fixed length"
         )
 
+    def __float__(self) -> NoReturn:
+        raise AuthoringError(
+            "a secret cannot become a float, and math's functions have no circuit. Write "
+            "lookup(table, x) with their values, or apply them to the output afterwards"
+        )
+
+    def __str__(self) -> NoReturn:
+        raise AuthoringError("a secret cannot become a string; repr(x) describes its type")
+
+    def __format__(self, _: str) -> NoReturn:
+        self.__str__()
+
     def __hash__(self) -> NoReturn:
         raise AuthoringError("a secret cannot be a key; write lookup(table, key) or isin(x, [...])")
 

@@ -68,10 +68,11 @@ def _conformed(contents: Cells, port: Port) -> Cells:
     if isinstance(kind, Number):
         for value in contents.numeric().array.flat:
             units = exact.multiply(value, exact.constant(10**kind.places))
-            if units.bottom != words.ONE or units.top.low < kind.low or units.top.high > kind.high:
-                raise AuthoringError(
-                    f"{port.name} takes {kind.describe()}; use wrap, clip or round to make it fit"
-                )
+            takes = f"{port.name} takes {kind.describe()}"
+            if units.bottom != words.ONE:
+                raise AuthoringError(f"{takes}, with fewer places; use round(x, {kind.places})")
+            if units.top.low < kind.low or units.top.high > kind.high:
+                raise AuthoringError(f"{takes}; use wrap, clip or round to make it fit")
     else:
         converted = cells.unify([Cells(np.empty(0, object), kind.element), contents])[1]
         if converted.kind != kind.element:

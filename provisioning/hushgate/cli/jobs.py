@@ -9,12 +9,26 @@ import click
 
 from hushgate import contributions
 from hushgate.cli.access import Access, party_options
-from hushgate.cli.values import Command, Inputs, Results, input_options, json_option, result_options
+from hushgate.cli.values import (
+    Command,
+    Inputs,
+    Results,
+    at_most_one,
+    input_options,
+    json_option,
+    result_options,
+)
 from hushgate.errors import HushgateError
 from hushgate.job import Job
 from hushgate.manifest import Function
 
-program_option = click.option("--program", metavar="SOURCE", help="Your private function.")
+program_option = click.option(
+    "--program",
+    metavar="SOURCE",
+    multiple=True,
+    callback=at_most_one,
+    help="Your private function.",
+)
 
 
 def _job_options(command: Command) -> Command:
@@ -64,6 +78,9 @@ def submit(
     access: Access,
 ) -> None:
     """Give your inputs to a job, wait for the others, and print your outputs."""
+    if results.output and (no_wait or not job.outputs):
+        cause = "give it to `job result`" if job.outputs else f"{job.role} receives nothing"
+        raise click.UsageError(f"There would be nothing for --output to save: {cause}.")
     refuse_others_inputs(job.function, job.role, inputs)
     packed = inputs.pack(access.identity.ports_to_give(job.function, stored))
     contributions.checked_rows(job.function, job.role, packed)

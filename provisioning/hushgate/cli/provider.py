@@ -90,6 +90,10 @@ def _member_options(command: Command) -> Command:
 def _named(keys: tuple[str, ...], file: Path | None) -> dict[str, str]:
     if not keys and not file:
         raise click.UsageError("Give public keys, or --file.")
+    for name in (it for it in keys if it.endswith(".key")):
+        raise click.UsageError(
+            f"Give the public key itself, as `hushgate pubkey {name}` prints it."
+        )
     return dict.fromkeys(map(str.strip, keys), "") | (roster.read_members(file) if file else {})
 
 

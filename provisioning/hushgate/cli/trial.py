@@ -9,6 +9,7 @@ import click
 import numpy as np
 
 from hushgate import tables
+from hushgate.cli.jobs import program_option
 from hushgate.cli.values import FILE, Inputs, Results
 from hushgate.errors import HushgateError
 from hushgate.manifest import Function
@@ -64,6 +65,7 @@ def init(folder: Path, example: str) -> None:
 @click.option("--function", "only", metavar="NAME", help="Rehearse this function alone.")
 @click.option("--table", "files", multiple=True, metavar="PARTY=FILE", help="One party's data.")
 @click.option("--input", "assignments", multiple=True, metavar="NAME=VALUE", help="One input.")
+@program_option
 @click.option(
     "--rows", type=click.IntRange(1), default=100, show_default=True, help="Rows to make up."
 )
@@ -73,6 +75,7 @@ def rehearse(
     only: str | None,
     files: tuple[str, ...],
     assignments: tuple[str, ...],
+    program: str | None,
     rows: int,
     seed: int,
 ) -> None:
@@ -82,12 +85,16 @@ def rehearse(
     if not all("=" in file for file in files):
         raise click.UsageError("--table takes PARTY=FILE.")
     table_of = {party: Path(file) for party, _, file in (it.partition("=") for it in files)}
+    if len(table_of) < len(files):
+        raise click.UsageError("--table takes one file for each party; combine them into one.")
     with rehearsing(deployment) as rehearsal:
         manifest = rehearsal.manifest
         functions = [manifest.function(only)] if only else list(manifest.functions.values())
-        if (files or assignments) and len(functions) > 1:
+        if (files or assignments or program) and len(functions) > 1:
             raise click.UsageError("Say with --function which function the data is for.")
         for function in functions:
+            if program:
+                rehearsal.use_program(function, program)
             given = _given(function, table_of, Inputs(assignments))
             lengths = [
                 len(column) for own in given.values() for column in own.values() if len(column) > 1

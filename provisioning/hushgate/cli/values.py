@@ -40,6 +40,11 @@ class Inputs:
             raise HushgateError("--input takes NAME=VALUE, NAME=@FILE or NAME=@-")
         return [assignment.partition("=")[0] for assignment in self.assignments]
 
+    def files(self) -> list[Path]:
+        texts = (assignment.partition("=")[2] for assignment in self.assignments)
+        named = [Path(text[1:]) for text in texts if text.startswith("@")]
+        return [*named, self.table] if self.table else named
+
     def pack(self, ports: Sequence[Port]) -> dict[str, Packed]:
         """Rows for every one of `ports`. The table fills those that `--input` does not name."""
         by_name, names = {port.name: port for port in ports}, self.names()
@@ -59,7 +64,7 @@ class Inputs:
         packed = {n: by_name[n].encode(_value(text)) for n, text in zip(names, texts, strict=True)}
         if self.table:
             packed |= tables.read_table(
-                self.table, rest, decimal_mark=self.decimal_mark, sheet=self.sheet
+                self.table, rest, decimal_mark=self.decimal_mark, sheet=self.sheet, given=names
             )
         tables.row_count(packed)
         return {port.name: packed[port.name] for port in ports}
@@ -94,6 +99,13 @@ class Results:
                 click.echo("\n".join(display.lines(port, port.decode(packed[port.name]))))
 
 
+def at_most_one(_: click.Context, option: click.Parameter, values: Sequence[Any]) -> Any:
+    """For an option that brings data: Click would quietly drop all but the last."""
+    if len(values) > 1:
+        raise click.UsageError(f"{option.opts[0]} takes one file; combine them into one.")
+    return next(iter(values), None)
+
+
 def input_options(command: Command) -> Command:
     """Adds `--input`, `--table` and their companions; the command receives `inputs: Inputs`."""
 
@@ -104,7 +116,13 @@ def input_options(command: Command) -> Command:
         metavar="NAME=VALUE",
         help="One input. NAME=@FILE and NAME=@- keep the value out of shell history.",
     )
-    @click.option("--table", type=FILE, help="CSV, .xlsx, .parquet or .npy: a column per input.")
+    @click.option(
+        "--table",
+        type=FILE,
+        multiple=True,
+        callback=at_most_one,
+        help="CSV, .xlsx, .parquet or .npy: a column per input.",
+    )
     @click.option("--decimal-mark", type=click.Choice(MARKS), help="If the table cannot tell.")
     @click.option("--sheet", metavar="NAME", help="If several sheets have the columns.")
     @functools.wraps(command)
@@ -124,6 +142,9 @@ def result_options(command: Command) -> Command:
     def bundled(*arguments: Any, output: Path | None, as_json: bool, **options: Any) -> Any:
         if output:
             check_destination(output)
+            given = options.get("inputs", Inputs()).files()
+            if output.exists() and any(it.exists() and output.samefile(it) for it in given):
+                raise HushgateError(f"{output} holds your input; choose another name for --output")
         return command(*arguments, results=Results(output, as_json), **options)
 
     return bundled

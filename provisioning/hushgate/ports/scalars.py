@@ -85,7 +85,8 @@ def scaled_floats(values: Array, places: int) -> Array:
     refuse(np.isnan(values), EMPTY)
     refuse(
         np.abs(values.astype(np.float64)) >= 10.0 ** (min(limits.precision, 15) - places),
-        "a floating-point number this large has lost digits; give it as text or an integer",
+        f"a {values.dtype} this large may have lost digits; give it as text or an integer"
+        + ", or as a float64" * (limits.precision < 15),
     )
     exact = values.astype(np.float64) * 10.0**places
     nearest = np.rint(exact)

@@ -48,7 +48,7 @@ def measurement(runtime: str, *, with_fhe: bool = False) -> str:
 def trusted_measurements(
     *, on_hardware: bool, with_loader: bool, with_fhe: bool = False
 ) -> list[str]:
-    """What a quote may show, to be this installation's. Only a provider talks to the loader."""
+    """What a quote may show, to be this installation's. The loader never shows a manifest."""
     program = installation.evaluator(with_fhe=with_fhe)
     if on_hardware:
         return [gramine.measurement(program)] if gramine.can_measure() else []

@@ -17,6 +17,7 @@ _EXT4_MAGIC_OFFSET, _EXT4_MAGIC = 1080, b"\x53\xef"
 _EXT4_FEATURES = "none,has_journal,extent,filetype,flex_bg,large_file,sparse_super"
 _EXT4_OPTIONS = "-q -F -t ext4 -b 4096 -m 0 -N 64 -J size=4 -E nodiscard"
 _EXT4_OVERHEAD_BYTES = 16 << 20
+_NEW = "Starting with a new, empty store: %s"
 
 _log = logging.getLogger("hushgate")
 
@@ -31,6 +32,7 @@ def claim_plain(path: Path, size: int) -> None:
         )
     if not any(os.pread(descriptor, _SUPERBLOCK_BYTES, 0)):
         _allocate(descriptor, path, size)
+        _log.info(_NEW, path.absolute())
     elif (found := os.fstat(descriptor).st_size) != size:
         _log.warning(
             f"{path} keeps its size of {found:,} bytes; the deployment asks for {size:,}. "
@@ -57,6 +59,7 @@ def claim_disk(path: Path, size: int) -> None:
     except BaseException:
         os.ftruncate(descriptor, 0)
         raise
+    _log.info(_NEW, path.absolute())
 
 
 def _lock(path: Path) -> int:

@@ -67,11 +67,11 @@ class Grid:
         cells_can_shift: bool,
     ) -> None:
         self._cells_can_shift = cells_can_shift
-        self._header = Header(next(islice(rows, header_index, None)))
+        self.header = Header(next(islice(rows, header_index, None)))
         self._ports = ports
-        self._positions = self._header.columns(ports)
+        self._positions = self.header.columns(ports)
         self._columns = {
-            position: Column(self._header.titles[position], self._header.cell_port(port))
+            position: Column(self.header.titles[position], self.header.cell_port(port))
             for port, positions in zip(ports, self._positions, strict=True)
             for position in positions
         }
@@ -121,11 +121,11 @@ class Grid:
         """In a CSV file of one column, `""` is an empty cell where a blank line is no row."""
         if row and isinstance(row[0], str) and row[0].strip():
             return True
-        return not all(map(is_empty, row)) or (row == [""] and len(self._header.titles) == 1)
+        return not all(map(is_empty, row)) or (row == [""] and len(self.header.titles) == 1)
 
     def _check_width(self, columns: Sequence[Row], row_numbers: Sequence[int]) -> None:
         """An unquoted separator shifts the rest of its row into the wrong columns."""
-        for beyond in columns[len(self._header.titles) :]:
+        for beyond in columns[len(self.header.titles) :]:
             for number, cell in zip(row_numbers, beyond, strict=True):
                 if not is_empty(cell):
                     raise HushgateError(

@@ -22,7 +22,7 @@ class Header:
 
     def missing(self, ports: Sequence[Port]) -> list[str]:
         """For each port that cannot be filled, the first title that it lacks."""
-        lacking = (next((n for n in self._wanted(p) if not self._has(n)), None) for p in ports)
+        lacking = (next((n for n in self._wanted(p) if not self.has(n)), None) for p in ports)
         return [name for name in lacking if name is not None]
 
     def columns(self, ports: Sequence[Port]) -> list[list[int]]:
@@ -44,12 +44,12 @@ class Header:
         return port.element_names() if self._is_spread(port) else [port.name]
 
     def _is_spread(self, port: Port) -> bool:
-        if not port.type.shape or self._has(port.name):
+        if not port.type.shape or self.has(port.name):
             return False
         start = _folded(port.name) + "["
         return any(title.startswith(start) for title in self._positions)
 
-    def _has(self, name: str) -> bool:
+    def has(self, name: str) -> bool:
         return _folded(name) in self._positions
 
     def _position(self, name: str, claimed: set[str]) -> int:

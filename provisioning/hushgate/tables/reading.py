@@ -2,10 +2,11 @@
 
 import csv
 import io
+import logging
 import warnings
 import zipfile
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,15 @@ import numpy as np
 
 from hushgate.errors import HushgateError
 from hushgate.ports import Array, BadValue, Packed, Port, packing
+from hushgate.ports.scalars import EMPTY
 from hushgate.tables.grid import ROWS_ABOVE_HEADER, Grid, find_header
 from hushgate.tables.header import Header
 from hushgate.tables.numbers import DecimalMark
 
 _SEPARATORS = ",;\t|"
+_Table = tuple[Header, dict[str, Packed]]
+
+_log = logging.getLogger("hushgate")
 
 
 def read_table(
@@ -26,25 +31,33 @@ def read_table(
     *,
     decimal_mark: DecimalMark | None = None,
     sheet: str | None = None,
+    given: Sequence[str] = (),
 ) -> dict[str, Packed]:
-    """Packs the column of each port. Every port must have one; other columns are ignored."""
+    """Packs the column of each port. Every port must have one; other columns are ignored.
+
+    `given` names the inputs that come from elsewhere, so that a column for one is warned of.
+    """
     path = Path(path)
     if not ports:
         raise HushgateError(f"{path}: no input is left for the table to fill")
     try:
         match path.suffix.lower():
             case ".xlsx" | ".xlsm":
-                return _read_workbook(path, ports, decimal_mark, sheet)
+                header, packed = _read_workbook(path, ports, decimal_mark, sheet)
             case ".parquet":
-                return _read_parquet(path, ports)
+                header, packed = _read_parquet(path, ports)
             case ".npy":
-                return _pack_array(ports, read_array(path))
+                array = read_array(path)
+                header, packed = Header(array.dtype.names or ()), _pack_array(ports, array)
             case ".xls" | ".ods" | ".numbers":
                 raise HushgateError("this format is not read; save it as .xlsx or CSV")
             case _:
-                return _read_text(path, ports, decimal_mark)
+                header, packed = _read_text(path, ports, decimal_mark)
     except HushgateError as error:
         raise HushgateError(f"{path}: {error}") from None
+    for name in filter(header.has, given):
+        _log.warning("The column %s of %s is ignored, since --input gives it.", name, path)
+    return packed
 
 
 def pack(ports: Sequence[Port], data: Any) -> dict[str, Packed]:
@@ -58,10 +71,24 @@ def pack(ports: Sequence[Port], data: Any) -> dict[str, Packed]:
         raise HushgateError(f"expected a data frame or a mapping, not a {type(data).__name__}")
     names = [port.name for port in ports]
     if unknown := [str(name) for name in data if name not in names]:
-        raise HushgateError(f"no input is named {unknown[0]}; expected {', '.join(names)}")
+        raise HushgateError(
+            f"no input is named {unknown[0]}; expected {', '.join(names) or 'none'}"
+        )
     if missing := [name for name in names if name not in data]:
         raise HushgateError(f"no value was given for {', '.join(missing)}")
+    _require_one_index(data)
     return {port.name: port.encode(data[port.name]) for port in ports}
+
+
+def _require_one_index(data: Mapping[str, Any]) -> None:
+    """pandas would pair these rows by label, and NumPy by position."""
+    indexes = {name: it.index for name, it in data.items() if hasattr(it, "iloc") and len(it) > 1}
+    for first, second in pairwise(indexes):
+        if not indexes[first].equals(indexes[second]):
+            raise HushgateError(
+                f"the columns {first} and {second} have different pandas indexes; give one data "
+                "frame, or use .to_numpy() to pair them by position"
+            )
 
 
 def row_count(packed: Mapping[str, Packed]) -> int:
@@ -81,7 +108,7 @@ def read_array(path: Path) -> Array:
             raise HushgateError(f"not a .npy file of plain values ({error})") from None
 
 
-def _read_text(path: Path, ports: Sequence[Port], mark: DecimalMark | None) -> dict[str, Packed]:
+def _read_text(path: Path, ports: Sequence[Port], mark: DecimalMark | None) -> _Table:
     try:
         text = io.TextIOWrapper(io.BytesIO(path.read_bytes()), "utf-8-sig", newline="")
         top = list(islice(text, ROWS_ABOVE_HEADER))
@@ -106,12 +133,12 @@ def _read_text(path: Path, ports: Sequence[Port], mark: DecimalMark | None) -> d
         raise HushgateError('the file is not UTF-8 text; save it as "CSV UTF-8"') from None
     except csv.Error as error:
         raise HushgateError(f"not a CSV file ({error})") from None
-    return grid.pack(mark, usual)
+    return grid.header, grid.pack(mark, usual)
 
 
 def _read_workbook(
     path: Path, ports: Sequence[Port], mark: DecimalMark | None, sheet: str | None
-) -> dict[str, Packed]:
+) -> _Table:
     import openpyxl
 
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
@@ -134,7 +161,11 @@ def _read_workbook(
             grid = Grid(rows, found[fitting[0]][0], ports, cells_can_shift=False)
         except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError):
             raise HushgateError("not an Excel workbook, or damaged or encrypted") from None
-    return grid.pack(mark, usual=None)
+    try:
+        return grid.header, grid.pack(mark, usual=None)
+    except HushgateError as error:
+        hint = ", or a formula that was saved without its result" * str(error).endswith(EMPTY)
+        raise HushgateError(f"{error}{hint}") from None
 
 
 def _require_header(missing: list[str]) -> None:
@@ -145,7 +176,7 @@ def _require_header(missing: list[str]) -> None:
         )
 
 
-def _read_parquet(path: Path, ports: Sequence[Port]) -> dict[str, Packed]:
+def _read_parquet(path: Path, ports: Sequence[Port]) -> _Table:
     import pandas
     import pyarrow.parquet
 
@@ -157,7 +188,8 @@ def _read_parquet(path: Path, ports: Sequence[Port]) -> dict[str, Packed]:
             table = source.read(used)
         except pyarrow.ArrowException as error:
             raise HushgateError(f"not a Parquet file ({error})") from None
-    return pack(ports, table.to_pandas(types_mapper=pandas.ArrowDtype, ignore_metadata=True))
+    frame = table.to_pandas(types_mapper=pandas.ArrowDtype, ignore_metadata=True)
+    return Header(titles), pack(ports, frame)
 
 
 def _pack_array(ports: Sequence[Port], array: Array) -> dict[str, Packed]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from hushgate.building import build_from
 from hushgate.deployment import Deployment
+from hushgate.errors import HushgateError
 from hushgate.job import Job
 from hushgate.keys import keygen
 from hushgate.layout import Layout
@@ -18,7 +19,7 @@ from hushgate.manifest import Function
 from hushgate.party import Party, client_of, connect
 from hushgate.ports import Packed
 from hushgate.provider import Provider, manage, provision
-from hushgate.sources import load_statistics
+from hushgate.sources import load_circuit, load_statistics
 from hushgate.trial import local, protected
 
 Data = dict[str, dict[str, Packed]]
@@ -66,6 +67,12 @@ class Rehearsal:
         key, endpoint = self._files[role], endpoint or self.endpoint
         return connect(self.manifest, key=key, endpoint=endpoint, allow_simulated=True)
 
+    def use_program(self, function: Function, source: str) -> None:
+        """In place of a private function's outline."""
+        if not function.private:
+            raise HushgateError(f"{function.name} is not private, so it takes no program")
+        self._programs[function.name] = load_circuit(source)
+
     def made_up(self, function: Function, rows: int, rng: np.random.Generator) -> Data:
         """Random values for every input, in as many rows as are asked for and allowed."""
         data: Data = {}
@@ -112,7 +119,8 @@ class Rehearsal:
             )
             return joint.run(list(data.values()))
         packed = {name: rows for own in data.values() for name, rows in own.items()}
-        return source.load(self._sources).evaluate_packed(packed)
+        circuit = self._programs.get(function.name) or source.load(self._sources)
+        return circuit.evaluate_packed(packed)
 
 
 def _recast(settings: Deployment, provider: str, keys: Mapping[str, str]) -> Deployment:

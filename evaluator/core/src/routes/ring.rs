@@ -157,7 +157,8 @@ fn as_finisher(routes: &mut Routes) -> Result<(&mut Deployment, &mut Finisher), 
     match parts(routes)? {
         (deployment, Ring { role: Role::Finisher(finisher), .. }) => Ok((deployment, finisher)),
         (_, ring) => Err(Code::Conflict.because(format!(
-            "the enclave that was to finish is {}'s; the finishing party joins first",
+            "the enclave that was to finish is {}'s; check its address, and that the finishing \
+             party has joined first",
             ring.owner().unwrap_or("nobody")
         ))),
     }
