@@ -25,6 +25,8 @@ pub struct Grant {
     sealed: Rc<Sealed>,
     /// An input of one row is read once, and kept with its hash.
     value: Option<(Value, Hash)>,
+    /// For each function that it fits, the inputs that it gives.
+    ports: BTreeMap<String, Vec<usize>>,
     charge: Rc<Charge>,
     rows_used: u64,
     rows_used_by: BTreeMap<PublicKey, u64>,
@@ -38,19 +40,31 @@ impl Grant {
             terms,
             sealed,
             value: None,
+            ports: BTreeMap::new(),
             charge,
             rows_used: 0,
             rows_used_by: BTreeMap::new(),
         }
     }
 
-    pub fn covers(&self, function: &Function, job: &str) -> bool {
-        self.terms.functions.contains(&function.name)
-            && self.terms.jobs.as_ref().is_none_or(|jobs| jobs.iter().any(|own| own == job))
+    /// The stored input as a part of this job, if the grant covers it. Every submission asks this
+    /// of every grant, so the checks are made beforehand, in [`fit`](Self::fit).
+    pub fn part(&self, function: &Function, job: &str) -> Option<Part> {
+        let ports = self.ports.get(&function.name)?;
+        self.terms.jobs.as_ref().is_none_or(|jobs| jobs.contains(job)).then(|| Part {
+            role: self.owner.role.clone(),
+            ports: ports.clone(),
+            rows: self.terms.receipt.rows,
+            content: match &self.value {
+                Some((value, _)) => Content::Value(value.clone()),
+                None => Content::Stored(self.sealed.clone()),
+            },
+            charge: self.charge.clone(),
+        })
     }
 
-    /// The stored input as a part of one of `function`'s jobs, if it fits.
-    pub fn part(&self, function: &Function) -> Result<Part, Refusal> {
+    /// Checks that the stored input can be one of `function`'s, and notes which.
+    pub fn fit(&mut self, function: &Function) -> Result<(), Refusal> {
         if function.terms.is_on_ring() {
             return Err(Code::Invalid.because("a ring takes no stored inputs: submit the table"));
         }
@@ -66,15 +80,11 @@ impl Grant {
             }
         }
         Part::check_rows(function, &self.owner.role, &ports, receipt.rows)?;
-        let content = match &self.value {
-            Some((value, hash)) => {
-                Part::check_commitment(function, &ports, hash)?;
-                Content::Value(value.clone())
-            }
-            None => Content::Stored(self.sealed.clone()),
-        };
-        let (role, charge) = (self.owner.role.clone(), self.charge.clone());
-        Ok(Part { role, ports, rows: receipt.rows, content, charge })
+        if let Some((_, hash)) = &self.value {
+            Part::check_commitment(function, &ports, hash)?;
+        }
+        self.ports.insert(function.name.clone(), ports);
+        Ok(())
     }
 
     pub fn check_budget(&self, member: Option<&PublicKey>, rows: u64) -> Result<(), Refusal> {
@@ -98,7 +108,7 @@ impl Grant {
     }
 
     pub fn status(&self) -> GrantStatus {
-        let functions = self.terms.functions.clone();
+        let functions = self.terms.functions.iter().cloned().collect();
         GrantStatus { id: self.terms.id, functions, rows_left: self.rows_left() }
     }
 

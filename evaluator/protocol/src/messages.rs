@@ -1,5 +1,7 @@
 //! The bodies of requests and responses. Secrets stand at fixed offsets, outside any JSON.
 
+use std::collections::BTreeSet;
+
 use hushgate_link::http::Response;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -128,14 +130,14 @@ pub struct Terms {
     /// Random, so that a grant that is sent again refills nothing.
     pub id: Hash,
     pub receipt: Receipt,
-    pub functions: Vec<String>,
+    pub functions: BTreeSet<String>,
     /// The rows of all jobs together.
     pub rows: u64,
     #[serde(default)]
     pub rows_per_member: Option<u64>,
     /// Any job, if absent.
     #[serde(default)]
-    pub jobs: Option<Vec<String>>,
+    pub jobs: Option<BTreeSet<String>>,
 }
 
 impl Terms {

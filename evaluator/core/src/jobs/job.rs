@@ -80,8 +80,8 @@ impl Job {
         let Seat { function, id, member, .. } = &self.opener;
         let given = parts.len();
         let mut used = Vec::new();
-        for grant in grants.all().filter(|grant| grant.covers(function, id)) {
-            let Ok(part) = grant.part(function) else { continue };
+        for grant in grants.all() {
+            let Some(part) = grant.part(function, id) else { continue };
             if lacks(function, parts, &part.role, &part.ports, part.rows) == Ok(true) {
                 used.push((grant, part.rows));
                 parts.push(part);

@@ -188,17 +188,13 @@ fn open(
         seal: terms.receipt.seal(key),
         description,
     };
-    let grant = Grant::new(owner, terms, sealed, charge);
-    check_fit(deployment, &grant)?;
+    let mut grant = Grant::new(owner, terms, sealed, charge);
+    fit(deployment, &mut grant)?;
     Ok(deployment.scheduler.spawn(Opening::new(grant)))
 }
 
-fn check_fit(deployment: &Deployment, grant: &Grant) -> Result<(), Refusal> {
-    grant
-        .terms
-        .functions
-        .iter()
-        .try_for_each(|name| grant.part(deployment.function(name)?).map(drop))
+fn fit(deployment: &Deployment, grant: &mut Grant) -> Result<(), Refusal> {
+    grant.terms.functions.clone().iter().try_for_each(|name| grant.fit(deployment.function(name)?))
 }
 
 struct Granting {
@@ -208,10 +204,10 @@ struct Granting {
 
 impl Exchange for Granting {
     fn respond(&mut self, routes: &mut Routes) -> Step<Response> {
-        let Some(grant) = self.opening.poll()? else { return Ok(None) };
+        let Some(mut grant) = self.opening.poll()? else { return Ok(None) };
         let deployment = routes.serving()?;
         // Once more, since a commitment can be checked only now that the value is read.
-        check_fit(deployment, &grant)?;
+        fit(deployment, &mut grant)?;
         let Some(seat) = &self.job else {
             let standing = deployment.grants.of(grant.owner.key);
             let name = grant.terms.receipt.name.clone();
@@ -221,10 +217,9 @@ impl Exchange for Granting {
             }
             return Ok(Some(done()));
         };
-        if !grant.covers(&seat.function, &seat.id) {
-            return Err(Code::Forbidden.because("the grant does not cover this job"));
-        }
-        let part = grant.part(&seat.function)?;
+        let part = grant.part(&seat.function, &seat.id);
+        let part =
+            part.ok_or_else(|| Code::Forbidden.because("the grant does not cover this job"))?;
         // The job's rows may not be known yet, so the grant must allow as many as it can have.
         grant.check_budget(seat.member.as_ref(), part.rows.max(seat.function.terms.max_rows))?;
         let (ports, hash) = (part.ports.clone(), grant.terms.receipt.version);

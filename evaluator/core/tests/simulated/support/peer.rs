@@ -209,7 +209,7 @@ impl Peer {
     }
 
     pub fn terms(receipt: &Receipt, function: &str, rows: u64) -> Terms {
-        let (id, functions) = (Hash(random_bytes()), vec![function.into()]);
+        let (id, functions) = (Hash(random_bytes()), [function.into()].into());
         Terms { id, receipt: receipt.clone(), functions, rows, rows_per_member: None, jobs: None }
     }
 
