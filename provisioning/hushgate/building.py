@@ -14,7 +14,7 @@ from hushgate.errors import HushgateError
 from hushgate.keys import read_key, write_secret
 from hushgate.layout import Layout
 from hushgate.manifest import Manifest
-from hushgate.replicas import kubernetes
+from hushgate.runtimes import kubernetes
 from hushgate.saving import update
 
 

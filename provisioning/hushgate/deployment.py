@@ -20,8 +20,8 @@ from hushgate.circuit import Circuit
 from hushgate.errors import HushgateError
 from hushgate.manifest import port_terms
 from hushgate.ports import Port
-from hushgate.replicas.kubernetes import Kubernetes
 from hushgate.reshaping import CircuitSettings
+from hushgate.runtimes.kubernetes import Kubernetes
 from hushgate.sources import load_statistics
 
 

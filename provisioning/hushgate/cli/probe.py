@@ -2,7 +2,7 @@
 
 import click
 
-from hushgate.replicas import watching
+from hushgate import watching
 
 
 @click.command()

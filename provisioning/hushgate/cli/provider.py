@@ -5,11 +5,10 @@ from pathlib import Path
 
 import click
 
-from hushgate import roster
+from hushgate import roster, watching
 from hushgate.cli.access import Access, provider_options
 from hushgate.cli.values import FILE, Command, json_option
 from hushgate.provider import Provider
-from hushgate.replicas import watching
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 _out_argument = click.argument("out", type=FOLDER)
