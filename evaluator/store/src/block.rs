@@ -15,7 +15,7 @@ const PAYLOAD_START: usize = TAG_START - CHUNK_BYTES;
 const TAG_START: usize = BLOCK_BYTES - MAX_TAG_LEN;
 
 /// One pass from region to region. Random ids tell apart the histories that a rollback creates.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Epoch {
     pub number: u64,
     pub id: Salt,
@@ -26,6 +26,14 @@ impl Epoch {
     /// The region that this epoch writes.
     pub fn region(&self) -> usize {
         (self.number % 2) as usize
+    }
+
+    /// Numbers wrap, since a provider can forge any.
+    pub fn is_after(&self, other: Option<Self>) -> bool {
+        other.is_none_or(|other| {
+            let lead = self.number.wrapping_sub(other.number).cast_signed();
+            (lead, self.id, self.parent) > (0, other.id, other.parent)
+        })
     }
 }
 

@@ -24,8 +24,8 @@ pub fn recover(
     let slots = geometry.epoch_ticks();
     let first = Scan::newest(keys, slots, 0, disk)?;
     let second = Scan::newest(keys, slots, 1, disk)?;
-    let (new, mut old) =
-        if first.epoch >= second.epoch { (first, second) } else { (second, first) };
+    let second_is_newer = second.epoch.is_some_and(|epoch| epoch.is_after(first.epoch));
+    let (new, mut old) = if second_is_newer { (second, first) } else { (first, second) };
     let epoch = new.epoch.unwrap_or(Epoch { id: salt, ..Epoch::default() });
     if old.epoch.is_none_or(|old| old.id != epoch.parent) {
         if epoch.number > 0 && new.blocks.contains(&None) {
@@ -125,11 +125,13 @@ impl Scan {
             let Some(Stamp { epoch, source, content }) = keys.open(offset, &mut block) else {
                 continue;
             };
-            if epoch.region() != region || source >= slots || Some(epoch) < scan.epoch {
+            if epoch.region() != region || source >= slots {
                 continue;
             }
-            if Some(epoch) > scan.epoch {
+            if epoch.is_after(scan.epoch) {
                 scan = Self { epoch: Some(epoch), ..Self::empty(slots) };
+            } else if Some(epoch) != scan.epoch {
+                continue;
             }
             scan.blocks[slot as usize] = Some((source, content));
             if let Content::Record { serial } = content

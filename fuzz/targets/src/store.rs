@@ -42,8 +42,9 @@ struct Rig {
 }
 
 impl Rig {
-    fn open(mut disk: MemoryDisk) -> Option<Self> {
-        Some(Self { store: Store::open(&KEY, geometry(), [3; 32], &mut disk).ok()?, disk })
+    /// Each `boot` has its own seed, as in life, or a new object could get an old one's serial.
+    fn open(mut disk: MemoryDisk, boot: u8) -> Option<Self> {
+        Some(Self { store: Store::open(&KEY, geometry(), [boot; 32], &mut disk).ok()?, disk })
     }
 
     /// A provider can leave no room, so nothing is sure to end.
@@ -82,7 +83,7 @@ fn id(name: &str) -> ObjectId {
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    let mut rig = Rig::open(MemoryDisk::new(geometry().file_bytes())).unwrap();
+    let mut rig = Rig::open(MemoryDisk::new(geometry().file_bytes()), 1).unwrap();
     let mut seeds = Vec::new();
     for (name, chunks) in [("a", 1), ("b", 4), ("a", 2)] {
         rig.put(&id(name), chunks).unwrap();
@@ -119,12 +120,25 @@ fn disk(input: &[u8]) -> MemoryDisk {
 }
 
 pub fn run(input: &[u8]) -> bool {
-    let Some(mut rig) = Rig::open(disk(input)) else { return false };
+    let Some(mut rig) = Rig::open(disk(input), 2) else { return false };
     let found: Vec<_> = rig.store.list(&OWNER).map(|entry| entry.id.clone()).collect();
     let readable = found.iter().filter(|id| rig.get(id).is_some()).count();
     let written = rig.put(&id("b"), 3).and_then(|()| rig.get(&id("b")));
     found.iter().for_each(|id| _ = rig.delete(id));
     assert!(written.as_ref().is_none_or(|content| *content == [5; 3 * CHUNK_BYTES]));
-    assert!(Rig::open(rig.disk).is_some(), "a store opens what it wrote");
+    assert!(Rig::open(rig.disk, 3).is_some(), "a store opens what it wrote");
     readable > 0 && written.is_some()
+}
+
+#[test]
+fn epoch_numbers_that_wrap_lose_nothing() {
+    for seed in seeds() {
+        for shift in (2..40).step_by(2) {
+            let mut parts: Vec<_> = parts(&seed).map(<[u8]>::to_vec).collect();
+            for number in parts[1..].iter_mut().filter_map(|stamp| stamp.first_chunk_mut()) {
+                *number = u64::from_le_bytes(*number).wrapping_sub(shift).to_le_bytes();
+            }
+            assert!(run(&parts.join(SEPARATOR)), "{shift}");
+        }
+    }
 }
