@@ -63,7 +63,7 @@ def compare(file: Path, paths: list[str], rows: int, *, seconds: float, rounds: 
 
 def measure(run: Run) -> str:
     files = {name: file for name in PUBLIC_CIRCUITS if (file := run.public_circuit(name))}
-    public = {n: compare(f, ENGINE_PATHS, BATCH, seconds=0.15, rounds=3) for n, f in files.items()}
+    public = {n: compare(f, ENGINE_PATHS, BATCH, seconds=0.1, rounds=9) for n, f in files.items()}
     return f"""
 ## The engine
 

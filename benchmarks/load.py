@@ -98,7 +98,7 @@ def members(run: Run) -> str:
         before = megabytes(rehearsal, "VmRSS")
         with rehearsal.provider() as provider:
             enrolling = seconds_of(partial(provider.add_members, "customers", keys))
-        relay = stack.enter_context(Relay(rehearsal.endpoint))
+        relay = stack.enter_context(Relay(rehearsal.endpoint, rest=0.002))
 
         def connect(file: Path) -> Party:
             return hushgate.connect(

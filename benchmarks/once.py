@@ -6,6 +6,7 @@ import socket
 import subprocess
 from pathlib import Path
 
+import numpy as np
 from hushgate import _native, installation, load_circuit
 
 from benchmarks.engine import EMP_AES_AND_GATES
@@ -17,6 +18,7 @@ PAPER_LIVE_LABELS = 17_315
 TABLE_BYTES_PER_AND = 32
 # How often emp-tool's test evaluates its circuit. It garbles twice as often.
 EMP_ROUNDS = 1000
+TURNS = 9
 
 
 def measure(run: Run) -> str:
@@ -24,7 +26,11 @@ def measure(run: Run) -> str:
     circuit = load_circuit(public or installation.LIBRARY / "aes" / "aes.py")
     file = run.scratch / "aes.netlist"
     file.write_bytes(circuit.netlist)
-    planning, *own, table_bytes, labels = map(float, probe("examples/garbling-speed", file).split())
+    ours, emps = [], []
+    for _ in range(TURNS):
+        ours.append([*map(float, probe("examples/garbling-speed", file).split())])
+        emps += [_emp_seconds_per_and(run.emp_tool)] if run.emp_tool else []
+    planning, *own, table_bytes, labels = np.min(ours, axis=0)
     ands = int(table_bytes) // TABLE_BYTES_PER_AND
     keyed, _ = _native.OneTimeProgram.garble(b"", circuit.netlist, [bytes(16), None])
 
@@ -36,17 +42,23 @@ def measure(run: Run) -> str:
     peer = "emp-tool was not measured; see `--emp-tool`."
     if run.emp_tool:
         headings += ["emp-tool, for each AND", "Speed-up (target: 1.5x)"]
-        for row, seconds, theirs in zip(rows, own, _emp_seconds_per_and(run.emp_tool), strict=True):
+        for row, seconds, theirs in zip(rows, own, np.min(emps, axis=0), strict=True):
             row += [duration(theirs), times(theirs * ands / seconds)]
         peer = (
             f"emp-tool runs its own AES circuit, of {EMP_AES_AND_GATES:,} ANDs. Its figures are "
             "the user-mode processor time of its two processes, which share a loopback socket, or "
             "its own figure for garbling without a network where that is better."
         )
+    sizes = [
+        ["Tables, both inputs the receiver's", f"{table_bytes / 1e3:.1f} kB", "338 kB"],
+        ["Tables, the key fixed by the sender", f"{keyed.table_bytes / 1e3:.1f} kB", "338 kB"],
+        ["Labels alive at once", f"{labels:,.0f}", f"{PAPER_LIVE_LABELS:,}"],
+    ]
     return f"""
 ## One-time programs
 
 The {"Bristol Fashion" if public else "library's"} AES-128, in one thread's processor time.
+Each side has its best of {TURNS} turns, so that a busy moment favours neither.
 For the timings both inputs are the receiver's, so each of its {ands:,} ANDs has a whole table.
 They include making the tokens and masking and unmasking the outputs.
 They leave out loading the circuit, which takes {duration(planning)}.
@@ -55,20 +67,7 @@ They leave out loading the circuit, which takes {duration(planning)}.
 
 {peer}
 
-{
-        table(
-            ["", "Hushgate", "Järvinen et al."],
-            [
-                ["Tables, both inputs the receiver's", f"{table_bytes / 1e3:.1f} kB", "338 kB"],
-                [
-                    "Tables, the key fixed by the sender",
-                    f"{keyed.table_bytes / 1e3:.1f} kB",
-                    "338 kB",
-                ],
-                ["Labels alive at once", f"{labels:,.0f}", f"{PAPER_LIVE_LABELS:,}"],
-            ],
-        )
-    }
+{table(["", "Hushgate", "Järvinen et al."], sizes)}
 """
 
 

@@ -93,7 +93,10 @@ def watched(
     """Lets bob complete the job, after a while of doing nothing."""
     for party in rehearsal.parties.values():
         party.close()
-    with Relay(rehearsal.endpoint) as relay, rehearsal.connect("bob", relay.endpoint) as bob:
+    with (
+        Relay(rehearsal.endpoint, rest=0.002) as relay,
+        rehearsal.connect("bob", relay.endpoint) as bob,
+    ):
         start = len(relay.seen)
         time.sleep(10)
         middle, began = len(relay.seen), time.perf_counter()

@@ -7,7 +7,7 @@ from benchmarks.synthetic import random_circuit
 
 ORDER = 30
 
-SAMPLES = 100_000
+SAMPLES = 1_000_000
 # dudect calls a leak probable above this t.
 THRESHOLD = 10
 

@@ -18,11 +18,13 @@ from hushgate.trial.rehearsal import Rehearsal, rehearsing
 
 _BATCH_BYTES = 256 << 10
 _PAUSE_SECONDS = 0.25
-# The cache is smaller than the store, so that reads really wait for the disk.
+# The cache is smaller than the store, so that reads really wait for the disk. Under strace a
+# round can take a whole millisecond, so the ticks are twice that.
 _DEPLOYMENT = """
 provider = "{0}"
 parties = {{ alice = "{1}", bob = "{2}" }}
-store = {{ size = "2 MiB", memory = "1 MiB" }}
+store = {{ size = "1 MiB", memory = "512 KiB", tick_ms = 2 }}
+network = {{ packets_per_second = 500 }}
 
 [functions.compare]
 circuit = "millionaires.py"

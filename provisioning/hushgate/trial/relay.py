@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 _SO_TIMESTAMPNS = 35
+_BURST = 256
 _TIMESTAMP = struct.Struct("qq")
 
 
@@ -23,11 +24,14 @@ class Sighting(NamedTuple):
 
 
 class Relay:
-    """`delay` is in seconds, each way."""
+    """`delay` is in seconds, each way.
 
-    def __init__(self, evaluator: str, delay: float = 0) -> None:
+    A relay that rests between bursts takes far less of the processor, and notes the same times.
+    """
+
+    def __init__(self, evaluator: str, delay: float = 0, *, rest: float = 0) -> None:
         host, _, port = evaluator.rpartition(":")
-        self._evaluator, self._delay = (host, int(port)), delay
+        self._evaluator, self._delay, self._rest = (host, int(port)), delay, rest
         # Unlike epoll, select can wait for less than a millisecond.
         self._selector = selectors.SelectSelector()
         self._front = self._socket(None)
@@ -61,6 +65,7 @@ class Relay:
         opened = socket.socket(type=socket.SOCK_DGRAM)
         opened.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
         opened.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, True)
+        opened.setblocking(False)
         opened.bind(("127.0.0.1", 0))
         self._selector.register(opened, selectors.EVENT_READ, (opened, peer))
         return opened
@@ -70,11 +75,14 @@ class Relay:
             wait = self._leaving[0][0] - time.time() if self._leaving else 0.05
             for key, _ in self._selector.select(wait):
                 with suppress(OSError):
-                    self._take(*key.data)
+                    for _ in range(_BURST):
+                        self._take(*key.data)
             while self._leaving and self._leaving[0][0] <= time.time():
                 _, out, datagram, target = self._leaving.popleft()
                 with suppress(OSError):
                     out.sendto(datagram, target)
+            if self._rest:
+                time.sleep(self._rest)
 
     def _take(self, source: socket.socket, peer: Any) -> None:
         datagram, notes, _, sender = source.recvmsg(2048, socket.CMSG_SPACE(_TIMESTAMP.size))
