@@ -32,7 +32,8 @@ def introduction() -> str:
     return (
         "# Benchmarks\n\n"
         "`make bench` writes this page. Compare figures only within a section: each comes from one "
-        "run. `make bench ARGS=engine` prints one section, and `ARGS=--help` lists the rest.\n\n"
+        "run. On a shared machine a ratio of processor times can move by a third between runs. "
+        "`make bench ARGS=engine` prints one section, and `ARGS=--help` lists the rest.\n\n"
         f"Hardware: {name} (family {family}, model {model}), {os.cpu_count()} cores, "
         f"{'with' if ' avx2 ' in details else 'without'} AVX2, {platform.system()}. "
         "Nothing here ran inside an SGX enclave.\n"
