@@ -32,6 +32,8 @@ pub struct Channel {
     unordered: VecDeque<Vec<u8>>,
     cover: Vec<u8>,
     sealed: Option<Packet>,
+    /// Whether it is settled what the next tick sends, if anything.
+    is_prepared: bool,
 }
 
 impl Channel {
@@ -56,6 +58,7 @@ impl Channel {
             unordered: VecDeque::new(),
             cover: frame::cover(local, remote),
             sealed: None,
+            is_prepared: false,
         }
     }
 
@@ -111,6 +114,7 @@ impl Channel {
         if self.sealed.is_some() || self.ticker.due() > deadline {
             return;
         }
+        self.is_prepared = true;
         let is_alive = |session: &&mut Session| now < session.started + REJECT_AFTER;
         let Some(session) = self.sessions.front_mut().filter(is_alive) else { return };
         let rate = if self.is_leaving { 0 } else { self.rate };
@@ -127,8 +131,16 @@ impl Channel {
         self.sealed = session.seal(frame);
     }
 
-    /// The datagram to send now, if a tick has come.
+    /// Lets the next tick pass without a datagram.
+    pub fn pause(&mut self) {
+        self.is_prepared = true;
+    }
+
+    /// The datagram to send now, if a tick has come. A late round can find a slow link's tick due
+    /// before its datagram is sealed; that tick waits a round, rather than a whole period.
     pub fn tick(&mut self, now: Duration) -> Option<Packet> {
-        self.ticker.fire(now).then(|| self.sealed.take())?
+        let fires = self.is_prepared && self.ticker.fire(now);
+        self.is_prepared &= !fires;
+        fires.then(|| self.sealed.take())?
     }
 }

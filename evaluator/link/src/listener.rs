@@ -126,7 +126,9 @@ impl<S: Service> Listener<S> {
             }
             if now > link.channel.heard + FORGET_AFTER || self.service.admit(&id.0).is_err() {
                 ended = Some(id);
-            } else if !link.is_paused(now) {
+            } else if link.is_paused(now) {
+                link.channel.pause();
+            } else {
                 link.channel.prepare(now, deadline);
             }
         }

@@ -35,6 +35,24 @@ fn each_end_sends_one_datagram_of_one_size_a_tick_busy_or_idle() {
 }
 
 #[test]
+fn a_slow_link_loses_no_tick_to_rounds_that_are_late_by_less_than_its_period() {
+    let world = World::serving(Plan::new().with("network/rates/bob", 100));
+    let (bob, start) = (world.party("bob"), world.now());
+    while world.now() < start + ms(1000) {
+        let mut state = world.state();
+        let before = state.evaluator.wakes;
+        state.step();
+        if state.evaluator.wakes != before {
+            state.evaluator.wakes += Duration::from_micros(2300);
+        }
+    }
+    let periods: Vec<_> =
+        sends(&world, 1, bob.port(), start).iter().map(|time| time.as_millis() / 10).collect();
+    assert!(periods.len() >= 99);
+    assert!(periods.windows(2).all(|pair| pair[1] == pair[0] + 1), "{periods:?}");
+}
+
+#[test]
 fn a_large_upload_keeps_seventy_percent_of_the_rate_at_five_percent_loss() {
     let world = World::serving(Plan::new());
     let (mut alice, mut bob) = (world.party("alice"), world.party("bob"));
