@@ -1,9 +1,13 @@
+import signal
 from pathlib import Path
 
 import pytest
 from sites import Site
 
 ROOT = Path(__file__).parent.parent
+
+# A shell starts background jobs deaf to Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
