@@ -19,7 +19,7 @@ mod sort;
 mod table;
 
 pub use crew::Host;
-pub use plan::{Input, MAGIC, Plan, Size};
+pub use plan::{Input, MAGIC, MOST_PLANES, Plan, Size};
 pub use run::Run;
 pub use table::ROW_MULTIPLE;
 

@@ -19,7 +19,7 @@ pub const MAGIC: &[u8; 8] = b"\x89HUSHPLN";
 const VERSION: u32 = 1;
 const MOST_ROWS: usize = 1 << 32;
 /// A group is copied and traded without a pause, so its length has a limit.
-const MOST_PLANES: usize = 1 << 15;
+pub const MOST_PLANES: usize = 1 << 15;
 const MOST_STEPS: usize = 1 << 16;
 const MOST_SOURCES: usize = 1 << 12;
 /// A task's lists of groups, and its list for each table that it reads.

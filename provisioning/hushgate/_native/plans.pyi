@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from typing import final
 
+MOST_ROW_BITS: int
 PLAN_MAGIC: bytes
 ROW_MULTIPLE: int
 

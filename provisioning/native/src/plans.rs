@@ -12,6 +12,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Plan>()?;
     module.add_function(wrap_pyfunction!(text_digests, module)?)?;
     module.add("PLAN_MAGIC", PyBytes::new(module.py(), tables::MAGIC))?;
+    module.add("MOST_ROW_BITS", tables::MOST_PLANES)?;
     module.add("ROW_MULTIPLE", tables::ROW_MULTIPLE)
 }
 
