@@ -11,6 +11,7 @@ import mock_sgx
 import pytest
 from hushgate import installation
 from hushgate.attestation import measuring
+from hushgate.attestation.collateral import Source
 from hushgate.attestation.sizes import GIB
 from hushgate.host.host_checks import Machine
 from hushgate.trial.local import HUSHGATE, clean_environment
@@ -90,6 +91,24 @@ def test_each_missing_link_is_named_with_its_remedy(ready, changes, advice):
         ).unlink()
     (line,) = ready.lacks(4 * GIB)
     assert advice in line
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        '{"pccs_url": "https://127.0.0.1:1/", "collateral_service": "@", "use_secure_cert": false}',
+        '{/* no\nPCCS */"collateral_service": "@", "use_secure_cert": false}',
+        "# PCCS_URL=https://127.0.0.1:1/\nPCCS_URL = @\nUSE_SECURE_CERT=FALSE\n",
+    ],
+)
+def test_collateral_comes_from_where_intels_library_takes_it(ready, pccs, settings):
+    Path(QCNL).write_text(settings.replace("@", pccs.url))
+    assert (ready.pccs(), list(ready.lacks())) == (Source(pccs.url, self_signed=True), [])
+
+
+def test_collateral_that_is_given_needs_no_setting(ready, pccs):
+    Path(QCNL).write_text('{"local_cache_only": true}')
+    assert list(ready.lacks(pccs=Source(pccs.url, self_signed=True))) == []
 
 
 # In a mount namespace of its own, the machine gains what `doctor` looks for.

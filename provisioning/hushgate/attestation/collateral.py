@@ -107,7 +107,7 @@ class Source:
             # Intel's own service has no such route.
             if error.code != 404:
                 raise
-        return _get(ROOT_CRL, self_signed=False)[0].hex()
+        return _get(ROOT_CRL, self_signed=self.self_signed)[0].hex()
 
     def _get(self, route: str) -> tuple[bytes, Message]:
         base = str(self.place).rstrip("/").removesuffix(_ROUTES)
@@ -178,7 +178,11 @@ def _get(url: str, *, self_signed: bool) -> tuple[bytes, Message]:
     from http.client import HTTPException
     from urllib.request import urlopen
 
+    import certifi
+
     context = ssl.create_default_context()
+    # Beside the system's roots, of which python.org's Python for macOS has none.
+    context.load_verify_locations(certifi.where())
     if self_signed:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     try:

@@ -1,11 +1,9 @@
 """What a machine needs to host a real enclave, from the processor to the PCCS."""
 
-import json
 import os
 import re
 import socket
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,9 +11,9 @@ from hushgate.attestation import gramine_files
 from hushgate.attestation.collateral import Source
 from hushgate.attestation.sizes import GIB, SIZES
 from hushgate.errors import HushgateError
+from hushgate.host.quote_provider import SETTINGS_FILE, collateral_source
 from hushgate.host.runtimes import command
 
-_QCNL = "etc/sgx_default_qcnl.conf"
 _AESM = "var/run/aesmd/aesm.socket"
 _AESM_PACKAGES = "sgx-aesm-service libsgx-aesm-ecdsa-plugin libsgx-aesm-quote-ex-plugin"
 _CLOCK = "a clock that never steps back, since Gramine then exits with all open jobs"
@@ -38,13 +36,8 @@ class Machine:
         yield from self._clock()
 
     def pccs(self) -> Source | None:
-        """The one that Intel's quote provider is set to ask."""
-        # The file is JSON with comments.
-        text = re.sub(r'("(?:\\.|[^"\\])*")|//.*', r"\1", self._text(_QCNL))
-        with suppress(ValueError, KeyError, TypeError):
-            settings = json.loads(text)
-            return Source(str(settings["pccs_url"]), settings.get("use_secure_cert") is False)
-        return None
+        """Where Intel's quote provider is set to get collateral."""
+        return collateral_source(self._text(SETTINGS_FILE))
 
     def _gramine(self) -> Iterator[str]:
         try:
@@ -100,16 +93,19 @@ class Machine:
         if not any(self._libraries()):
             yield "the quote provider: apt install libsgx-dcap-default-qpl, then restart aesmd"
         own = self.pccs()
-        if not own:
-            yield f'a PCCS in {self.root / _QCNL}: set "pccs_url" there, in valid JSON'
-        for source in dict.fromkeys(it for it in (own, given) if it and it.is_server):
+        if not (source := given or own):
+            yield (
+                f'a PCCS in {self.root / SETTINGS_FILE}: set "pccs_url" or "collateral_service" '
+                "there, in valid JSON"
+            )
+        elif source.is_server:
             try:
                 source.reach()
             except HushgateError as error:
                 is_own_certificate = source == own and "CERTIFICATE_VERIFY_FAILED" in str(error)
                 yield (
                     f'trust in the PCCS\'s certificate: set "use_secure_cert": false in '
-                    f"{self.root / _QCNL}, which is safe as Intel signs all that it serves"
+                    f"{self.root / SETTINGS_FILE}, which is safe as Intel signs all that it serves"
                     if is_own_certificate
                     else f"a PCCS that answers: {error}"
                 )
