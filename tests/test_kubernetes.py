@@ -2,7 +2,9 @@
 
 import base64
 import copy
+import fnmatch
 import json
+import re
 import secrets
 import socket
 import ssl
@@ -16,10 +18,11 @@ import pytest
 from conftest import ROOT
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from hushgate._native import VERSION
 from hushgate.host.runtimes.gramine import enclave_size
 from hushgate.host.runtimes.launch import Launch
 from hushgate.trial import local
-from sites import FUNCTIONS, SMALL_STORE, eventually
+from sites import FUNCTIONS, SMALL_STORE, SOURCES, eventually
 
 PROGRAMS = ROOT / "target" / "kubernetes" / "bin"
 SETTINGS = {
@@ -34,8 +37,8 @@ COLLECTIONS = {
 }
 
 
-def objects(site, settings):
-    site.build(f"{FUNCTIONS}{SMALL_STORE}[kubernetes]\n{settings}", top="replicas = 2")
+def objects(site, settings, tables=FUNCTIONS + SMALL_STORE):
+    site.build(f"{tables}[kubernetes]\n{settings}", top="replicas = 2")
     return json.loads((site.out / "host" / "kubernetes.json").read_text())["items"]
 
 
@@ -107,6 +110,26 @@ def test_bad_settings_are_named(site, settings, cause):
         objects(site, settings)
 
 
+def test_a_store_that_outgrows_its_volume_is_refused_with_the_steps(site):
+    large = FUNCTIONS + '[store]\nsize = "20 GiB"\n'
+    with pytest.raises(hushgate.HushgateError, match=r"volume_size.*kubectl delete statefulset"):
+        objects(site, SETTINGS["software"], large)
+    assert not site.out.exists()
+    *_, stateful_set = objects(site, SETTINGS["software"] + '\nvolume_size = "60 GiB"', large)
+    assert "61440Mi" in str(stateful_set["spec"]["volumeClaimTemplates"])
+
+
+def test_the_containerfile_takes_one_of_all_the_wheels(site):
+    objects(site, SETTINGS["software"])
+    recipe = (site.out / "host" / "Containerfile").read_text()
+    systems = ["manylinux_2_28_aarch64", "manylinux_2_28_x86_64", "win_amd64"]
+    systems += ["macosx_11_0_arm64", "macosx_10_12_x86_64"]
+    names = [f"hushgate-{v}-cp311-abi3-{it}.whl" for v in (VERSION, "0.0.1") for it in systems]
+    release = re.search(r"^ARG RELEASE=(.*)", recipe, re.MULTILINE)[1]
+    pattern = re.search(r"/wheels/(\S+\.whl)", recipe)[1].replace("${RELEASE}", release)
+    assert fnmatch.filter(names, pattern) == [names[1]]
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -141,11 +164,13 @@ def api(tmp_path_factory):
         --service-account-issuer=test --disable-admission-plugins=ServiceAccount""",
     ]
 
-    def call(path, body=None):
+    def call(path, body=None, applies=False):
+        kind = "application/apply-patch+yaml" if applies else "application/json"
         request = urllib.request.Request(
-            f"https://127.0.0.1:{port}/{path}?fieldValidation=Strict",
+            f"https://127.0.0.1:{port}/{path}?fieldValidation=Strict&fieldManager=test",
             body and json.dumps(body).encode(),
-            {"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+            {"Authorization": f"Bearer {token}", "Content-Type": kind},
+            method="PATCH" if applies else None,
         )
         context = ssl.create_default_context(cafile=folder / "apiserver.crt")
         handlers = [urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)]
@@ -196,3 +221,22 @@ def test_a_real_api_server_accepts_them_under_the_restricted_profile(site, api, 
     assert "violates PodSecurity" in post(pod)[2]
     stateful_set["spec"]["replica"] = 2
     assert "unknown field" in post(stateful_set)[2]
+
+
+@pytest.mark.slow
+def test_a_real_api_server_takes_each_upgrade_and_has_new_pods_to_make(site, api):
+    assert api("api/v1/namespaces", {"metadata": {"name": "upgrades"}})[0] == 201
+
+    def applied(tables):
+        for item in objects(site, SETTINGS["gramine"], tables):
+            path = f"{COLLECTIONS[item['kind']].format('upgrades')}/{item['metadata']['name']}"
+            status, _, body = api(path, item, applies=True)
+            assert status in (200, 201), body
+        return json.loads(body)["spec"]["template"]
+
+    first = applied(FUNCTIONS + SMALL_STORE)
+    assert applied(FUNCTIONS + SMALL_STORE) == first
+    site.write("sources.py", SOURCES.replace("a == b", "a != b"))
+    changed = applied(FUNCTIONS + SMALL_STORE)
+    assert changed != first and changed["spec"]["containers"][0]["imagePullPolicy"] == "Always"
+    assert applied(FUNCTIONS + SMALL_STORE.replace("2 MiB", "2 GiB")) != changed

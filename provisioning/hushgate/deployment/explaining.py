@@ -74,11 +74,12 @@ def _limits(manifest: Manifest) -> Iterator[str]:
         yield f"There is no store, so no input can be kept for later jobs. {circuits}"
         return
     blocks = store.get("blocks_per_tick", 1)
+    when = " while any party's link is open" * store.get("slow_when_idle", True)
     yield (
         f"The store holds at least {size(store['bytes'])}, and moves "
         f"{'a block' if blocks == 1 else f'{blocks:,} blocks'} every "
-        f"{store['tick_microseconds'] / 1000:g} ms. It may use {size(store['memory_bytes'])} of "
-        f"memory. {circuits}"
+        f"{store['tick_microseconds'] / 1000:g} ms{when}. It may use "
+        f"{size(store['memory_bytes'])} of memory. {circuits}"
     )
 
 
@@ -109,12 +110,12 @@ def platform_warnings(manifest: Manifest) -> Iterator[str]:
             yield (
                 f"platforms with the status {status} are accepted, "
                 "though Intel knows of flaws in them."
-                + " No advisories are named, so all are accepted."
-                * ("advisories" not in manifest["attestation"])
             )
     advisories = manifest["attestation"].get("advisories")
     for advisory in sorted(set(advisories or ()) - {*_native.MITIGATED_ADVISORIES}):
         yield f"platforms with the flaw {advisory} are accepted, and nothing here mitigates it."
+    if not manifest["network"].get("cover_work", True):
+        yield "cover work is off, so whoever watches the network can tell when large jobs run."
     for flag in manifest["attestation"]["flags"]:
         yield (
             f"platforms with the flag {flag} are accepted, which "

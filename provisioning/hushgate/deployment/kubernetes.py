@@ -3,12 +3,13 @@
 import json
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ByteSize, ConfigDict, Field, model_validator
 
-from hushgate import installation
+from hushgate import _native, installation
 from hushgate.attestation.sizes import SIZES, enclave_for
 from hushgate.deployment.layout import Layout
 from hushgate.deployment.memory import Memory
+from hushgate.errors import HushgateError
 from hushgate.manifest import Manifest
 from hushgate.saving import update
 
@@ -31,11 +32,15 @@ class Kubernetes(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     image: Reference
+    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] = "Always"
+    """A node that kept an earlier image of the same tag would serve the earlier deployment."""
     name: Label = "hushgate"
     runtime: Literal["gramine", "software"] = "gramine"
     aesmd_image: Reference | None = None
     service_type: Literal["LoadBalancer", "NodePort", "ClusterIP"] = "LoadBalancer"
     storage_class: Reference | None = None
+    volume_size: Annotated[ByteSize, Field(gt=0, lt=1 << 63)] = ByteSize(10 << 30)
+    """A StatefulSet's claims cannot change, so this does not follow the store's size."""
     cores: Annotated[int, Field(strict=True, ge=1, le=17)] = 2
 
     @model_validator(mode="after")
@@ -44,6 +49,17 @@ class Kubernetes(BaseModel):
             raise ValueError("Gramine gets quotes from Intel's aesmd, so give aesmd_image")
         return self
 
+    def check_volume(self, manifest: Manifest) -> None:
+        # Room for the file system's own tables, and for Gramine's folder.
+        needed = manifest.store_geometry().file_bytes * 11 // 10 + 64 * _MIB
+        if needed > self.volume_size:
+            raise HushgateError(
+                f"the store needs a volume of {_mib(needed)}B, and kubernetes.volume_size is "
+                f"{_mib(self.volume_size)}B; raise that. Kubernetes cannot change it in a "
+                f"StatefulSet that exists, so first run `kubectl delete statefulset {self.name}`, "
+                "which keeps the volumes"
+            )
+
 
 def write(layout: Layout, manifest: Manifest, memory: Memory, settings: Kubernetes | None) -> None:
     """JSON is YAML to kubectl, and keeps every value the text that it is."""
@@ -51,7 +67,8 @@ def write(layout: Layout, manifest: Manifest, memory: Memory, settings: Kubernet
     if settings:
         listed = {"apiVersion": "v1", "kind": "List", "items": _objects(manifest, memory, settings)}
         update(objects, json.dumps(listed, indent=2) + "\n")
-        update(containerfile, (installation.TEMPLATES / "Containerfile").read_text("utf-8"))
+        recipe = (installation.TEMPLATES / "Containerfile").read_text("utf-8")
+        update(containerfile, recipe.replace("ARG RELEASE\n", f"ARG RELEASE={_native.VERSION}\n"))
 
 
 def _objects(manifest: Manifest, memory: Memory, settings: Kubernetes) -> list[Json]:
@@ -73,6 +90,8 @@ def _objects(manifest: Manifest, memory: Memory, settings: Kubernetes) -> list[J
     headless = _object(
         "v1", "Service", name, labels, clusterIP="None", selector=labels, ports=[port]
     )
+    # Pods are replaced only if their template changes.
+    metadata = {"labels": labels, "annotations": {"hushgate/manifest": manifest.hash}}
     stateful_set = _object(
         "apps/v1",
         "StatefulSet",
@@ -82,8 +101,8 @@ def _objects(manifest: Manifest, memory: Memory, settings: Kubernetes) -> list[J
         replicas=manifest.replicas,
         podManagementPolicy="Parallel",
         selector={"matchLabels": labels},
-        template={"metadata": {"labels": labels}, "spec": _pod(memory, settings)},
-        volumeClaimTemplates=[_claim(manifest, settings)],
+        template={"metadata": metadata, "spec": _pod(memory, settings)},
+        volumeClaimTemplates=[_claim(settings)],
     )
     return [headless, *endpoints, stateful_set]
 
@@ -97,10 +116,9 @@ def _labels(settings: Kubernetes) -> Json:
     return {"app.kubernetes.io/name": "hushgate", "app.kubernetes.io/instance": settings.name}
 
 
-def _claim(manifest: Manifest, settings: Kubernetes) -> Json:
-    # Room for the file system's own tables, and for Gramine's folder.
-    size = manifest.store_geometry().file_bytes * 11 // 10 + 64 * _MIB
-    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": _mib(size)}}}
+def _claim(settings: Kubernetes) -> Json:
+    size = _mib(settings.volume_size)
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
     chosen = {"storageClassName": settings.storage_class} if settings.storage_class else {}
     return {"metadata": {"name": "store"}, "spec": spec | chosen}
 
@@ -149,6 +167,7 @@ def _evaluator(memory: Memory, settings: Kubernetes) -> Json:
     }
     arguments = ["run", "/srv/host", "--listen", f"0.0.0.0:{_PORT}", "--store", "/store/store.img"]
     return _container("evaluator", settings.image, limits, {"store": "/store", "tmp": "/tmp"}) | {
+        "imagePullPolicy": settings.image_pull_policy,
         "args": [*arguments, "--runtime", settings.runtime],
         # More threads than the quota has cores would get the ticking one throttled.
         "env": [{"name": "HUSHGATE_WORKERS", "value": str(settings.cores - 1)}],

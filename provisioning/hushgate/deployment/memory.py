@@ -1,45 +1,57 @@
-"""The most memory that an evaluator needs within its manifest's limits, and the enclave for it.
+"""The memory that an evaluator is given, and holds itself to.
+
+Every party at all its limits at once would need memory that grows with the square of their number.
+So they share it. There is enough for one party at all its limits while each of the others runs a
+command, and past that the evaluator answers `busy`.
 
 The figures here follow the evaluator's own structures; tests/test_enclave_size.py holds them to it.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from hushgate import _native, kinds
-from hushgate.attestation.sizes import GIB, MOST_WORKERS
+from hushgate.attestation.sizes import GIB, MOST_WORKERS, enclave_for
+from hushgate.errors import HushgateError
 from hushgate.manifest import Function, Manifest
 
 _KIB, _MIB = 1 << 10, 1 << 20
 RUNTIME_BYTES = 128 * _MIB
 """The library operating system, the program and the threads' stacks."""
 
-_LINKS_PER_PARTY, _CONNECTIONS, _MEMBERS_CONNECTIONS, _ENDED_LINKS = 8, 16, 4, 8
-_PACKET_BYTES, _REQUEST_BYTES = 1200, 96 * _KIB
-_STORED_INPUTS, _GRANT_BYTES = 256, 128 * _KIB
+_LINKS_PER_PARTY, _FULL_LINKS = 32, 4
+_CONNECTIONS, _FEW_CONNECTIONS, _MEMBERS_CONNECTIONS = 16, 2, 4
+_REQUEST_BYTES, _STORED_INPUTS, _GRANT_BYTES = 96 * _KIB, 256, 128 * _KIB
 _ENDED_JOB_BYTES, _SUBMISSION_BYTES, _OPEN_JOB_BYTES, _MEMBER_BYTES = 48, 64, 2 * _KIB, 512
 _FETCHED_OUTPUTS_BYTES, _KEPT_FOR_LINKS_BYTES = 16 * _MIB, 32 * _MIB
 _CHUNK_INPUT_BYTES, _LANES = _MIB, 256
+_LEAST_COVER_BYTES, _MOST_COVER_BYTES = _MIB, 4 * _MIB
+_JOINT_JOBS = 10_000
+"""That every party can take part in, in one boot."""
+_RUNNING_JOBS = 8
 
 
 @dataclass(frozen=True)
 class Memory:
+    total: int
+    """The evaluator takes no more."""
     parts: Mapping[str, int]
-    """By what it is for."""
+    """What it should have, by what that is for."""
     uncounted: int
     """What the evaluator takes beside the allocations that it counts."""
     least: int
     """To boot and serve a few links at all."""
 
-    @property
-    def total(self) -> int:
-        return sum(self.parts.values())
 
+def plan(manifest: Manifest, resident: int, working: int, chosen: int | None = None) -> Memory:
+    """`resident` is the circuits in memory, and `working` the most wires that one chunk takes.
 
-def worst_case(manifest: Manifest, resident: int, working: int) -> Memory:
-    """`resident` is the circuits in memory, and `working` the most wires that one chunk takes."""
+    Unless the total is `chosen`, it is all of the smallest enclave that will do.
+    """
     code = manifest["store"]["circuit_memory_bytes"]
     workers = (MOST_WORKERS + 1) * working
+    cover = MOST_WORKERS * min(max(working, _LEAST_COVER_BYTES), _MOST_COVER_BYTES)
     reserved = max(kinds.of(it).reserved_bytes() for it in manifest.functions.values())
     parts = {
         "held inputs and outputs": _held(manifest),
@@ -48,14 +60,21 @@ def worst_case(manifest: Manifest, resident: int, working: int) -> Memory:
         "running jobs": _running(manifest, working) + reserved,
         "store": manifest.store_geometry().memory_bytes,
         "circuits": resident,
+        "cover work": cover,
     }
     # The evaluator leaves an eighth of its memory for the gaps between allocations.
     parts["margin"] = sum(parts.values()) // 7 + 1
     parts["circuits"] += code
     parts |= {"workers": workers, "runtime": RUNTIME_BYTES}
-    uncounted = code + workers + RUNTIME_BYTES
+    uncounted, needed = code + workers + RUNTIME_BYTES, sum(parts.values())
     fixed = parts["store"] + resident + _largest_output(manifest) + 4 * _KEPT_FOR_LINKS_BYTES
-    return Memory(parts, uncounted, uncounted + (fixed + reserved) * 8 // 7)
+    least = uncounted + (fixed + cover + reserved) * 8 // 7
+    if chosen and chosen < least:
+        raise HushgateError(
+            f"limits.memory is {chosen:,} bytes, and this deployment needs {least:,} before its "
+            "first job; raise that, or leave it out"
+        )
+    return Memory(chosen or enclave_for(needed) or needed, parts, uncounted, least)
 
 
 def _largest_output(manifest: Manifest) -> int:
@@ -63,48 +82,62 @@ def _largest_output(manifest: Manifest) -> int:
 
 
 def _held(manifest: Manifest) -> int:
-    """A party holds no more than its limit, nor more than fits in the jobs that can be open."""
+    """One party holds all that fits its limit and its open jobs, and each other one job's worth."""
     limits, largest_output = manifest["limits"], _largest_output(manifest)
-    held = 2 * limits["group_held_bytes"] * bool(manifest.groups)
-    jobs = limits["open_jobs"] * (len(manifest.parties) + limits["members"] * bool(manifest.groups))
-    places = jobs + _LINKS_PER_PARTY * _CONNECTIONS + _STORED_INPUTS
-    for party in manifest.parties:
-        own = [it for it in manifest.functions.values() if it.takes_input_from(party)]
-        largest_input = max((kinds.of(it).held_bytes() or GIB for it in own), default=0)
-        held += min(limits["held_bytes"], places * largest_input)
-        held += min(limits["held_bytes"], limits["open_jobs"] * largest_output) * bool(own)
+    members = limits["members"] * bool(manifest.groups)
+    held = 2 * limits["group_held_bytes"] * bool(members)
+    places = limits["open_jobs"] * (1 + members) + _FULL_LINKS * _CONNECTIONS + _STORED_INPUTS
+    largest_input: dict[str, int] = {}
+    for function in manifest.functions.values():
+        length = kinds.of(function).held_bytes() or GIB
+        for giver in manifest.parties.keys() & function.givers():
+            largest_input[giver] = max(largest_input.get(giver, 0), length)
+    *others, largest = sorted([0, *largest_input.values()])
+    amounts = [places * largest, limits["open_jobs"] * largest_output, *others]
+    held += sum(min(limits["held_bytes"], it) for it in amounts)
     # Inputs are taken only while there is room for one more job's outputs.
     return int(held + 2 * largest_output + _FETCHED_OUTPUTS_BYTES)
 
 
 def _links(manifest: Manifest) -> int:
+    """One key has all the links that it may, and each other key has one."""
+
     def link(role: str | None, connections: int) -> int:
         # A window each way, for each connection and once more for repairs.
         window = 2 * _native.link_cadence(manifest.rate(role))[1]
         return connections * (window + _REQUEST_BYTES) + window
 
+    def all_links(role: str | None) -> int:
+        full, few = link(role, _CONNECTIONS), link(role, _FEW_CONNECTIONS)
+        return _FULL_LINKS * full + (_LINKS_PER_PARTY - _FULL_LINKS) * few
+
     has_ring = any(it.finisher for it in manifest.functions.values())
     keys = [None, *manifest.parties, *(manifest.parties if has_ring else ())]
-    named = [link(role, _CONNECTIONS) for role in keys]
+    named = max(map(all_links, keys)) + sum(link(role, _FEW_CONNECTIONS) for role in keys)
     member = max((link(group, _MEMBERS_CONNECTIONS) for group in manifest.groups), default=0)
-    open_links = _LINKS_PER_PARTY * sum(named) + manifest["limits"]["links"] * member
-    return int(open_links + _ENDED_LINKS * max(*named, member) + _KEPT_FOR_LINKS_BYTES)
+    return int(named + manifest["limits"]["links"] * member + _KEPT_FOR_LINKS_BYTES)
 
 
 def _records(manifest: Manifest) -> int:
-    limits, parties = manifest["limits"], len(manifest.parties)
-    submissions = max(
-        len(it.capacities or it.terms["inputs"]) for it in manifest.functions.values()
-    )
+    """One party uses up all its job IDs by itself, and so do the members."""
+
+    def job(function: Function, givers: int | None) -> int:
+        """A pooled table comes whole. Other inputs can come a port at a time."""
+        ports = function.terms["inputs"][: 1 if function.capacities else None]
+        counts = Counter(role for port in ports for role in port["roles"]).most_common(givers)
+        return _ENDED_JOB_BYTES + sum(count for _, count in counts) * _SUBMISSION_BYTES
+
+    limits, functions = manifest["limits"], manifest.functions.values()
     members = limits["members"] * bool(manifest.groups)
-    jobs = parties * limits["jobs"] + min(limits["group_jobs"], members * limits["jobs"])
+    alone = limits["jobs"] + min(limits["group_jobs"], members * limits["jobs"])
+    joint = min(_JOINT_JOBS, len(manifest.parties) * limits["jobs"])
+    ended = max(alone * job(it, 1) + joint * job(it, None) for it in functions)
     for_party = limits["open_jobs"] * _OPEN_JOB_BYTES + _STORED_INPUTS * _GRANT_BYTES
-    per_job = _ENDED_JOB_BYTES + submissions * _SUBMISSION_BYTES
-    return int(jobs * per_job + parties * for_party + members * _MEMBER_BYTES)
+    return int(ended + for_party + members * _MEMBER_BYTES)
 
 
 def _running(manifest: Manifest, working: int) -> int:
-    """One job for each party, and for each link of a member. Any more wait for memory."""
+    """A few parties' jobs, and one for each link of a member. Any more wait for memory."""
 
     def chunks(function: Function) -> int:
         inputs, outputs = function.row_bytes("inputs"), function.row_bytes("outputs")
@@ -113,7 +146,8 @@ def _running(manifest: Manifest, working: int) -> int:
         return min(rows, 2 * MOST_WORKERS * chunk) * (inputs + outputs)
 
     functions, limits = manifest.functions.values(), manifest["limits"]
-    parties, members = len(manifest.parties), limits["links"] * bool(manifest.groups)
+    parties = min(len(manifest.parties), _RUNNING_JOBS)
+    members = limits["links"] * bool(manifest.groups)
     for_member = max((chunks(it) for it in functions if manifest.group_of(it)), default=0)
     in_chunks = parties * max(map(chunks, functions))
     in_chunks += min(members * for_member, 2 * limits["group_held_bytes"])

@@ -41,7 +41,7 @@ def check(
 def check_deployment(manifest: Manifest, path: Path) -> list[str]:
     settings = Deployment.read(path)
     compiled = settings.compile(path.parent)
-    fitted, _ = sizing.fitted(settings.terms(compiled), compiled)
+    fitted, _ = sizing.fitted(settings.terms(compiled), compiled, like=manifest)
     own = Manifest.of(fitted, manifest["image"])
     sections = ("provider", "parties", "groups", "network", "store", "limits", "attestation")
     differing = [name for name in sections if own[name] != manifest[name]]

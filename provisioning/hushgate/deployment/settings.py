@@ -74,12 +74,14 @@ class PrivacySettings(_Table):
 class Network(_Table):
     packets_per_second: Count | None = None
     rates: dict[str, Count] = {}
+    cover_work: Annotated[bool, Field(strict=True)] | None = None
 
 
 class Store(_Table):
     size: SizeOrZero | None = None
     blocks_per_tick: Annotated[Count, Field(lt=1 << 16)] | None = None
     tick_ms: Annotated[float, Field(gt=0, le=100)] | None = None
+    slow_when_idle: Annotated[bool, Field(strict=True)] | None = None
     memory: Size | None = None
     circuit_memory: SizeOrZero | None = None
 
@@ -87,12 +89,12 @@ class Store(_Table):
         terms = {
             "bytes": self.size,
             "tick_microseconds": self.tick_ms and round(self.tick_ms * 1000),
-            # Left out where it can be, since the first release's parties do not know this term.
-            "blocks_per_tick": None if self.blocks_per_tick == 1 else self.blocks_per_tick,
+            "blocks_per_tick": self.blocks_per_tick,
+            "slow_when_idle": self.slow_when_idle,
             "memory_bytes": self.memory,
             "circuit_memory_bytes": self.circuit_memory,
         }
-        return {name: int(value) for name, value in terms.items() if value is not None}
+        return {name: value for name, value in terms.items() if value is not None}
 
 
 class Limits(_Table):
@@ -106,6 +108,8 @@ class Limits(_Table):
     group_held_bytes: Size | None = None
     stored_bytes: Size | None = None
     keep_seconds: Count | None = None
+    memory: Size | None = Field(None, exclude=True)
+    """The host supplies it, so it is no term of the manifest."""
 
 
 class Attestation(_Table):

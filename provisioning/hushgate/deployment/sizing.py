@@ -5,7 +5,7 @@ from typing import Any
 
 from hushgate import _native, kinds
 from hushgate.attestation import sizes
-from hushgate.deployment import memory
+from hushgate.deployment import memory, store_speed
 from hushgate.deployment.settings import Compiled
 from hushgate.errors import HushgateError
 from hushgate.manifest import Function, Manifest
@@ -39,9 +39,12 @@ def draft(terms: dict[str, Any]) -> Manifest:
 
 
 def fitted(
-    terms: dict[str, Any], compiled: dict[str, Compiled]
+    terms: dict[str, Any], compiled: dict[str, Compiled], like: Manifest | None = None
 ) -> tuple[dict[str, Any], list[Footprint]]:
-    """The terms with a store that holds the streamed circuits, and equal shares of the rest."""
+    """The terms with a store that holds the streamed circuits, and equal shares of the rest.
+
+    The store's speed, where the terms leave it open, is chosen anew or is that of `like`.
+    """
     terms = terms | {"limits": _room_for_tables(terms, compiled) | terms["limits"]}
     terms = terms | {"store": _room_for_passes(compiled) | terms["store"]}
     manifest = draft(terms)
@@ -51,7 +54,7 @@ def fitted(
         it.bytes + it.bytes // 256 + 3 * _CHUNK_BYTES for it in footprints if it.is_streamed
     )
     functions = manifest.functions.values()
-    givers = sum(any(it.takes_input_from(name) for it in functions) for name in manifest.parties)
+    givers = len(manifest.parties.keys() & {role for it in functions for role in it.givers()})
     if "bytes" not in terms["store"]:
         for_each = max(kinds.of(it).store_bytes for it in functions)
         size = max(size, givers * for_each) + -(-streamed // _MIB) * _MIB
@@ -60,7 +63,14 @@ def fitted(
             f"the circuits that do not fit store.circuit_memory need {streamed:,} bytes of the "
             f"store, and store.size is {size:,}; raise either"
         )
-    terms = terms | {"store": terms["store"] | {"bytes": size}}
+    chosen = (
+        store_speed.of(like)
+        if like
+        else store_speed.choose(terms["store"], manifest, size, bool(streamed))
+    )
+    store = chosen | terms["store"] | {"bytes": size}
+    # Left out where it can be, since the first release's parties do not know this term.
+    terms = terms | {"store": {k: v for k, v in store.items() if (k, v) != ("blocks_per_tick", 1)}}
     # What is usable for one object leaves out its record, which a share has to cover.
     room = draft(terms).store_geometry().usable_bytes + _CHUNK_BYTES - streamed
     share = {"stored_bytes": room // max(givers, 1) if size else 0}
@@ -69,10 +79,12 @@ def fitted(
     return terms, footprints
 
 
-def memory_for(manifest: Manifest, circuits: list[Footprint]) -> memory.Memory:
+def memory_for(
+    manifest: Manifest, circuits: list[Footprint], chosen: int | None = None
+) -> memory.Memory:
     resident = sum(it.bytes for it in circuits if not it.is_streamed)
     resident += len(manifest.parties) * sum(it.working_bytes for it in circuits if it.is_kept)
-    return memory.worst_case(manifest, resident, max(it.working_bytes for it in circuits))
+    return memory.plan(manifest, resident, max(it.working_bytes for it in circuits), chosen)
 
 
 def _room_for_tables(terms: dict[str, Any], compiled: dict[str, Compiled]) -> dict[str, int]:

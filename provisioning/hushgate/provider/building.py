@@ -35,11 +35,7 @@ class Build:
     circuits: list[sizing.Footprint]
     image_bytes: int
     changed: bool
-
-    @property
-    def memory(self) -> Memory:
-        """What the evaluator needs with every limit reached at once."""
-        return sizing.memory_for(self.manifest, self.circuits)
+    memory: Memory
 
 
 def build(deployment: Path | str, out: Path | str = "out") -> Build:
@@ -61,7 +57,11 @@ def build_from(settings: Deployment, path: Path, layout: Layout) -> Build:
         )
     try:
         terms, footprints = sizing.fitted(settings.terms(compiled), compiled)
-        evaluator = installation.evaluator(kinds.program_for(sizing.draft(terms)))
+        draft = sizing.draft(terms)
+        memory = sizing.memory_for(draft, footprints, settings.limits.memory)
+        evaluator = installation.evaluator(kinds.program_for(draft))
+        if settings.kubernetes:
+            settings.kubernetes.check_volume(draft)
     except HushgateError as error:
         raise HushgateError(f"{path}: {error}") from None
 
@@ -69,8 +69,8 @@ def build_from(settings: Deployment, path: Path, layout: Layout) -> Build:
     layout.provider.mkdir(mode=0o700, exist_ok=True)
     with locked(layout.provider / "build.lock"):
         _clear_scratch(layout)
-        manifest, changed = _write(layout, settings, terms, compiled, footprints, evaluator)
-    return Build(manifest, footprints, layout.image.stat().st_size, changed)
+        manifest, changed = _write(layout, settings, terms, compiled, memory, evaluator)
+    return Build(manifest, footprints, layout.image.stat().st_size, changed, memory)
 
 
 def _write(
@@ -78,7 +78,7 @@ def _write(
     settings: Deployment,
     terms: dict[str, Any],
     compiled: dict[str, Compiled],
-    footprints: list[sizing.Footprint],
+    memory: Memory,
     evaluator: Path,
 ) -> tuple[Manifest, bool]:
     if not layout.disk_key.exists():
@@ -87,7 +87,6 @@ def _write(
     manifest = Manifest.of(terms, image)
     update(layout.host / "disk.img.roothash", f"{image['root_hash']}\n")
     update(layout.host / "disk.img.hashoffset", f"{image['hash_offset']}\n")
-    memory = sizing.memory_for(manifest, footprints)
     runtimes.write_launch_files(layout, manifest, memory)
     kubernetes.write(layout, manifest, memory, settings.kubernetes)
     History(layout).keep_unless(manifest)

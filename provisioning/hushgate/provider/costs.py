@@ -42,6 +42,18 @@ def costs(build: Build, out: Path) -> Iterator[str]:
             f"  {role}: {rate:,} packets a second, "
             f"{size(rate * _native.DATAGRAM_BYTES * DAY)} a day"
         )
+    yield "Cover work, while any party's link is open"
+    if manifest["network"].get("cover_work", True):
+        yield (
+            "  every worker thread computes all the time, so that the gaps between packets do not "
+            "show jobs"
+        )
+        yield (
+            "  that is every core but one, or HUSHGATE_WORKERS of them: up to 24 core-hours a day "
+            "each"
+        )
+    else:
+        yield "  none"
     yield "Time for a job with the most rows"
     yield from (f"  {line}" for line in durations(manifest))
     yield from (f"WARNING: {warning}" for warning in warnings(manifest))
@@ -67,7 +79,11 @@ def _store(build: Build) -> Iterator[str]:
     )
     yield f"each party that gives inputs may store {size(manifest['limits']['stored_bytes'])}"
     blocks_per_second = store.epoch_blocks / store.epoch_seconds
-    yield f"disk writes: {disk_traffic(blocks_per_second)}, busy or idle"
+    writes = f"disk writes: {disk_traffic(blocks_per_second)}"
+    if manifest["store"].get("slow_when_idle", True):
+        yield f"{writes} while any party's link is open, and {disk_traffic(1)} while none is"
+    else:
+        yield f"{writes}, busy or idle"
     is_streaming = any(it.is_streamed for it in build.circuits)
     if not is_streaming and not any(kinds.of(it).store_bytes for it in manifest.functions.values()):
         yield "if no party is to store inputs, `size = 0` in [store] ends all disk traffic"
@@ -81,13 +97,17 @@ def _store(build: Build) -> Iterator[str]:
 
 
 def _memory(needed: memory.Memory) -> Iterator[str]:
-    yield f"Memory, with every limit reached at once: {needed.total / sizes.GIB:,.2f} GiB"
+    yield f"Memory: {needed.total / sizes.GIB:,.2f} GiB, which the evaluator holds itself to"
     parts = sorted(needed.parts.items(), key=lambda it: -it[1])
-    yield "  " + "; ".join(f"{name} {count / 2**20:,.0f} MiB" for name, count in parts)
+    yield (
+        f"  one party at all its limits, beside a command of each other, takes "
+        f"{sum(needed.parts.values()) / sizes.GIB:,.2f} GiB: "
+        + "; ".join(f"{name} {count / 2**20:,.0f} MiB" for name, count in parts)
+    )
     if enclave := sizes.enclave_for(needed.total):
         yield f"  enclave size under Gramine: {enclave // sizes.GIB} GiB"
     else:
         yield (
-            f"WARNING: these limits fit no enclave ({sizes.SIZES_IN_WORDS}), so Gramine will not "
-            "run this deployment; lower those in [limits], [network] or [store]."
+            f"WARNING: this fits no enclave ({sizes.SIZES_IN_WORDS}), so Gramine will not run "
+            'this deployment; with `memory = "32 GiB"` in [limits] it runs, and is busy sooner.'
         )

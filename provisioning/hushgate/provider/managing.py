@@ -7,7 +7,6 @@ import json
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, Unpack
@@ -87,15 +86,25 @@ class Target:
         deadline = (
             time.monotonic() + dial_seconds(self._timeout) + boot_seconds * (not self._timeout)
         )
+        has_answered = False
         for attempt in itertools.count(1):
-            # A loader that an earlier attempt has unlocked turns into the evaluator at any moment.
-            with suppress(Restarted), self.connect(self._attest_for_provisioning) as connection:
-                if self._boot(connection, boot_seconds):
-                    History(self.layout).keep_measurement(
-                        self.manifest, connection.report["measurement"]
-                    )
-                    _replay(connection, self.manifest, member_list)
-                    return connection.report
+            try:
+                with self.connect(self._attest_for_provisioning) as connection:
+                    has_answered = True
+                    if self._boot(connection, boot_seconds):
+                        History(self.layout).keep_measurement(
+                            self.manifest, connection.report["measurement"]
+                        )
+                        _replay(connection, self.manifest, member_list)
+                        return connection.report
+            except Restarted:
+                pass  # A loader that was unlocked turns into the evaluator at any moment.
+            except Unavailable:
+                # It is silent while it rewrites the store, which can outlast a link.
+                if not has_answered or time.monotonic() > deadline:
+                    raise
+                _log.info("The evaluator is silent, as while it opens a large store. Waiting.")
+                time.sleep(_BOOTING_PAUSE_SECONDS)
             if attempt > 1 and time.monotonic() > deadline:
                 break
         raise Unavailable("the evaluator is still starting; provision it again to finish")

@@ -79,7 +79,7 @@ class Demo:
             "HUSHGATE_MANIFEST": "out/manifest.json",
             **self._hosting.settings,
         }
-        self._command([*arguments, "--key", f"{actor}.key"], settings)
+        self._command([*arguments, "--key", f"{actor}.key", *self._hosting.flags], settings)
         self._say(f"   The host sees: {traffic_view(relay.seen[first:])}")
 
     def _heading(self, actor: str, story: str) -> None:

@@ -1,6 +1,7 @@
 """The runtime that a trial runs under. A trial has no real secret, so any evidence will do."""
 
 import json
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -60,11 +61,16 @@ class Hosting:
         return [*named, *["--direct"] * self.direct]
 
     @property
+    def flags(self) -> list[str]:
+        """Beside collateral, as for quotes under the test root, the variable would be refused."""
+        return ["--allow-simulated"] * bool(self.trust.allow_simulated and self.trust.source)
+
+    @property
     def settings(self) -> dict[str, str]:
         """How a party's commands are to trust it."""
         trust = self.trust
         given = {
-            "ALLOW_SIMULATED": int(trust.allow_simulated),
+            "ALLOW_SIMULATED": int(trust.allow_simulated and not self.flags),
             "COLLATERAL": trust.source and trust.source.absolute().place,
             "SELF_SIGNED_PCCS": int(trust.self_signed_pccs),
             "MIN_EVALUATION": trust.min_evaluation,
@@ -136,5 +142,7 @@ def survey(trust: Trust) -> Survey:
             except OSError as error:
                 raise Unavailable(f"{error}. See `journalctl -u aesmd`") from None
     quote = bytes.fromhex(json.loads(evidence)["quote"])
-    report = replace(trust, allow_simulated=True).verify(quote, _ANY_PLATFORM, None)
+    listed = re.findall(r"INTEL-[\w-]+", trust.collateral_for(quote, {}) or "")
+    terms = _ANY_PLATFORM | {"advisories": listed}
+    report = replace(trust, allow_simulated=True).verify(quote, terms, None)
     return Survey(report, _native.accepting_table(json.dumps(report)))

@@ -42,9 +42,6 @@ privacy = {{ epsilon = 1 }}
 
 [network]
 packets_per_second = 200
-
-[limits]
-jobs = 1000
 """
 
 
@@ -65,7 +62,7 @@ class Survey(Demo):
             self._linked(relay, "provider", "stops the evaluator", ["stop", "out"])
         self._heading("a regulator", "checks the result, with no key and no evaluator")
         checking = ["verify", "result.json", "--manifest", "out/manifest.json", "--tidy"]
-        self._command(checking, self._hosting.settings)
+        self._command([*checking, *self._hosting.flags], self._hosting.settings)
         self._say("\nDone. docs/studies.md shows how to run such a study.")
 
     def _collect(self, relay: Relay) -> None:

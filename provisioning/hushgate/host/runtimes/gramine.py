@@ -3,6 +3,7 @@
 import functools
 import json
 import tempfile
+from ipaddress import ip_address
 from pathlib import Path
 
 from hushgate import installation
@@ -25,6 +26,7 @@ def prepare(
 ) -> Command:
     """Lays out the folder STORE.gramine, in which the manifest finds everything by a fixed name."""
     size, workers = enclave_size(launch, size), _workers()
+    refuse_ambiguous(address)
     launcher = "gramine-direct" if direct else "gramine-sgx"
     paths = gramine_files.installed(launcher)
     program = installation.for_gramine(installation.evaluator(launch.program))
@@ -59,7 +61,7 @@ def prepare(
     arguments = evaluator_arguments(launch.provider, address, "/host/disk.img", "/host/store.img")
     return Command(
         [str(command.find(launcher)), "evaluator", *arguments],
-        {"HUSHGATE_WORKERS": workers, "HUSHGATE_MEMORY": str(size - launch.uncounted_bytes)},
+        {"HUSHGATE_WORKERS": workers, **launch.memory_setting(size)},
         f"Listening on {address}, for the provider. {notice}",
         obstacle=None if direct or SGX_DEVICE.exists() else lacks_sgx,
         folder=folder,
@@ -72,7 +74,7 @@ def enclave_size(launch: Launch, chosen: int | None = None) -> int:
         raise HushgateError(
             f"this deployment's limits need up to {launch.memory_bytes / sizes.GIB:,.1f} GiB, "
             f"and the largest enclave has {sizes.SIZES[-1] // sizes.GIB}; the provider must "
-            "lower them, and `hushgate build` shows which take most"
+            "set limits.memory, or lower what `hushgate build` shows to take most"
         )
     if size not in sizes.SIZES:
         raise HushgateError(f"an enclave has {sizes.SIZES_IN_WORDS}")
@@ -82,6 +84,27 @@ def enclave_size(launch: Launch, chosen: int | None = None) -> int:
             "job; choose a larger enclave"
         )
     return size
+
+
+def refuse_ambiguous(address: str) -> None:
+    """Gramine cannot answer from the address that was dialled, as other runtimes do.
+
+    An answer from an interface's first address does not get through the NAT of a party that has
+    dialled its second. A container without `ip` has only one.
+    """
+    host, _, port = address.rpartition(":")
+    own = ip_address(host.strip("[]"))
+    if not (own.is_unspecified and command.find("ip")):
+        return
+    listing = ["-json", f"-{own.version}", "address", "show", "scope", "global"]
+    for interface in json.loads(command.output("ip", *listing, remedy="install iproute2")):
+        found = [it["local"] for it in interface.get("addr_info", []) if it]
+        if len(found) > 1:
+            raise HushgateError(
+                f"{interface['ifname']} has the addresses {', '.join(found)}, and Gramine would "
+                f"answer from one whichever was dialled; in place of {host}, listen on port {port} "
+                "of the one that the parties dial"
+            )
 
 
 def _workers() -> str:

@@ -30,6 +30,10 @@ class Launch:
     uncounted_bytes: int = GIB // 4
     least_bytes: int = 0
 
+    def memory_setting(self, total: int | None = None) -> dict[str, str]:
+        """Holds the evaluator to `total` bytes, or to those that the build chose."""
+        return {"HUSHGATE_MEMORY": str((total or self.memory_bytes) - self.uncounted_bytes)}
+
     @staticmethod
     def write(layout: Layout, manifest: Manifest, memory: Memory) -> None:
         fields = {

@@ -73,6 +73,7 @@ def prepare(launch: Launch, address: str, store: Path, *, durable: bool = True) 
         # With more enclave threads, or with the host's vDSO, waits can hang.
         "SGXLKL_ETHREADS": "1",
         "SGXLKL_GETTIME_VDSO": "0",
+        **launch.memory_setting(),
     }
     image = str(launch.image.absolute())
     arguments = [launcher() or "sgx-lkl-run", image]
@@ -179,7 +180,7 @@ def _application(layout: Layout, manifest: Manifest, port: int) -> dict[str, Any
     return {
         "run": _EVALUATOR,
         "args": _arguments(manifest.provider, port),
-        "environment": {},
+        "environment": Launch.read(layout.host).memory_setting(),
         "disk_config": [
             {"disk": "/", **_root_disk(layout, manifest)},
             {"disk": _STORE_MOUNT, "readonly": False},

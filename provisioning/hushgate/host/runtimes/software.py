@@ -15,7 +15,7 @@ def prepare(launch: Launch, address: str, store: Path) -> Command:
     arguments = evaluator_arguments(launch.provider, address, str(launch.image), str(store))
     return Command(
         [str(installation.MUSL), str(installation.LOADER), *arguments],
-        {"HUSHGATE_SECCOMP": "1", "HUSHGATE_WORKERS": workers()},
+        {"HUSHGATE_SECCOMP": "1", "HUSHGATE_WORKERS": workers(), **launch.memory_setting()},
         f"Listening on {address}, for the provider. "
         "SIMULATION: the software runtime protects nothing from the host.",
     )
