@@ -34,6 +34,70 @@ class Column:
     declaration: str = ""
     pool: tuple = ()
     is_key: bool = False
+    is_noisy: bool = False
+    """Whether floating point could tell equal values apart."""
+
+
+def is_exact_in_duckdb(column):
+    return column.kind != "double" or not column.is_noisy
+
+
+def relatives(column):
+    """The column, and values that a careless compiler could take for it or for each other."""
+    numbers = {
+        "bool": ["(@ < 0)", "(@ >= 0)", "(@ = 1)", "(@ IS NULL)", "@::BOOLEAN"],
+        "int": [*choices("@ < 0"), *choices("@ = 1"), "sign(@)::BIGINT", "(@ < 0)::BIGINT"],
+        "text": ["CASE WHEN @ < 0 THEN 'a' ELSE 'b' END", "CASE WHEN @ < 0 THEN 'z' ELSE 'b' END"],
+    }
+    forms = {
+        "int": numbers
+        | {
+            "int": [
+                *numbers["int"],
+                *["@::BIGINT", "(-(@::BIGINT))", "(-1 - @::BIGINT)", "(1 - @::BIGINT)"],
+                *["(@::BIGINT * 2)", "(@::BIGINT // 2)", "(@ % 2)", "(@::BIGINT + 1)"],
+                *["abs(@::BIGINT)", "coalesce(@, 0)", "nullif(@, 0)", "greatest(@, 0)"],
+            ],
+            "decimal": ["@::DECIMAL(18, 0)", "@::DECIMAL(18, 1)", "(@ * 0.01)", "(@ * -0.1)"],
+            "double": ["(@ / 100)", "(@ / 4)", "@::DOUBLE", "(1 / @)", "(-1 / @)", "(@ / @)"],
+            "text": [*numbers["text"], "@::VARCHAR"],
+        },
+        "decimal": numbers
+        | {
+            "decimal": ["(-@)", "(@ * 0.1)", "(@ * 100)", "abs(@)", "round(@, 1)"],
+            "double": ["(@ / 4)", "@::DOUBLE", "(1 / @)", "sqrt(abs(@))"],
+        },
+        "double": {"double": ["(-@)", "(@ * 2)", "abs(@)"], "bool": ["(@ IS NULL)"]},
+        "bool": {
+            "bool": ["(NOT @)", "coalesce(@, false)", "(@ IS NULL)", "(@ IS TRUE)"],
+            "int": [*choices("@"), "@::BIGINT", "(-(@::BIGINT))"],
+            "text": ["@::VARCHAR", "CASE WHEN @ THEN 'a' ELSE 'b' END"],
+        },
+        "date": {
+            "date": ["(@ + 1)", "@::TIMESTAMP::DATE", "date_trunc('day', @)::DATE"],
+            "int": ["(@ - DATE '1970-01-01')", "(DATE '1970-01-01' - @)", "year(@)"],
+        },
+        "text": {
+            "text": ["@::VARCHAR", "(@ || '')", "(@ || 'a')", "substring(@, 1, 1)"],
+            "int": [*choices("@ = 'a'"), "length(@)"],
+        },
+        "enum": {
+            "text": ["@::VARCHAR", "(@::VARCHAR || 'a')", "coalesce(@::VARCHAR, 'zz')"],
+            "bool": ["(@ = 'red')", "(@ <> 'red')"],
+            "int": choices("@ = 'red'"),
+        },
+    }[column.kind]
+    derived = [
+        Column(form.replace("@", f"({column.name})"), kind, is_noisy=column.is_noisy)
+        for kind, own in forms.items()
+        for form in own
+    ]
+    return [column] * 4 + derived
+
+
+def choices(condition):
+    pairs = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, "NULL"), (-2, 1)]
+    return [f"CASE WHEN {condition} THEN {a} ELSE {b} END" for a, b in pairs]
 
 
 class Case:
@@ -43,6 +107,8 @@ class Case:
         self.size = self.pick([4, 4, 12, 12, 30, 30, 600])
         self.key_kind = self.pick(["int", "int", "text", "text", "date", "decimal"])
         self.text_length = self.pick([8, 30])
+        # The column from which most values derive, so that they share wires.
+        self.focus = self.pick(["", "n", "n", "c0", "k"])
         self.columns, self.rows, statements = {}, {}, []
         for name in "rst":
             statements.append(self.table(name))
@@ -114,12 +180,16 @@ class Case:
                     ("UTINYINT", 0, 255),
                     (f"INTEGER CHECK ({name} BETWEEN 1 AND 5)", 1, 5),
                     (f"BIGINT CHECK ({name} BETWEEN -3 AND 1000)", -3, 1000),
+                    *(
+                        (f"INTEGER CHECK ({name} BETWEEN {low} AND {high})", low, high)
+                        for low, high in [(0, 1), (-1, 0), (-2, 1), (0, 3), (2, 2)]
+                    ),
                 ]
             )
             pool = [
                 low,
                 high,
-                *(it for it in (-3, -1, 0, 1, 2, 3, 4, 5, 7, 100) if low <= it <= high),
+                *(it for it in (-5, -3, -1, 0, 1, 2, 3, 4, 5, 7, 100) if low <= it <= high),
             ]
         elif kind == "decimal":
             declaration = "DECIMAL(6, 2)"
@@ -152,6 +222,8 @@ class Case:
             return self.pick(own)
         if depth <= 0 or kind == "enum":
             return self.constant(kind)
+        if self.focus and self.chance(0.5) and (found := self.relative(scope, kind)):
+            return found.name
 
         def of(other):
             return self.value(other, scope, depth - 1)
@@ -243,9 +315,22 @@ class Case:
             }[kind]
         )
 
+    def relative(self, scope, kind=None):
+        """One of the values that follow from the column in focus, if there is one of that kind."""
+        near = [it for it in scope if it.name.endswith((f".{self.focus}", ".o0"))]
+        if not near:
+            return None
+        column = self.pick([near[0], *near])
+        if self.chance(0.25):
+            column = self.pick(relatives(column))
+        found = [it for it in relatives(column) if kind in (None, it.kind)]
+        return self.pick(found) if found else None
+
     def item(self, scope, depth=2):
+        if self.focus and self.chance(0.6) and (found := self.relative(scope)):
+            return found
         kind = self.pick([it.kind for it in scope] + ["int"])
-        return Column(self.value(kind, scope, depth), kind)
+        return Column(self.value(kind, scope, depth), kind, is_noisy=True)
 
     def aggregate(self, scope):
         kind = self.pick(["int", "decimal"])
@@ -271,9 +356,8 @@ class Case:
                 (f"{spread}({self.value('decimal', scope, 0)})", "double"),
             ]
         )
-        return Column(
-            text + f" FILTER (WHERE {self.value('bool', scope, 1)})" * self.chance(0.1), kind
-        )
+        text += f" FILTER (WHERE {self.value('bool', scope, 1)})" * self.chance(0.1)
+        return Column(text, kind, is_noisy=True)
 
     # Queries
 
@@ -282,16 +366,36 @@ class Case:
         if depth > 0 and self.chance(0.2):
             text, columns = self.select(depth - 1, [])
             text = f"({text})"
+        elif depth > 0 and self.focus and self.chance(0.2):
+            text, columns = self.tagged()
         else:
             text = self.pick("rst")
             columns = self.columns[text]
         return f"{text} {alias}", [replace(it, name=f"{alias}.{it.name}") for it in columns]
+
+    def tagged(self):
+        """A UNION ALL whose sides differ in constants, which then lie on a single wire."""
+        tags = [
+            ("int", self.random.sample(["0", "1", "(-1)", "NULL::BIGINT"], 3)),
+            ("int", self.random.sample(["0", "1", "(-1)"], 3)),
+            ("text", self.random.sample(["'a'", "'b'", "'z'"], 3)),
+            self.pick([("bool", ["true", "false", "true"]), ("decimal", ["0.1", "0.0", "0.2"])]),
+        ]
+        sides = []
+        for at in range(self.pick([2, 2, 3])):
+            constants = "".join(f"{own[at]} AS o{place}, " for place, (_, own) in enumerate(tags))
+            sides.append(f"SELECT {constants}k, n FROM {self.pick('rst')}")
+        columns = [Column(f"o{place}", kind) for place, (kind, _) in enumerate(tags)]
+        columns += [Column("k", self.key_kind, is_key=True), Column("n", "int")]
+        return f"({' UNION ALL '.join(sides)})", columns
 
     def matching(self, left, right):
         """Conditions that mostly find partners."""
         keys = [[it.name for it in side if it.is_key] for side in (left, right)]
         pairs = self.pick([1, 1, 1, 2]) if all(keys) else 0
         found = [f"{self.pick(keys[0])} = {self.pick(keys[1])}" for _ in range(pairs)]
+        if self.focus and self.chance(0.3) and (near := self.relative(left, "int")):
+            found += [f"{near.name} = {far.name}" for far in [self.relative(right, "int")] if far]
         if self.chance(0.25) or not found:
             relation = self.pick(["<", "<>", ">=", "="])
             compared = f"{self.value('int', left, 0)} {relation} {self.value('int', right, 0)}"
@@ -315,7 +419,18 @@ class Case:
             conditions.append(self.subquery(inner + scope, 0))
         rest = f"FROM {text}" + f" WHERE {' AND '.join(conditions)}" * bool(conditions)
         kind, negated = self.pick([self.key_kind, "int"]), self.pick(["", "NOT "])
-        own, theirs = self.value(kind, scope, 0), self.value(kind, inner, 0)
+        own, theirs = (self.value(kind, it, int(kind == "int")) for it in (scope, inner))
+        fractions = [self.relative(it, "double") for it in (scope, inner)] if self.focus else [None]
+        if all(fractions) and self.chance(0.2):
+            near, far = (it.name for it in fractions)
+            pick = self.pick([f"min({far})", f"max({far})", f"quantile_disc({far}, 0.5)"])
+            relation = self.pick(["<", "=", ">"])
+            return self.pick(
+                [
+                    f"({near} {relation} (SELECT {pick} {rest}))",
+                    f"({near} {negated}IN (SELECT {far} {rest}))",
+                ]
+            )
         total = self.pick(
             [
                 "count(*)",
@@ -333,6 +448,14 @@ class Case:
             ]
         )
 
+    def having(self, scope):
+        total = self.pick(
+            ["count(*)", f"{self.pick(['min', 'sum'])}({self.value('int', scope, 1)})"]
+        )
+        text, inner = self.source(0)
+        listed = f"{self.pick(['', 'NOT '])}IN (SELECT {self.value('int', inner, 1)} FROM {text})"
+        return f"{total} {self.pick(['> 0', '> 1', listed])}"
+
     def select(self, depth, kinds):
         """With `kinds`, it has just those columns."""
         text, scope = self.joined(depth)
@@ -343,28 +466,33 @@ class Case:
         if kinds:
             items = [Column(self.value(kind, scope, 1), kind) for kind in kinds]
         elif self.chance(0.55):
+            share = 0.3 if self.focus else 0.8
             items = [
-                self.pick(plain) if plain and self.chance(0.8) else self.item(plain)
-                for _ in range(self.pick([0, 1, 1, 2]))
+                self.pick(plain) if plain and self.chance(share) else self.item(plain)
+                for _ in range(self.pick([0, 1, 1, 2, 3 if self.focus else 2]))
             ]
             text += f" GROUP BY {', '.join(str(at + 1) for at in range(len(items)))}" * bool(items)
             items += [self.aggregate(plain) for _ in range(self.pick([1, 2, 3]))]
-            text += f" HAVING count(*) > {self.pick([0, 1])}" * self.chance(0.2)
+            text += f" HAVING {self.having(plain)}" * self.chance(0.3)
         else:
             items = [
-                self.pick(scope),
+                self.item(scope) if self.focus else self.pick(scope),
                 self.item(scope),
-                Column(self.value("double", plain), "double"),
+                Column(self.value("double", plain), "double", is_noisy=True),
             ]
             items[2:] = (
                 [Column(self.subquery(plain, 0), "bool")]
                 if self.chance(0.2)
                 else items[2:] * self.chance(0.2)
             )
-        is_exact = all(it.kind != "double" for it in items)
+            items += [self.item(scope)] * (bool(self.focus) and self.chance(0.4))
+        is_exact = all(map(is_exact_in_duckdb, items))
         listed = ", ".join(f"{it.name} AS o{at}" for at, it in enumerate(items))
         text = f"SELECT {'DISTINCT ' * (is_exact and self.chance(0.2))}{listed} FROM {text}"
-        return text, [replace(it, name=f"o{at}") for at, it in enumerate(items)]
+        return text, [
+            replace(it, name=f"o{at}", is_noisy=not is_exact_in_duckdb(it))
+            for at, it in enumerate(items)
+        ]
 
     def query(self):
         if self.chance(0.15):
@@ -376,7 +504,7 @@ class Case:
             text = f"{first} {operation} {second}"
         else:
             text, columns = self.select(1, [])
-        if self.chance(0.5) or any(it.kind == "double" for it in columns):
+        if self.chance(0.4) or not all(map(is_exact_in_duckdb, columns)):
             return text, False
         ways = ["", "", " DESC", " NULLS FIRST", " DESC NULLS FIRST"]
         text += " ORDER BY " + ", ".join(

@@ -16,15 +16,15 @@ def check(seed):
         if expected := database.execute(text).fetchall():
             break
     print(seed, case.schema, text, sep="\n")
-    # This seed pairs all rows of a table of 600 with all of its groups.
-    join_rows = 400_000 if seed == 152 else 100_000
+    # Some pair all rows of a table of 600 with all of its groups.
+    join_rows = 400_000 if case.size > 100 else 30_000
     found = answer(case.schema + text, case.parts, spare=seed % 3 * 300, join_rows=join_rows)
     assert_same(found, expected, is_ordered=is_ordered)
 
 
-@pytest.mark.parametrize("first", [*range(0, 120, 20), pytest.param(120, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("first", [*range(0, 300, 50), pytest.param(300, marks=pytest.mark.slow)])
 def test_generated_queries_on_generated_tables(first):
-    for seed in range(first, first + (20 if first < 120 else 400)):
+    for seed in range(first, first + (50 if first < 300 else 400)):
         check(seed)
 
 

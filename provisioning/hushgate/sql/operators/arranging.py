@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from hushgate.authoring import words
@@ -257,14 +258,9 @@ def _carrier(
     }
 
     def carry(value: Value) -> Value:
-        found = in_key.get(value.identity) if identities([value]) else None
-        if found and (value.kind, value.labels) == (found.kind, found.labels):
+        if not value.is_constant and (found := in_key.get(value.identity)):
             return replace(value, word=found.word, known=found.known)
-        return value.rewired(
-            lambda wires: move.carry(
-                *(wires if at == side else None for at in range(len(move.sides)))
-            )
-        )
+        return value.rewired(partial(move.carry_from, side))
 
     return carry
 

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from hushgate._native import PLAN_MAGIC
+from hushgate._native import MOST_ROW_BITS, PLAN_MAGIC
 from hushgate.authoring.trace import FALSE
 from hushgate.sql.operators.steps import Keep, Load, Move, Space, Step, Steps, Total, Wires
+from hushgate.sql.syntax.tree import QueryError
 
 _VERSION = 1
 _PLANES_WORTH_A_PORT = 4
@@ -29,7 +30,10 @@ class _Plane(NamedTuple):
 
 def assemble(steps: Steps, space: Space, row: Wires, rows: int) -> Assembled:
     """The result is `row`, in the first `rows` rows of `space`."""
-    writer = _Writer(steps, _needed(steps, row))
+    needed = _needed(steps, row)
+    for step in (it for it in steps.steps if not isinstance(it, Load)):
+        require_fit(_width(step, needed), f"a row of the step for {step.purpose}")
+    writer = _Writer(steps, needed)
     for step in steps.steps:
         writer.write(step)
     writer.purpose = "the result"
@@ -38,6 +42,23 @@ def assemble(steps: Steps, space: Space, row: Wires, rows: int) -> Assembled:
     sections = (struct.pack("<I", len(it)) + it for it in (outline.encode(), *writer.circuits))
     file = b"".join([PLAN_MAGIC, struct.pack("<I", _VERSION), *sections])
     return Assembled(file, writer.summaries)
+
+
+def require_fit(bits: int, what: str) -> None:
+    if bits > MOST_ROW_BITS:
+        raise QueryError(
+            f"{what} takes {-(-bits // 8):,} bytes, and the limit is {MOST_ROW_BITS // 8:,}; "
+            "select fewer columns, or declare each VARCHAR(n) only as long as its texts are"
+        )
+
+
+def _width(step: Step, needed: set[int]) -> int:
+    own = len(_positions(step, needed))
+    if not isinstance(step, Move):
+        return own
+    carried = [sources for sources, wire in step.carried.items() if wire in needed]
+    sides = (sum(it[side] is not None for it in carried) for side in range(len(step.sides)))
+    return len(step.planes) + max(sides) if own or carried else 0
 
 
 def _needed(steps: Steps, result: Wires) -> set[int]:

@@ -13,12 +13,13 @@ from hushgate.authoring.words import ONE, constant
 from hushgate.sql.operators import arranging, ranking
 from hushgate.sql.operators.relation import Key, Name, Relation, identities
 from hushgate.sql.operators.steps import Space, State, Wires, greater, united
-from hushgate.sql.scalars import numbers
-from hushgate.sql.scalars.comparing import Coding, as_keys
+from hushgate.sql.scalars.comparing import Bundle, Coding, as_key
+from hushgate.sql.scalars.rounding import with_one_bottom
 from hushgate.sql.scalars.value import Value, both, either, integer, masked, tabulated
 
 # Beyond this, sorting is cheaper.
 _MOST_LABELS = 32
+_SUMS = ("sum", "tally")
 
 
 @dataclass(frozen=True)
@@ -50,23 +51,26 @@ def group(
 
     Without keys there is one group, and `keeps_empty` says whether it exists without rows too.
     """
-    keys = {name: as_keys([value])[0] for name, value in keys.items()}
     if not measures and not keeps_empty and relation.is_unique_on(keys.values()):
         return replace(relation, values=keys)
-    values: dict[Name, Value] = {**keys}
+    values: dict[Name, Value] = {name: as_key(it) for name, it in keys.items()}
+    # A fraction's key only stands for it, so the fraction itself is taken from any of the rows.
+    fractions = {name: Bundle(it, with_key=False) for name, it in keys.items() if not it.is_key}
+    values |= {(name, "itself"): it.whole for name, it in fractions.items()}
+    parts: dict[Name, str] = {(name, "itself"): "max" for name in fractions}
+    picked = {name: Bundle(it.value) for name, it in measures.items() if it.name not in _SUMS}
     for name, it in measures.items():
-        is_sum = it.name in ("sum", "tally")
-        values[name] = numbers.with_one_bottom(it.value) if is_sum else as_keys([it.value])[0]
-        values |= {(name, "distinct", at): as_keys([own])[0] for at, own in enumerate(it.distinct)}
+        values[name] = picked[name].whole if name in picked else with_one_bottom(it.value)
+        values |= {(name, "distinct", at): as_key(own) for at, own in enumerate(it.distinct)}
         values[name, "weight"] = it.weight or integer(ONE)
     relation = replace(relation, values=values)
-    labels = _labels([*keys.values()])
+    labels = _labels(relation.named(keys))
+    most = min(most, relation.most if keys else 1, math.prod(map(variety, relation.named(keys))))
     for name, it in measures.items():
         if it.distinct:
             distinct = [(name, "distinct", at) for at in range(len(it.distinct))]
             relation, is_first = _first_of_each(relation, [*keys], distinct)
             relation = relation.having({name: relation.values[name].only_if(is_first)})
-    parts: dict[Name, str] = {}
     for name, it in measures.items():
         if it.name in ("discrete", "continuous"):
             relation, found = ranking.quantile_parts(
@@ -81,26 +85,20 @@ def group(
             parts |= {(name, at): "max" for at in range(len(found))}
         else:
             parts[name] = it.name
-    most = min(most, relation.most if keys else 1, math.prod(map(variety, keys.values())))
     if labels and not (len(labels) > 1 and relation.is_grouped_by(relation.named(keys))):
         grouped = _by_label(relation, [*keys], parts, labels, keeps_empty)
     else:
         grouped = _by_run(relation, [*keys], parts)
-    quantiles = {
-        name: ranking.quantile(
-            [own for at in range(3) if (own := grouped.values.get((name, at)))], it.fraction
-        )
-        for name, it in measures.items()
-        if name not in parts
-    }
-    kept = [
-        it
-        for it in grouped.unique
-        if {*identities(it.values)} <= {*identities(grouped.named(keys))}
-    ]
-    return replace(
-        grouped.having(quantiles), most=most, unique=(*kept, Key((*grouped.named(keys),), True))
-    )
+    totals = grouped.values
+    opened = {name: it.opened(totals[name, "itself"]) for name, it in fractions.items()}
+    for name, bundle in picked.items():
+        found = [own for it in (name, (name, 0), (name, 1), (name, 2)) if (own := totals.get(it))]
+        ends = [*map(bundle.opened, found[:2])]
+        opened[name] = ranking.quantile([*ends, *found[2:]], measures[name].fraction)
+    own_keys = {*identities(grouped.named(keys))}
+    kept = [it for it in grouped.unique if {*identities(it.values)} <= own_keys]
+    grouped = grouped.having(opened)
+    return replace(grouped, most=most, unique=(*kept, Key((*grouped.named(keys),), True)))
 
 
 def _by_run(relation: Relation, keys: list[Name], parts: Mapping[Name, str]) -> Relation:

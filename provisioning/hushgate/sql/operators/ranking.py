@@ -10,6 +10,7 @@ from hushgate.sql.operators import arranging
 from hushgate.sql.operators.arranging import SortKey
 from hushgate.sql.operators.relation import Key, Name, Relation
 from hushgate.sql.scalars import numbers
+from hushgate.sql.scalars.rounding import as_double
 from hushgate.sql.scalars.value import Value, both, integer
 
 
@@ -59,12 +60,14 @@ def quantile(parts: Sequence[Value], fraction: Fraction) -> Value:
     scale = constant(fraction.denominator)
     beyond = words.floor_divide(_place(count.word, fraction, lower), scale)[1]
     if lower.kind == "decimal":
-        rounded = numbers.as_double if _is_short_decimal(lower) else lambda word: word
+        rounded = as_double if _is_short_decimal(lower) else lambda word: word
         step = words.multiply(rounded(gap.word.within(0, gap.word.high)), beyond)
         gap = replace(gap, word=words.floor_divide(rounded(step), scale)[0])
     else:
         gap = numbers.multiply(gap, Value("double", beyond, unit=fraction.denominator))
     found = numbers.add(lower, gap)
+    if lower.bottom != ONE:
+        return found
     ends = (it * found.unit // lower.unit for it in (lower.word.low, lower.word.high))
     return replace(found, word=found.word.within(*ends))
 
@@ -83,7 +86,7 @@ def _place(count: words.Word, fraction: Fraction, value: Value) -> words.Word:
     """`(count - 1) * fraction`, times the fraction's denominator."""
     last = words.add(count, MINUS_ONE).within(0, count.high)
     place = words.multiply(last, constant(fraction.numerator))
-    return numbers.as_double(place) if _is_short_decimal(value) else place
+    return as_double(place) if _is_short_decimal(value) else place
 
 
 def numbered(relation: Relation, keys: Sequence[Name], name: Name) -> Relation:

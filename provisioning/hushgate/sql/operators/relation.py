@@ -1,7 +1,7 @@
 """A table within a plan: a fixed number of rows, of which a secret wire marks the real ones."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from hushgate.authoring import words
@@ -9,6 +9,7 @@ from hushgate.authoring.trace import FALSE, TRUE, builder
 from hushgate.authoring.words import Word
 from hushgate.ports.types import width_of_range
 from hushgate.sql.operators.steps import Space, State, Steps, added, united
+from hushgate.sql.scalars.functions import Evaluator
 from hushgate.sql.scalars.value import Value, both, either, masked
 
 Name: TypeAlias = Any
@@ -38,6 +39,12 @@ class Relation:
     unique: tuple[Key, ...] = ()
     on_sort: Callable[[Sequence[Value]], None] | None = None
     """Is told of a sort that the parties could have done before they sent the rows."""
+    evaluator: Evaluator = field(default_factory=lambda: Evaluator({}))
+    """It remembers what it has worked out for as long as the values stay."""
+
+    def __post_init__(self) -> None:
+        if self.evaluator.values is not self.values:
+            object.__setattr__(self, "evaluator", Evaluator(self.values))
 
     def where(self, condition: int) -> "Relation":
         return replace(self, present=both(self.present, condition))
@@ -105,8 +112,7 @@ class Relation:
 
 def identities(values: Iterable[Value]) -> list[Hashable]:
     """Each once, and without the constants, which say nothing about a row."""
-    varying = (it for it in values if max(*it.word.wires, it.known) > TRUE)
-    return [*dict.fromkeys(it.identity for it in varying)]
+    return [*dict.fromkeys(it.identity for it in values if not it.is_constant)]
 
 
 def one_row(steps: Steps) -> Relation:

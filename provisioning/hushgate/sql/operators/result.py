@@ -7,6 +7,7 @@ from hushgate.authoring.trace import FALSE
 from hushgate.ports.types import Field, Record
 from hushgate.sql.operators import arranging, ranking
 from hushgate.sql.operators.arranging import SortKey
+from hushgate.sql.operators.assembling import require_fit
 from hushgate.sql.operators.relation import Name, Relation, identities
 from hushgate.sql.operators.steps import Cause, Space, Wires
 from hushgate.sql.scalars import columns
@@ -34,6 +35,8 @@ def finish(
     relation = relation.having(
         {own: columns.as_shown(relation.values[name]) for name, own in shown.items()}
     )
+    bits = (len(relation.values[shown[name]].word.wires) for _, name in outputs)
+    require_fit(sum(bits), "a row of the result")
     names: list[Name] = [*shown.values()]
     rank = {identity: at for at, identity in enumerate(identities(relation.order))}
     names.sort(key=lambda it: rank.get(relation.values[it].identity, len(rank)))
@@ -60,4 +63,5 @@ def finish(
         fields.append(Field(title, kind))
         row += masked(wires, is_real) + [FALSE] * (-len(wires) % 8)
     row += [is_real, is_flagged, *[FALSE] * 6]
+    require_fit(len(row), "a row of the result")
     return Result(relation.space, row, rows, Record((*fields,)))

@@ -5,7 +5,6 @@ wire stands for a column of bits, and operators need not say which circuit works
 carry along all that might be needed: only `assembling` sees what is, and drops the rest.
 """
 
-import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -109,20 +108,26 @@ class Move(Step):
     carried: dict[tuple[int | None, ...], int] = field(default_factory=dict)
     """From a wire on each side, or None where it does not matter, to the new wire."""
 
-    def carry(self, *sides: Wires | None) -> Wires:
-        length = max(len(it) for it in sides if it is not None)
-        filled = (it or itertools.repeat(None, length) for it in sides)
-        return [self._carry(*it) for it in zip(*filled, strict=True)]
+    def carry(self, *sides: Wires) -> Wires:
+        """A column that all sides have."""
+        rows = [*zip(*sides, strict=True)]
+        varying = [it for it in rows if it[0] > TRUE or len({*it}) > 1]
+        found = self._new_wires([tuple(wire ^ it[0] & 1 for wire in it) for it in varying])
+        new = dict(zip(varying, found, strict=True))
+        return [new[it] ^ it[0] & 1 if it in new else it[0] for it in rows]
 
-    def _carry(self, *wires: int | None) -> int:
-        given = [it for it in wires if it is not None]
-        if len({*given}) == 1 and given[0] <= TRUE:
-            return given[0]
-        is_inverted = given[0] & 1
-        plain = tuple(None if it is None else it ^ is_inverted for it in wires)
-        if plain not in self.carried:
-            (self.carried[plain],) = builder().inputs(1)
-        return self.carried[plain] ^ is_inverted
+    def carry_from(self, side: int, wires: Wires) -> Wires:
+        """A column of one side, which means nothing in the other's rows."""
+        before, after = (None,) * side, (None,) * (len(self.sides) - side - 1)
+        if max(wires) <= TRUE:
+            return wires
+        new = iter(self._new_wires([(*before, it & ~1, *after) for it in wires if it > TRUE]))
+        return [next(new) ^ it & 1 if it > TRUE else it for it in wires]
+
+    def _new_wires(self, sources: Sequence[tuple[int | None, ...]]) -> Wires:
+        if missing := [it for it in dict.fromkeys(sources) if it not in self.carried]:
+            self.carried.update(zip(missing, builder().inputs(len(missing)), strict=True))
+        return [self.carried[it] for it in sources]
 
 
 class Steps:
@@ -136,7 +141,8 @@ class Steps:
         self.flags: dict[Cause, Wires] = {}
         """By cause, the wires that say whether the query must give no rows."""
         self._planes: set[int] = set()
-        self._moves: list[Move] = []
+        self._moves: dict[Space, Move] = {}
+        """By the space that each makes."""
 
     def load(self, table: str, party: str, rows: int, row_bytes: int) -> tuple[Space, Wires]:
         space, terms = (
@@ -159,13 +165,15 @@ class Steps:
         rows: int,
     ) -> Move:
         planes = builder().inputs(len(leading[0]))
-        self._moves.append(Move(self.purpose, Space(rows), planes, sides, leading, operations))
-        self._add(self._moves[-1])
-        return self._moves[-1]
+        move = Move(self.purpose, Space(rows), planes, sides, leading, operations)
+        self._moves[move.space] = move
+        self._add(move)
+        return move
 
     def previous(self, space: Space, wires: Wires) -> Wires:
         """Each row gets these from the row before it. What the first gets means nothing."""
-        self._planes.update(wire for move in self._moves for wire in move.carried.values())
+        if move := self._moves.get(space):
+            self._planes.update(move.carried.values())
         nodes = [*dict.fromkeys(wire & ~1 for wire in wires if wire > TRUE)]
         planes = {node: node for node in nodes}
         if computed := [it for it in nodes if it not in self._planes]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from hushgate.sql.operators.relation import Relation
 from hushgate.sql.operators.steps import Steps
 from hushgate.sql.scalars.casting import truth
-from hushgate.sql.scalars.functions import evaluate
 from hushgate.sql.scalars.value import Value, both
 from hushgate.sql.syntax.tree import (
     Aggregate,
@@ -21,8 +20,9 @@ from hushgate.sql.syntax.tree import (
     Source,
     Subquery,
     Table,
-    children,
     columns_of,
+    has_subquery,
+    walk,
 )
 
 
@@ -56,11 +56,14 @@ class Context(ABC):
 
     def prepared(self, relation: Relation, *expressions: Expression) -> Relation:
         """The same rows, on which these can be evaluated."""
-        for part in expressions:
-            if part not in relation.values and not isinstance(part, Aggregate):
-                relation = self.prepared(relation, *children(part))
-                if isinstance(part, Subquery):
-                    relation = self.with_subquery(relation, part, only_truth=False)
+        known = relation.values
+
+        def is_open(part: Expression) -> bool:
+            return part not in known and not isinstance(part, Aggregate)
+
+        for part in walk(*filter(has_subquery, expressions), enters=is_open):
+            if isinstance(part, Subquery) and is_open(part):
+                relation = self.with_subquery(relation, part, only_truth=False)
         return relation
 
     def filtered(self, relation: Relation, conditions: Iterable[Expression]) -> Relation:
@@ -85,7 +88,7 @@ class Context(ABC):
 
 
 def value_of(relation: Relation, expression: Expression) -> Value:
-    return evaluate(expression, relation.values)
+    return relation.evaluator.value_of(expression)
 
 
 def holds(relation: Relation, conditions: Sequence[Expression]) -> int:

@@ -19,7 +19,7 @@ from hushgate.sql.syntax.tree import (
     Expression,
     chain,
     columns_of,
-    flattened,
+    terms_of,
 )
 from hushgate.sql.syntax.types import SqlType
 
@@ -93,7 +93,7 @@ class _Splitter:
             return [(*(Call(part.name, (it,)) for it in own),) for own in self._cases(first)]
         if part.name == "case" and rest:
             tests, otherwise = (
-                flattened("and", first),
+                terms_of("and", first),
                 Call("case", (*rest[1:],)) if rest[2:] else rest[1],
             )
             holds: list[Expression] = [Call("case", (it, ONE, NULL)) for it in tests]
@@ -103,7 +103,7 @@ class _Splitter:
                 otherwise != NULL
             ) or [(NULL,)]
         if part.name == "and":
-            tests = flattened("and", part)
+            tests = terms_of("and", part)
             is_false = [Call("not", (it,)) for it in tests]
             branches = [
                 chain("and", tests, ONE),

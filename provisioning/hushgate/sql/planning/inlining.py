@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hushgate.sql.syntax import tree
-from hushgate.sql.syntax.tree import Aggregate, Call, Column, Expression, Query, Select, Source
+from hushgate.sql.syntax.tree import Aggregate, Call, Expression, Query, Select, Source
 
 
 def inlined(select: Select) -> Select:
@@ -18,22 +18,20 @@ def inlined(select: Select) -> Select:
     is_limited = query.limit is not None or query.offset
     if is_limited or query.outer_columns or any(it.outer_columns for it in subqueries):
         return select
+    inner = inlined(inner)
     defined: dict[object, Expression] = dict(inner.items)
-    meanings = {it: defined[it.made_from[0]] for it in source.columns}
+    meanings: dict[Expression, Expression] = {it: defined[it.made_from[0]] for it in source.columns}
 
     def each(parts: tuple[Expression, ...]) -> tuple[Expression, ...]:
-        return tuple(map(substituted, parts))
+        return tuple(meanings.get(it, it) for it in parts)
 
-    def substituted(part: Expression) -> Expression:
+    for part in tree.walk(*expressions):
         if isinstance(part, Aggregate):
-            return replace(part, factors=each(part.factors), distinct=each(part.distinct))
-        if isinstance(part, Call) or (isinstance(part, tree.Subquery) and part.operands):
-            return replace(part, operands=each(part.operands))
-        return meanings.get(part, part) if isinstance(part, Column) else part
+            meanings[part] = replace(part, factors=each(part.factors), distinct=each(part.distinct))
+        elif isinstance(part, Call | tree.Subquery) and part.operands:
+            meanings[part] = replace(part, operands=each(part.operands))
 
     groups = select.groups and each(select.groups)
-    items = tuple((column, substituted(it)) for column, it in select.items)
+    items = tuple((column, meanings.get(it, it)) for column, it in select.items)
     where = inner.where + each(select.where)
-    return inlined(
-        Select(inner.source, where, groups, each(select.having), items, select.is_distinct)
-    )
+    return Select(inner.source, where, groups, each(select.having), items, select.is_distinct)

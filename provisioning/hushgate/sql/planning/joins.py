@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import permutations
 
 from hushgate.sql.operators import arranging
 from hushgate.sql.operators.relation import Relation, one_row
 from hushgate.sql.planning import fusing
 from hushgate.sql.planning.aggregating import aggregate
-from hushgate.sql.planning.context import Context, columns_only, reads_only, value_of
+from hushgate.sql.planning.context import Context, columns_only, reads_only
+from hushgate.sql.planning.equalities import Candidate, Equalities
 from hushgate.sql.planning.fusing import Needs
-from hushgate.sql.planning.pairing import Link, Pairing, key_links
+from hushgate.sql.planning.pairing import Link, Pairing
 from hushgate.sql.scalars.value import NULL
 from hushgate.sql.syntax import tree
 from hushgate.sql.syntax.tree import (
@@ -22,7 +22,6 @@ from hushgate.sql.syntax.tree import (
     Query,
     QueryError,
     Source,
-    Subquery,
     columns_of,
 )
 
@@ -62,27 +61,26 @@ class Block:
         """Joins on a unique key come first, the smallest first. They never add rows."""
         if not self._relations:
             self.add(one_row(self._context.steps))
-        equal = _Equalities(self.conditions)
+        equal = Equalities(self.conditions)
         while len(self._relations) > 1:
-            options = [
-                (left, right, equal.links(left, right))
-                for left, right in permutations(self._relations, 2)
-            ]
-            options.sort(key=lambda it: (not it[2], it[0].space.rows + it[1].space.rows))
-            found = next((it for it in options if _is_unique(*it[1:])), None)
-            fused = (
-                (left, summed, links)
-                for left, right, links in options
-                if (summed := self._fused(right, links))
-            )
-            self._context.has_many_to_many |= not found
-            left, right, links = found or next(fused, options[0])
+            left, right, links = self._next_join(equal)
             self._relations = [it for it in self._relations if it is not left and it is not right]
-            conditions = [it.condition for it in links]
-            self.conditions = [it for it in self.conditions if it not in conditions]
+            stated = {it.condition for it in links}
+            self.conditions = [it for it in self.conditions if it not in stated]
             with self._context.doing(f"join on {_described(links)}", self._place_of(links)):
-                self.add(Pairing(self._context, left, right, (*links,), ()).inner())
+                self.add(Pairing(self._context, left, right, links, ()).inner())
         return self._relations[0]
+
+    def _next_join(self, equal: Equalities) -> Candidate:
+        for left, right, links in equal.candidates(self._relations):
+            with self._context.doing(self._context.steps.purpose, self._place_of(links)):
+                if Pairing(self._context, left, right, links, ()).key_links() is not None:
+                    return left, right, links
+        self._context.has_many_to_many = True
+        for left, right, links in equal.candidates(self._relations):
+            if summed := self._fused(right, links):
+                return left, summed, links
+        return next(equal.candidates(self._relations))
 
     def _fused(self, side: Relation, links: Sequence[Link]) -> Relation | None:
         """Replaces a side by its sums for each key, if that is all that is needed of it."""
@@ -162,50 +160,6 @@ class Block:
     def _place_of(self, links: Sequence[Link]) -> Place:
         places = (it.condition.place for it in links if isinstance(it.condition, Call))
         return next((it for it in places if it is not None), self._place)
-
-
-class _Equalities:
-    """If a = b and b = c, then a can be joined with c."""
-
-    def __init__(self, conditions: Sequence[Expression]) -> None:
-        self._conditions = [*conditions]
-        self._classes: list[list[Expression]] = []
-        for condition in filter(_is_plain_equality, conditions):
-            own = [*tree.children(condition)]
-            touched = [it for it in self._classes if any(member in it for member in own)]
-            self._classes = [it for it in self._classes if it not in touched]
-            self._classes.append(
-                [*dict.fromkeys(member for it in (*touched, own) for member in it)]
-            )
-
-    def links(self, left: Relation, right: Relation) -> list[Link]:
-        found = [
-            link
-            for it in self._conditions
-            if (link := Link.of(it, left, right)) and link.is_equality
-        ]
-        for members in self._classes:
-            near, far = ([it for it in members if it in side.values] for side in (left, right))
-            stated = {it.right for it in found if it.left in near}
-            found += [
-                Link("=", near[0], it, Call("=", (near[0], it)))
-                for it in far
-                if near and it not in stated
-            ]
-        return [
-            it
-            for it in found
-            if not any(isinstance(part, Subquery) for part in tree.walk(it.condition))
-        ]
-
-
-def _is_plain_equality(condition: Expression) -> bool:
-    is_equality = isinstance(condition, Call) and condition.name == "="
-    return is_equality and all(isinstance(it, Column) for it in tree.children(condition))
-
-
-def _is_unique(right: Relation, links: Sequence[Link]) -> bool:
-    return key_links(right, links, [value_of(right, it.right) for it in links]) is not None
 
 
 def _described(links: Sequence[Link]) -> str:

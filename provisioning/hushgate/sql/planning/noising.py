@@ -17,8 +17,8 @@ from hushgate.sql.operators.relation import Name, Relation
 from hushgate.sql.operators.steps import Space
 from hushgate.sql.planning.aggregating import measure
 from hushgate.sql.planning.context import Context, value_of
-from hushgate.sql.scalars import numbers
-from hushgate.sql.scalars.comparing import as_keys
+from hushgate.sql.scalars.comparing import as_key
+from hushgate.sql.scalars.rounding import scaled
 from hushgate.sql.scalars.value import NULL, Value, integer
 from hushgate.sql.syntax import tree
 from hushgate.sql.syntax.influence import Sent, influence, refuse_subqueries
@@ -26,6 +26,7 @@ from hushgate.sql.syntax.tree import Aggregate, Call, Column, Expression, QueryE
 
 _MOST_LABELS = 4096
 _IS_REAL = "is real"
+_FRACTIONS_UNIT = 10**18
 
 
 class Noising:
@@ -57,15 +58,15 @@ class Noising:
         """A row for every label, since a group that is left out would show that it is empty."""
         operands = (it for own in self._aggregates for it in tree.children(own))
         relation = context.prepared(relation, *self._groups, *operands)
-        keys = {it: as_keys([value_of(relation, it)])[0] for it in self._groups}
+        keys = {it: value_of(relation, it) for it in self._groups}
         labels = self._labels(keys)
         values: dict[Name, Value] = {**keys, _IS_REAL: integer(ONE)}
         for it in self._aggregates:
             with context.doing("", it.place):
                 found = measure(relation, it)
-            summand = self._summands[it] = numbers.with_one_bottom(found.value)
+            summand = self._summands[it] = _in_whole_units(found.value)
             values[it] = integer(words.select(summand.known, summand.word, ZERO))
-            values |= {(it, at): as_keys([own])[0] for at, own in enumerate(found.distinct)}
+            values |= {(it, at): as_key(own) for at, own in enumerate(found.distinct)}
         relation = replace(relation, values=values)
         with context.doing("group, with every label"):
             if keys:
@@ -113,7 +114,7 @@ class Noising:
     def _labels(self, keys: dict[Expression, Value]) -> list[tuple[int | None, ...]]:
         most = min(_MOST_LABELS, MOST_SAMPLES // len(self._aggregates))
         if (
-            any(it.is_spelled for it in keys.values())
+            any(it.is_spelled or not it.is_key for it in keys.values())
             or math.prod(map(grouping.variety, keys.values())) > most
         ):
             places = (it.place for it in keys if isinstance(it, Call))
@@ -135,6 +136,13 @@ class Noising:
 
 
 NEEDS_AGGREGATES = "with privacy, the outermost SELECT must count, sum or average its rows"
+
+
+def _in_whole_units(value: Value) -> Value:
+    """Noise is a whole number of units, and far larger than any error of this rounding."""
+    if value.is_key:
+        return value
+    return Value("double", scaled(value, _FRACTIONS_UNIT, "away"), value.known, _FRACTIONS_UNIT)
 
 
 def _as_tally(relation: Relation, aggregate: Aggregate) -> Measure:

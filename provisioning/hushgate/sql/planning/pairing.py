@@ -17,7 +17,7 @@ from hushgate.sql.planning.context import (
     reads_only,
     value_of,
 )
-from hushgate.sql.scalars.comparing import as_keys, comparable, compare
+from hushgate.sql.scalars.comparing import are_told_apart, as_keys, compare
 from hushgate.sql.scalars.value import NULL, Value, boolean, both, either
 from hushgate.sql.syntax.tree import (
     Call,
@@ -81,9 +81,19 @@ class Pairing:
 
     def key_links(self) -> tuple[Link, ...] | None:
         """Just those on which the right side is unique, or None if it is not."""
-        return key_links(
-            self.right, self.links, [value_of(self.right, it.right) for it in self.links]
-        )
+        fitting = {
+            link: own
+            for link in self.links
+            if are_told_apart(
+                own := value_of(self.right, link.right), value_of(self.left, link.left)
+            )
+        }
+        plain = {link: it for link, it in fitting.items() if link.relation == "="}
+        for chosen, nulls_match in ((plain, False), (fitting, True)):
+            if key := self.right.key_among(chosen.values(), nulls_match=nulls_match):
+                by_identity = {it.identity: link for link, it in chosen.items()}
+                return tuple(by_identity[it] for it in identities(key.values))
+        return None
 
     def mirrored(self) -> "Pairing":
         links = tuple(Link(it.relation, it.right, it.left, it.condition) for it in self.links)
@@ -163,10 +173,9 @@ class Pairing:
             self.context.prepared(self.left, link.left),
             self.context.prepared(self.right, link.right),
         )
-        near, far = comparable([value_of(left, link.left), value_of(right, link.right)])
+        near, far = as_keys([value_of(left, link.left), value_of(right, link.right)])
         if link.relation != "<>":
-            near.require_text()
-        near, far = as_keys([near, far])
+            near, far = near.require_text(), far.require_text()
         right, pairs = replace(self, left=left, right=right)._matchable(self.links)
         keys: dict[Name, Value] = {object(): it for _, it in pairs}
         ends: dict[Name, Measure] = {object(): Measure(it, far) for it in ("min", "max")}
@@ -201,18 +210,6 @@ class Pairing:
             pairs.append((near, far))
             can_match += [far.known] * (link.relation == "=")
         return self.right.where(both(*can_match)), pairs
-
-
-def key_links(
-    right: Relation, links: Sequence[Link], values: Sequence[Value]
-) -> tuple[Link, ...] | None:
-    """`values` are the right side's, for each link."""
-    plain = [(link, it) for link, it in zip(links, values, strict=True) if link.relation == "="]
-    for chosen, nulls_match in ((plain, False), ([*zip(links, values, strict=True)], True)):
-        if key := right.key_among((it for _, it in chosen), nulls_match=nulls_match):
-            by_identity = {it.identity: link for link, it in chosen}
-            return tuple(by_identity[it] for it in identities(key.values))
-    return None
 
 
 def distinct(relation: Relation, names: Sequence[Name]) -> Relation:

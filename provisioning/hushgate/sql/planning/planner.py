@@ -18,7 +18,7 @@ from hushgate.sql.planning.joins import Block
 from hushgate.sql.planning.noising import NEEDS_AGGREGATES, Noising
 from hushgate.sql.planning.pairing import by_columns, distinct
 from hushgate.sql.scalars.casting import compatible, select
-from hushgate.sql.scalars.comparing import as_keys
+from hushgate.sql.scalars.comparing import as_key
 from hushgate.sql.scalars.value import TEXTS, Value, integer
 from hushgate.sql.syntax import tree
 from hushgate.sql.syntax.lineage import Lineage
@@ -166,7 +166,7 @@ class Planner(Context):
                 left = distinct(left, names)
             else:
                 # With ALL, the second copy of a row is matched with the other side's second copy.
-                left, right = (ranking.numbered(_as_keys(it), names, "copy") for it in parts)
+                left, right = (_with_copies(it, names) for it in parts)
                 names.append("copy")
             relation, is_matched, _ = by_columns(left, right, names)
             most = min(left.most, right.most) if body.name == "intersect" else left.most
@@ -182,7 +182,7 @@ class Planner(Context):
         with self.doing("ORDER BY and LIMIT"):
             relation, keys = _sort_keys(relation, query)
             ties = {
-                object(): as_keys([relation.values[it]])[0]
+                object(): as_key(relation.values[it])
                 for it in query.outputs
                 if it in relation.values
             }
@@ -205,12 +205,13 @@ def _one_column(values: list[Value]) -> list[Value]:
 
 def _sort_keys(relation: Relation, query: Query) -> tuple[Relation, list[SortKey]]:
     keys = [SortKey(object(), it.descending, it.nulls_first) for it in query.order]
-    values = (as_keys([relation.values[it.column].require_text()])[0] for it in query.order)
+    values = (as_key(relation.values[it.column].require_text()) for it in query.order)
     return relation.having({key.name: it for key, it in zip(keys, values, strict=True)}), keys
 
 
-def _as_keys(relation: Relation) -> Relation:
-    return relation.having({name: as_keys([it])[0] for name, it in relation.values.items()})
+def _with_copies(relation: Relation, names: list[Name]) -> Relation:
+    keys: dict[Name, Value] = {object(): as_key(it) for it in relation.named(names)}
+    return ranking.numbered(relation.having(keys), [*keys], "copy")
 
 
 def _with_empty_groups(

@@ -34,6 +34,7 @@ def with_subquery(
 ) -> Relation:
     if not reads_only(relation, Subquery("exists", subquery.query)):
         raise QueryError("this subquery refers to a column that is not in GROUP BY", subquery.place)
+    names = [*relation.values]
     with context.doing(
         {"scalar": "a subquery's value"}.get(subquery.name, subquery.name.upper()), subquery.place
     ):
@@ -44,7 +45,7 @@ def with_subquery(
             value = boolean(found)
         else:
             relation, value = _membership(context, relation, subquery, only_truth)
-    return relation.having({subquery: value})
+    return replace(relation, values={it: relation.values[it] for it in names} | {subquery: value})
 
 
 def _scalar(context: Context, relation: Relation, query: Query) -> tuple[Relation, Value]:
@@ -70,9 +71,11 @@ def _membership(
 ) -> tuple[Relation, Value]:
     """Without a match it is NULL, not false, if a NULL on either side might have been one."""
     opened = _opened(context, relation, subquery)
+    # As columns, since `count(*)` or a group's key would not show to which side it belongs.
+    subjects = {Column("the value before IN"): value_of(relation, it) for it in subquery.operands}
+    relation = relation.having(subjects)
     tests = [
-        Call("=", pair, None, subquery.place)
-        for pair in zip(subquery.operands, opened.outputs, strict=True)
+        Call("=", pair, None, subquery.place) for pair in zip(subjects, opened.outputs, strict=True)
     ]
     relation, found = _exists(context, relation, opened, *tests)
     if only_truth:
@@ -84,7 +87,7 @@ def _membership(
     relation = relation.having({marks[0]: boolean(found)})
     nullable = [
         it
-        for side, own in ((relation, subquery.operands), (rows, opened.outputs))
+        for side, own in ((relation, [*subjects]), (rows, opened.outputs))
         for it in own
         if not reads_only(side, it) or value_of(side, it).known != TRUE
     ]

@@ -10,13 +10,13 @@ from hushgate.ports import Port
 from hushgate.ports.types import Field, Record, Varchar
 from hushgate.ports.types.record import DIGEST_BYTES, Travel
 from hushgate.sql.operators import loading
-from hushgate.sql.operators.assembling import assemble
+from hushgate.sql.operators.assembling import assemble, require_fit
 from hushgate.sql.operators.relation import Relation, identities
 from hushgate.sql.operators.result import Result
 from hushgate.sql.operators.steps import Steps
 from hushgate.sql.planning.planner import Planner
 from hushgate.sql.query.plan import RESULT, Capacities, Plan
-from hushgate.sql.scalars.value import NeedsText, Value
+from hushgate.sql.scalars.value import Digest, Value
 from hushgate.sql.syntax.influence import NeedsKey, completing_keys
 from hushgate.sql.syntax.lineage import Lineage
 from hushgate.sql.syntax.tree import Declared, Query, QueryError, Table
@@ -34,6 +34,7 @@ class Compiler:
         self._orders: dict[Table, tuple[Declared, ...]] = {}
         self._wishes: dict[Table, tuple[Declared, ...]] = {}
         self._whole: set[Declared] = set()
+        self._digests: set[Digest] = set()
 
     def compile(self, join_rows: int | None, max_rows: int | None) -> Plan:
         try:
@@ -69,6 +70,8 @@ class Compiler:
 
     def _planned(self, join_rows: int | None, max_rows: int | None) -> tuple[Planner, Result]:
         while True:
+            for table in self._lineage.tables:
+                require_fit(self._record(table).width, f"a row of {table.name}, as it is sent,")
             with tracing("") as trace:
                 steps = Steps(trace.builder)
                 planner = Planner(
@@ -79,12 +82,23 @@ class Compiler:
                     privacy=self._privacy,
                 )
                 try:
-                    return planner, planner.answer(self._query, max_rows)
-                except NeedsText as need:
-                    self._whole |= need.columns
+                    result = planner.answer(self._query, max_rows)
+                except QueryError:
+                    if not self._has_found_texts():
+                        raise
+                else:
+                    if not self._has_found_texts():
+                        return planner, result
+
+    def _has_found_texts(self) -> bool:
+        found = {it.column for it in self._digests if it.needs_text}
+        self._whole |= found
+        self._digests.clear()
+        return bool(found)
 
     def _load(self, steps: Steps, table: Table) -> Relation:
         relation = loading.load(steps, table, self._record(table), self._capacities[table.name])
+        self._digests.update(*(it.digest_of for it in relation.values.values()))
         columns = {
             it.identity: name for name, it in relation.values.items() if isinstance(name, Declared)
         }

@@ -1,5 +1,7 @@
 """Runs a query on this machine, in the clear, by the plan that an evaluator would have."""
 
+import os
+import re
 import statistics
 import time
 from collections.abc import Mapping, Sequence
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 _FIRST_JOIN_ROWS, _MOST_JOIN_ROWS = 1 << 16, 1 << 26
 _BENCH_SECONDS = 3.0
+_SQL = re.compile(r"[;\n]|^\s*(create|select|with)\s(?!.*\.sql$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,12 @@ class Outcome:
 
 
 def evaluate_query(source: Path | str, tables: Mapping[str, Any]) -> "pandas.DataFrame":
-    """Runs a .sql file here, in the clear. Each table is a data frame, a file or a `Table`."""
-    query = Query.read(Path(source))
+    """Runs SQL text, or a file of it, here and in the clear.
+
+    Each table is a data frame, a file or a `Table`.
+    """
+    is_text = isinstance(source, str) and _SQL.search(source) and not os.path.isfile(source)  # noqa: PTH113
+    query = Query.of_text(f"{source}") if is_text else Query.read(Path(source))
     given = {own: [Table.of(it)] for name, it in tables.items() if (own := query.table_named(name))}
     outcome = run(query, given)
     return records.frame(records.of(outcome.plan.output), outcome.result)

@@ -2,19 +2,22 @@
 
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from hushgate.circuits.privacy import Privacy
 from hushgate.errors import HushgateError, printable
 from hushgate.sql.query.compiling import Compiler
 from hushgate.sql.query.plan import Capacities, Plan
+from hushgate.sql.query.stack import with_deep_stack
 from hushgate.sql.syntax.lineage import Lineage
 from hushgate.sql.syntax.parsing import folded
-from hushgate.sql.syntax.script import read_script
+from hushgate.sql.syntax.script import Script, read_script
 from hushgate.sql.syntax.tree import QueryError
 from hushgate.tables.files import read_at_most
+
+T = TypeVar("T")
 
 _MOST_BYTES = 1 << 20
 _MOST_ROWS = 1 << 31
@@ -26,19 +29,22 @@ _log = logging.getLogger("hushgate")
 class Query:
     def __init__(self, text: str, title: str = "the query") -> None:
         self.text, self.title = text, title
-        with self._placed():
-            if "\r" in text:
-                # It would end a comment, and not be seen to.
-                raise QueryError("a line ends in a carriage return", text.index("\r"))
-            script = read_script(text)
-            self.declared, self.tree = script.tables, script.query
-            self.lineage = Lineage.of(self.tree)
-            if not self.lineage.tables:
-                raise QueryError("the query reads no table; declare one with CREATE TABLE")
-            for column in (it for table in self.declared for it in table.columns):
-                if column in self.lineage.used and not column.type:
-                    raise QueryError(f"{column} {column.obstacle}", column.place)
+        script, self.lineage = self.worked_out(self._read)
+        self.declared, self.tree = script.tables, script.query
         self.tables = [it.name for it in self.lineage.tables]
+
+    def _read(self) -> tuple[Script, Lineage]:
+        if "\r" in self.text:
+            # It would end a comment, and not be seen to.
+            raise QueryError("a line ends in a carriage return", self.text.index("\r"))
+        script = read_script(self.text)
+        lineage = Lineage.of(script.query)
+        if not lineage.tables:
+            raise QueryError("the query reads no table; declare one with CREATE TABLE")
+        for column in (it for table in script.tables for it in table.columns):
+            if column in lineage.used and not column.type:
+                raise QueryError(f"{column} {column.obstacle}", column.place)
+        return script, lineage
 
     @staticmethod
     def read(path: Path) -> "Query":
@@ -50,7 +56,14 @@ class Query:
             raise HushgateError(f"{path} is not UTF-8 text; save it as UTF-8") from None
         except HushgateError as error:
             raise HushgateError(f"{path}: {error}") from None
-        return Query(re.sub(r"\r\n?", "\n", text), f"{path}")
+        return Query.of_text(text, f"{path}")
+
+    @staticmethod
+    def of_text(text: str, title: str = "the query") -> "Query":
+        """With any system's line ends."""
+        if len(text) > _MOST_BYTES:
+            raise HushgateError(f"{title} is longer than the limit of {_MOST_BYTES:,} bytes")
+        return Query(re.sub(r"\r\n?", "\n", text), title)
 
     def table_named(self, name: str) -> str | None:
         """As it is declared. It is None, with a warning, for one that the query does not read."""
@@ -76,17 +89,18 @@ class Query:
             )
         if sum(rows for it in self.tables for rows in capacities[it].values()) > _MOST_ROWS:
             raise HushgateError(f"a query's tables have up to {_MOST_ROWS:,} rows in all")
-        with self._placed():
-            return Compiler(self.tree, self.lineage, capacities, privacy).compile(
-                join_rows, max_rows
-            )
+        compiler = Compiler(self.tree, self.lineage, capacities, privacy)
+        return self.worked_out(lambda: compiler.compile(join_rows, max_rows))
 
-    @contextmanager
-    def _placed(self) -> Iterator[None]:
+    def worked_out(self, work: Callable[[], T]) -> T:
+        """For work on its tree. An error then shows its place in the text."""
         try:
-            yield
+            return with_deep_stack(work)
         except RecursionError:
-            raise HushgateError(f"{self.title} nests too deeply; split it up with WITH") from None
+            raise HushgateError(
+                f"{self.title} nests too deeply, counting each alias and each WITH step that it "
+                "uses; have a party work out some of it as a column of its table"
+            ) from None
         except QueryError as error:
             if error.place is None:
                 raise HushgateError(f"{self.title}: {error.cause}") from None

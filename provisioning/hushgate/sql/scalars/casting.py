@@ -9,13 +9,12 @@ from hushgate.authoring import words
 from hushgate.authoring.trace import FALSE, builder
 from hushgate.authoring.words import ZERO, Word, constant
 from hushgate.ports.types import Category, Number, width_of_range
-from hushgate.sql.scalars import dates, numbers, spelling, texts
+from hushgate.sql.scalars import dates, numbers, rounding, spelling, texts
 from hushgate.sql.scalars.value import (
     DATES,
     NUMBERS,
     TEXTS,
     Kind,
-    NeedsText,
     Value,
     boolean,
     either,
@@ -34,7 +33,7 @@ _TRUTHS = {"true": 1, "t": 1, "1": 1, "false": 0, "f": 0, "0": 0}
 
 def truth(value: Value) -> Value:
     if value.kind in NUMBERS:
-        return boolean(words.equal(numbers.trusted(value).word, ZERO) ^ 1, value.known)
+        return boolean(words.equal(rounding.trusted(value).word, ZERO) ^ 1, value.known)
     if value.labels and all(it.lower() in _TRUTHS for it in value.labels):
         return boolean(texts.by_label(value, lambda it: _TRUTHS[it.lower()]), value.known)
     return value.require(["boolean"], "a condition")
@@ -126,10 +125,10 @@ def _one_kind(values: list[Value]) -> list[Value]:
     places = max(map(shown_places, typed))
     values = [it if it.kind in NUMBERS else _as_number(it, kind, places) for it in values]
     places = max(map(shown_places, values))
-    unit, is_exact = math.lcm(*(it.unit for it in values)), all(it.is_exact for it in values)
+    unit, smallness = math.lcm(*(it.unit for it in values)), rounding.common_smallness(values)
     shown = places if kind == "double" else None
     return [
-        replace(numbers.at_unit(it, unit), kind=kind, is_exact=is_exact, places=shown)
+        replace(numbers.at_unit(it, unit), kind=kind, smallness=smallness, places=shown)
         for it in values
     ]
 
@@ -137,11 +136,10 @@ def _one_kind(values: list[Value]) -> list[Value]:
 def _one_text(values: list[Value]) -> list[Value]:
     if digests := frozenset().union(*(it.digest_of for it in values)):
         # With another length, a party could send the digest of a text that is too long for it.
-        if len({it.type and it.type.width for it in digests}) > 1 or not all(
-            it.digest_of for it in values
-        ):
-            raise NeedsText(digests)
-        return [replace(it, digest_of=digests) for it in values]
+        lengths = {it.column.type and it.column.type.width for it in digests}
+        if len(lengths) == 1 and all(it.digest_of for it in values):
+            return [replace(it, digest_of=digests) for it in values]
+        values = [it.require_text() for it in values]
     if len({(it.kind, it.labels) for it in values}) == 1:
         return values
     if not all(it.labels for it in values):
@@ -164,7 +162,7 @@ def _as_number(value: Value, kind: Kind, places: int) -> Value:
     if kind == "double":
         return replace(value, kind=kind, places=value.places if value.kind == kind else None)
     is_even = value.kind == "double" and kind == "integer"
-    word = numbers.scaled(numbers.trusted(value), places, "even" if is_even else "away")
+    word = rounding.to_places(value, places, "even" if is_even else "away")
     return Value(kind, word, value.known, 10**places)
 
 

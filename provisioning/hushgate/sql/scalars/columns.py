@@ -18,7 +18,16 @@ from hushgate.ports.types import (
 )
 from hushgate.sql.scalars import numbers, texts
 from hushgate.sql.scalars.casting import shown_places
-from hushgate.sql.scalars.value import DATES, NUMBERS, Value, boolean, either, integer, masked
+from hushgate.sql.scalars.value import (
+    DATES,
+    NUMBERS,
+    Digest,
+    Value,
+    boolean,
+    either,
+    integer,
+    masked,
+)
 from hushgate.sql.syntax.tree import Declared
 
 _CALENDAR = Date("0001-01-01", "9999-12-31").days
@@ -34,7 +43,7 @@ def read(column: Declared, sent_as: PortType, wires: list[int]) -> tuple[Value, 
         value = texts.from_bytes(letters, known)
         if isinstance(sent_as, Varchar):
             return value, either(texts.is_well_formed(letters), known ^ 1)
-        return replace(value, digest_of=frozenset([column])), TRUE
+        return replace(value, digest_of=frozenset([Digest(column)])), TRUE
     span = _span(sent_as)
     fits = words.in_range(words.from_wires(wires, signed=span.low < 0), span.low, span.high)
     value = integer(words.bounded(wires, span.low, span.high), known)

@@ -8,9 +8,9 @@ from typing import Any
 from hushgate.authoring import words
 from hushgate.authoring.trace import FALSE, TRUE
 from hushgate.authoring.words import Word
-from hushgate.sql.scalars import numbers, texts
+from hushgate.sql.scalars import rounding, texts
 from hushgate.sql.scalars.casting import compatible, widened
-from hushgate.sql.scalars.value import Value, boolean, both, either, masked
+from hushgate.sql.scalars.value import NUMBERS, Value, boolean, both, either, integer, masked, whole
 
 RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
     "=": operator.eq,
@@ -43,19 +43,59 @@ def same(a: Value, b: Value) -> int:
 
 
 def comparable(values: Sequence[Value]) -> list[Value]:
-    if all(it.is_exact for it in values):
-        return compatible(values)
-    return compatible([numbers.trusted(it, anyway=True) for it in values])
+    """Compatible values. If any has been rounded, all are rounded alike."""
+    values = compatible(values) if any(it.kind not in NUMBERS for it in values) else values
+    if (small := rounding.common_smallness(values)) is not None:
+        values = [rounding.as_compared(it, small) for it in values]
+    return compatible(values)
 
 
 def as_keys(values: Sequence[Value]) -> list[Value]:
-    """Compatible values, of which equal ones have equal wires."""
+    """Values whose words are equal where these are, and in the same order.
+
+    The key of a fraction only stands for it. Two different fractions with bottoms up to b lie at
+    least 1 / b² apart, so that many places tell them apart exactly.
+    """
     values = comparable(values)
-    if all(it.bottom == words.ONE for it in values):
+    if all(it.is_key for it in values):
         return values
-    if len(values) == 1:
-        return [numbers.with_one_bottom(values[0])]
-    return compatible([numbers.trusted(it, anyway=True) for it in values])
+    scale = 1 << 2 * (max(it.bottom.high for it in values) - 1).bit_length()
+    return [integer(rounding.scaled(it, scale * it.unit, "floor"), it.known) for it in values]
+
+
+def as_key(value: Value) -> Value:
+    return as_keys([value])[0]
+
+
+def are_told_apart(own: Value, other: Value) -> bool:
+    """Whether different values of `own` stay different when they are compared with `other`."""
+    closest = own.unit * own.bottom.high**2
+    return other.is_exact or not own.is_exact or closest.bit_length() < rounding.COMPARED_BITS
+
+
+class Bundle:
+    """A number and its key in one word, so that the greatest of several comes back exactly."""
+
+    def __init__(self, value: Value, *, with_key: bool = True) -> None:
+        self._model = self.whole = value
+        if not value.is_key:
+            key = as_key(value).word if with_key else words.ZERO
+            rest = [*value.word.wires, *value.bottom.wires]
+            wires = [*rest, *key.wires[:-1], key.wires[-1] ^ (key.low < 0)]
+            self.whole = integer(whole(wires), value.known)
+
+    def opened(self, found: Value) -> Value:
+        """`found` is some row's `whole`."""
+        if (model := self._model).is_key:
+            return found
+        top, bottom = model.word, model.bottom
+        wires = found.word.resized(len(top.wires) + len(bottom.wires))
+        return replace(
+            model,
+            word=words.bounded(wires[: len(top.wires)], top.low, top.high),
+            bottom=words.bounded(wires[len(top.wires) :], bottom.low, bottom.high),
+            known=found.known,
+        )
 
 
 @dataclass(frozen=True)

@@ -44,16 +44,19 @@ _ON_DATES: dict[str, Callable[..., Value]] = {
 }
 
 
-def evaluate(expression: Expression, values: Mapping[Hashable, Value]) -> Value:
+class Evaluator:
     """`values` has the columns, and any aggregates, group keys and subqueries."""
-    done: dict[int, Value] = {}
 
-    def visit(part: Expression, place: Place) -> Value:
-        if id(part) not in done:
-            done[id(part)] = values.get(part) or work_out(part, place)
-        return done[id(part)]
+    def __init__(self, values: Mapping[Hashable, Value]) -> None:
+        self.values = values
+        self._done: dict[Expression, Value] = {}
 
-    def work_out(part: Expression, place: Place) -> Value:
+    def value_of(self, part: Expression, place: Place = None) -> Value:
+        if part not in self._done:
+            self._done[part] = self.values.get(part) or self._work_out(part, place)
+        return self._done[part]
+
+    def _work_out(self, part: Expression, place: Place) -> Value:
         if isinstance(part, Constant):
             return _constant(part)
         if not isinstance(part, Call):
@@ -62,13 +65,11 @@ def evaluate(expression: Expression, values: Mapping[Hashable, Value]) -> Value:
                 f"{name} must be in GROUP BY, or inside an aggregate such as min()", place
             )
         place = place if part.place is None else part.place
-        operands = [visit(it, place) for it in part.operands]
+        operands = [self.value_of(it, place) for it in part.operands]
         try:
             return _call(part.name, operands, part.option)
         except QueryError as error:
             raise QueryError(error.cause, place) from None
-
-    return visit(expression, None)
 
 
 def _constant(constant: Constant) -> Value:

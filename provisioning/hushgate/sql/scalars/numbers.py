@@ -3,22 +3,22 @@
 import math
 from dataclasses import replace
 from fractions import Fraction
-from itertools import accumulate, pairwise
-from typing import Literal, TypeAlias
 
 from hushgate.authoring import words
-from hushgate.authoring.trace import FALSE, TRUE
+from hushgate.authoring.trace import TRUE
 from hushgate.authoring.words import MINUS_ONE, ONE, ZERO, Word, constant
-from hushgate.sql.scalars.value import NUMBERS, Kind, Value, both, either, integer
-
-Rounding: TypeAlias = Literal["floor", "ceil", "trunc", "away", "even"]
-"""The last two go to the nearest, and say where a half goes."""
-
-WORKING_PLACES = 18
-"""To which a root is taken, and a fraction is rounded before rows are added up or sorted."""
-TRUSTED_PLACES = 12
-"""To which such a number is rounded before it is compared, so that three thirds are one."""
-_DOUBLE_BITS = 53
+from hushgate.sql.scalars.rounding import (
+    WORKING_BITS,
+    Rounding,
+    common_smallness,
+    largeness,
+    limited,
+    scaled,
+    smallness,
+    to_places,
+    trusted,
+)
+from hushgate.sql.scalars.value import NUMBERS, Kind, Value, both, integer
 
 
 def number(value: Value) -> Value:
@@ -55,7 +55,7 @@ def add(a: Value, b: Value, sign: int = 1) -> Value:
 
 def multiply(a: Value, b: Value) -> Value:
     word, bottom = words.multiply(a.word, b.word), words.multiply(a.bottom, b.bottom)
-    return _of(a, b, word, a.unit * b.unit, bottom)
+    return _as_small_as(_of(a, b, word, a.unit * b.unit, bottom), smallness(a) + smallness(b))
 
 
 def divide(a: Value, b: Value) -> Value:
@@ -66,13 +66,14 @@ def divide(a: Value, b: Value) -> Value:
     if bottom.is_constant:
         bottom, unit = ONE, unit * bottom.low
     quotient = _of(a, b, words.negate_if(b.word.sign, top), unit, bottom)
+    quotient = _as_small_as(quotient, smallness(a) + largeness(b))
     return replace(quotient, kind="double").only_if(is_zero ^ 1)
 
 
 def quotient(a: Value, b: Value) -> Value:
     exact = divide(a, b)
     return (
-        integer(scaled(exact, 0, "trunc"), exact.known) if a.kind == b.kind == "integer" else exact
+        integer(scaled(exact, 1, "trunc"), exact.known) if a.kind == b.kind == "integer" else exact
     )
 
 
@@ -111,70 +112,19 @@ def power(a: Value, exponent: int) -> Value:
 def square_root(a: Value) -> Value:
     """NULL for a negative number."""
     square = replace(a, word=a.word.within(0, max(a.word.high, 0)))
-    root = words.square_root(scaled(square, 2 * WORKING_PLACES, "floor"))[0]
-    known = both(a.known, a.word.sign ^ 1)
-    return Value("double", root, known, 10**WORKING_PLACES, is_exact=False)
+    small = (smallness(a) + 1) // 2
+    unit = 1 << small + WORKING_BITS
+    root = words.square_root(scaled(square, unit * unit, "floor"))[0]
+    return Value("double", root, both(a.known, a.word.sign ^ 1), unit, smallness=small)
 
 
 def rounded(a: Value, places: int, rounding: Rounding) -> Value:
     """Of the same kind. A decimal gains no places."""
     if a.kind != "double":
         places = min(places, places_of(a))
-    word = scaled(trusted(a) if places < TRUSTED_PLACES else a, places, rounding)
+    word = to_places(a, places, rounding)
     word, places = words.multiply(word, constant(10 ** max(-places, 0))), max(places, 0)
     return Value(a.kind, word, a.known, 10**places, places=places if a.kind == "double" else None)
-
-
-def with_one_bottom(a: Value) -> Value:
-    """The same in every row, as rows need it to be added up or sorted."""
-    if a.bottom == ONE and (a.is_exact or a.unit <= 10**WORKING_PLACES):
-        return a
-    word, unit = scaled(a, WORKING_PLACES, "away"), 10**WORKING_PLACES
-    return replace(a, word=word, unit=unit, bottom=ONE, is_exact=False)
-
-
-def trusted(a: Value, *, anyway: bool = False) -> Value:
-    if (a.is_exact and not anyway) or (a.bottom == ONE and 10**TRUSTED_PLACES % a.unit == 0):
-        return a
-    word = scaled(with_one_bottom(a), TRUSTED_PLACES, "away")
-    return replace(a, word=word, unit=10**TRUSTED_PLACES, bottom=ONE, is_exact=False)
-
-
-def scaled(a: Value, places: int, rounding: Rounding) -> Word:
-    """`a * 10 ** places`, rounded to a whole number."""
-    factor = Fraction(10) ** places / a.unit
-    top = words.multiply(a.word, constant(factor.numerator))
-    bottom = words.multiply(a.bottom, constant(factor.denominator))
-    if bottom == ONE:
-        return top
-    if rounding in ("floor", "ceil"):
-        extra = [(bottom, ONE), (ONE, MINUS_ONE)] if rounding == "ceil" else []
-        return words.floor_divide(words.dot([(top, ONE), *extra]), bottom)[0]
-    size = words.absolute(top)
-    if rounding == "trunc":
-        return words.negate_if(top.sign, words.floor_divide(size, bottom)[0])
-    doubled = words.add(words.shift_left(size, 1), bottom)
-    limits = (0, size.high // bottom.low + 1)
-    nearest, left = words.floor_divide(doubled, words.shift_left(bottom, 1), limits)
-    if rounding == "even":
-        last = both(nearest.wires[0], words.equal(left, ZERO) ^ 1)
-        nearest = words.bounded([last, *nearest.wires[1:]], nearest.low & ~1, nearest.high)
-    return words.negate_if(top.sign, nearest)
-
-
-def as_double(word: Word) -> Word:
-    """A number that is not negative, rounded to the bits that a DOUBLE keeps."""
-    if len(word.wires) <= _DOUBLE_BITS:
-        return word
-    dropped = [*accumulate(word.wires[: _DOUBLE_BITS - 1 : -1], either, initial=FALSE)][::-1]
-    # Just under half of the last bit that is kept, and one more if that bit is odd.
-    is_last = [both(below, own ^ 1) for below, own in pairwise(dropped)]
-    is_odd = either(*map(both, is_last, word.wires[1:]))
-    raised = words.dot(
-        [(it, ONE) for it in (word, *map(words.from_wires, (dropped[1:], [is_odd])))]
-    )
-    kept = [both(wire, it ^ 1) for wire, it in zip(raised.wires, dropped, strict=False)]
-    return words.bounded(kept + raised.wires[len(kept) :], 0, raised.high)
 
 
 def _size(divisor: Word) -> tuple[Word, int]:
@@ -187,4 +137,8 @@ def _size(divisor: Word) -> tuple[Word, int]:
 
 def _of(a: Value, b: Value, word: Word, unit: int, bottom: Word) -> Value:
     kind = max(a.kind, b.kind, key=NUMBERS.index)
-    return Value(kind, word, both(a.known, b.known), unit, bottom, a.is_exact and b.is_exact)
+    return Value(kind, word, both(a.known, b.known), unit, bottom, common_smallness([a, b]))
+
+
+def _as_small_as(a: Value, bits: int) -> Value:
+    return a if a.is_exact else replace(a, smallness=limited(bits))

@@ -21,11 +21,13 @@ DATES: tuple[Kind, ...] = ("date", "timestamp")
 TEXTS: tuple[Kind, ...] = ("text", "enum")
 
 
-class NeedsText(Exception):
-    """These columns were to travel as digests, and the query does more than match them."""
+@dataclass(eq=False)
+class Digest:
+    """A column that is planned to travel as a digest."""
 
-    def __init__(self, columns: frozenset[Declared]) -> None:
-        self.columns = columns
+    column: Declared
+    needs_text: bool = False
+    """Whether the query has turned out to do more than match it. The plan is then void."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +44,36 @@ class Value:
     """Whether it is not NULL."""
     unit: int = 1
     bottom: Word = field(default_factory=lambda: ONE)
-    is_exact: bool = True
+    smallness: int | None = None
+    """Only for a number that has been rounded: unless it is zero, it is at least 2 ** -this."""
     places: int | None = None
     """For a DOUBLE that `round` has made, how many places to show."""
     labels: tuple[str, ...] = ()
     """A text's are sorted, and an ENUM's are as declared."""
-    digest_of: frozenset[Declared] = frozenset()
+    digest_of: frozenset[Digest] = frozenset()
     """The columns, if `word` has only a digest of the text."""
 
     @property
     def identity(self) -> Hashable:
-        """Equal for values that are one and the same."""
-        return (*self.word.wires,), (*self.bottom.wires,), self.known
+        """Equal for values that sort and group rows alike, so that one word can serve for both.
+
+        The same wires do not make that so: one wire is 0 or 1 without a sign, and 0 or -1 with one.
+        """
+        reading = (self.word.low < 0, self.kind == "boolean", self.is_spelled, self.labels)
+        return (*self.word.wires,), (*self.bottom.wires,), self.known, reading, self.smallness
+
+    @property
+    def is_constant(self) -> bool:
+        return max(*self.word.wires, *self.bottom.wires, self.known) <= TRUE
+
+    @property
+    def is_exact(self) -> bool:
+        return self.smallness is None
+
+    @property
+    def is_key(self) -> bool:
+        """Whether its word alone says which rows are equal, and which come first."""
+        return self.is_exact and self.bottom == ONE
 
     @property
     def is_spelled(self) -> bool:
@@ -70,7 +90,7 @@ class Value:
         return boolean(self.wire, known) if self.kind == "boolean" else replace(self, known=known)
 
     def rewired(self, change: Callable[[list[int]], list[int]]) -> "Value":
-        word, bottom = (replace(it, wires=change(it.wires)) for it in (self.word, self.bottom))
+        word, bottom = (Word(change(it.wires), it.low, it.high) for it in (self.word, self.bottom))
         return replace(self, word=word, bottom=bottom, known=change([self.known])[0])
 
     def require(self, kinds: Sequence[Kind], what: str) -> "Value":
@@ -82,9 +102,10 @@ class Value:
         return self
 
     def require_text(self) -> "Value":
-        if self.digest_of:
-            raise NeedsText(self.digest_of)
-        return self
+        """Planning goes on with the digest for a text, to find all such columns in one try."""
+        for digest in self.digest_of:
+            digest.needs_text = True
+        return replace(self, digest_of=frozenset()) if self.digest_of else self
 
     def describe(self) -> str:
         return {"enum": "an ENUM", "integer": "an integer"}.get(self.kind, f"a {self.kind}")

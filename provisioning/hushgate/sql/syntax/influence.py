@@ -73,15 +73,12 @@ def _of_query(query: Query, sent: Sent) -> Changes:
 def refuse_subqueries(grouped: Select) -> None:
     """Those that look at rows after they are grouped."""
 
-    def visit(part: Expression) -> None:
-        if not isinstance(part, tree.Aggregate) and part not in (grouped.groups or ()):
-            if isinstance(part, Subquery):
-                raise _unbounded("a subquery beside aggregates", "move it to WHERE", part.place)
-            for child in tree.children(part):
-                visit(child)
+    def is_of_group(part: Expression) -> bool:
+        return not isinstance(part, tree.Aggregate) and part not in (grouped.groups or ())
 
-    for part in (*grouped.having, *(it for _, it in grouped.items)):
-        visit(part)
+    for part in tree.walk(*grouped.having, *(it for _, it in grouped.items), enters=is_of_group):
+        if isinstance(part, Subquery) and is_of_group(part):
+            raise _unbounded("a subquery beside aggregates", "move it to WHERE", part.place)
 
 
 def _before_grouping(sent: Sent, select: Select, values: Sequence[Expression]) -> Changes:

@@ -5,6 +5,7 @@ So nothing is taken on trust: each node must be of a known kind, and have only k
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -16,6 +17,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 from hushgate.sql.syntax.tree import Place, QueryError
 
 _LONGEST_EXCERPT = 60
+_MOST_BRACKETS, _MOST_DEPTH = 200, 2000
+_MOST_OF = {TokenType.SELECT: 1000, TokenType.JOIN: 250}
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
@@ -36,10 +39,26 @@ def statements(text: str) -> Iterator[list[Token]]:
     except TokenError as error:
         start = re.search(r"from \d+:(\d+)", str(error.__cause__ or error))
         raise QueryError("a quote or a comment is never closed", start and int(start[1])) from None
+    _require_modest(tokens)
     ends = [at for at, token in enumerate(tokens) if token.token_type == TokenType.SEMICOLON]
     for start_at, end in zip([-1, *ends], [*ends, len(tokens)], strict=True):
         if end > start_at + 1:
             yield tokens[start_at + 1 : end]
+
+
+def _require_modest(tokens: list[Token]) -> None:
+    counts = Counter[TokenType]()
+    for token in tokens:
+        counts[kind := token.token_type] += 1
+        if counts[TokenType.L_PAREN] - counts[TokenType.R_PAREN] > _MOST_BRACKETS:
+            raise QueryError(
+                f"brackets nest up to {_MOST_BRACKETS} deep; name some parts with WITH", token.start
+            )
+        if counts[kind] > _MOST_OF.get(kind, len(tokens)):
+            raise QueryError(
+                f"a source has up to {_MOST_OF[kind]:,} {kind.name}s; divide it among functions",
+                token.start,
+            )
 
 
 def parse(tokens: list[Token], text: str, into: Any = None) -> exp.Expr:
@@ -47,20 +66,43 @@ def parse(tokens: list[Token], text: str, into: Any = None) -> exp.Expr:
     try:
         (node,) = parser.parse_into(into, tokens, text) if into else parser.parse(tokens, text)
     except ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise _too_deep(tokens[0].start) from None
         line, column = (error.errors[0][it] if error.errors else 0 for it in ("line", "col"))
         token = next((it for it in tokens if (it.line, it.col) == (line, column)), tokens[0])
         raise QueryError(f"this is not valid SQL, at or before {token.text}", token.start) from None
     if not isinstance(node, exp.Expr):
         raise QueryError("this is not valid SQL", tokens[0].start)
-    node.meta.setdefault("start", tokens[0].start)
+    _note_places(node)
+    node.meta["place"] = tokens[0].start
     return node
 
 
+def _note_places(root: exp.Expr) -> None:
+    """sqlglot notes where names and literals stand. Any other node begins with its first one."""
+    levels = [[root]]
+    while below := [it for node in levels[-1] for it in node.iter_expressions()]:
+        levels.append(below)
+    for node in (it for level in reversed(levels) for it in level):
+        inner = (it.meta.get("place") for it in node.iter_expressions())
+        starts = (it for it in (node.meta.get("start"), *inner) if it is not None)
+        node.meta["place"] = min(starts, default=None)
+    if len(levels) > _MOST_DEPTH:
+        raise _too_deep(place_of(root))
+
+
+def _too_deep(place: Place) -> QueryError:
+    return QueryError(
+        f"operators chain and nest up to {_MOST_DEPTH:,} deep; use IN for a list of values, or "
+        "put brackets around parts of the chain",
+        place,
+    )
+
+
 def place_of(node: exp.Expr | None) -> Place:
-    """sqlglot notes where names and literals stand, so other nodes go by the nearest."""
     while node is not None:
-        if starts := [it.meta["start"] for it in node.walk() if "start" in it.meta]:
-            return int(min(starts))
+        if (place := node.meta.get("place")) is not None:
+            return int(place)
         node = node.parent
     return None
 

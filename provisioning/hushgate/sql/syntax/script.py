@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sqlglot import exp
-from sqlglot.tokenizer_core import Token
+from sqlglot.tokenizer_core import Token, TokenType
 
 from hushgate.sql.syntax.parsing import folded, only, parse, statements
 from hushgate.sql.syntax.queries import bind_query, titled
@@ -12,6 +12,15 @@ from hushgate.sql.syntax.tree import Query, QueryError, Table
 from hushgate.sql.syntax.types import SqlType, read_type
 
 _FORM = "a source has CREATE TABLE for each table, and then one SELECT"
+_WITHIN_A_STATEMENT = (
+    TokenType.ALIAS,
+    TokenType.DOT,
+    TokenType.UNION,
+    TokenType.INTERSECT,
+    TokenType.EXCEPT,
+    TokenType.ALL,
+    TokenType.DISTINCT,
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,7 @@ def read_script(text: str) -> Script:
     catalogue: dict[str, Table | Query] = {}
     query = None
     for tokens in statements(text):
+        _require_one_statement(tokens)
         if query:
             raise QueryError(f"this follows the query; {_FORM}", tokens[0].start)
         if _words(tokens[:2]) == ["create", "type"] and _words(tokens[3:5]) == ["as", "enum"]:
@@ -42,12 +52,32 @@ def read_script(text: str) -> Script:
             continue
         elif isinstance(node, exp.Query):
             query = bind_query(node, catalogue, enums)
+        elif _words(tokens[:2]) in (["create", "table"], ["create", "view"]):
+            raise QueryError("this is not valid SQL; look for a missing comma", tokens[0].start)
         else:
             words = " ".join(_words(tokens[: 1 + (_words(tokens[:1]) == ["create"])])).upper()
             raise QueryError(f"{words} is not supported; {_FORM}", tokens[0].start)
     if not query:
         raise QueryError(f"there is no query; {_FORM}")
     return Script(tuple(it for it in catalogue.values() if isinstance(it, Table)), query)
+
+
+def _require_one_statement(tokens: list[Token]) -> None:
+    """sqlglot would give up on two that run together, or take the second for part of the first."""
+    outside, depth = list[TokenType](), 0
+    for token in tokens:
+        kind = token.token_type
+        depth += (kind == TokenType.L_PAREN) - (kind == TokenType.R_PAREN)
+        if depth:
+            continue
+        is_declared = outside[:1] == [TokenType.CREATE] and TokenType.VIEW not in outside
+        is_late = is_declared or TokenType.SELECT in outside
+        begins = kind == TokenType.CREATE or (
+            is_late and kind in (TokenType.SELECT, TokenType.WITH)
+        )
+        if begins and outside and outside[-1] not in _WITHIN_A_STATEMENT:
+            raise QueryError("a semicolon is missing before this statement", token.start)
+        outside.append(kind)
 
 
 def _view(

@@ -1,9 +1,10 @@
 """A query once its names are resolved. Equal expressions compare equal, wherever they stand."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
+from weakref import WeakValueDictionary
 
 from hushgate.errors import HushgateError
 from hushgate.ports.types import PortType
@@ -58,18 +59,47 @@ class Constant:
     text: str = ""
 
 
-@dataclass(frozen=True)
-class Call:
+class _Form:
+    """One for all equal expressions."""
+
+    def __init__(self, parts: tuple["Expression", ...]) -> None:
+        self.columns, self.has_subquery = columns_of(*parts), any(map(has_subquery, parts))
+        self.has_aggregate = any(map(_has_aggregate, parts))
+
+
+class _Compound:
+    """Compared and hashed in one step. Parts are shared, so that following each path through a
+    chain of WITH steps or of aliases would take exponential time."""
+
+    form: _Form
+    _forms: ClassVar["WeakValueDictionary[Hashable, _Form]"] = WeakValueDictionary()
+
+    def _find_form(self, *facts: Hashable, parts: tuple["Expression", ...]) -> None:
+        key = (*facts, *(it.form if isinstance(it, _Compound) else it for it in parts))
+        object.__setattr__(self, "form", self._forms.setdefault(key, _Form(parts)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Compound) and self.form is other.form
+
+    def __hash__(self) -> int:
+        return id(self.form)
+
+
+@dataclass(frozen=True, eq=False)
+class Call(_Compound):
     """A function of one row. `option` is a part of it that must be known beforehand."""
 
     name: str
     operands: tuple["Expression", ...]
     option: Any = None
-    place: Place = field(default=None, compare=False)
+    place: Place = None
+
+    def __post_init__(self) -> None:
+        self._find_form(Call, self.name, self.option, parts=self.operands)
 
 
-@dataclass(frozen=True)
-class Aggregate:
+@dataclass(frozen=True, eq=False)
+class Aggregate(_Compound):
     """Over the product of `factors`. A tally is a sum that is 0, not NULL, over no rows."""
 
     name: Literal["tally", "sum", "min", "max", "quantile"]
@@ -77,7 +107,10 @@ class Aggregate:
     distinct: tuple["Expression", ...] = ()
     """Rows that agree on these count once."""
     option: Any = None
-    place: Place = field(default=None, compare=False)
+    place: Place = None
+
+    def __post_init__(self) -> None:
+        self._find_form(Aggregate, self.name, self.option, len(self.factors), parts=children(self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +143,7 @@ class Join:
     on: tuple[Expression, ...]
     place: Place
 
-    @property
+    @cached_property
     def columns(self) -> tuple[Column, ...]:
         return self.left.columns + self.right.columns
 
@@ -168,33 +201,46 @@ def children(expression: Expression) -> tuple[Expression, ...]:
     return expression.operands if isinstance(expression, Call | Subquery) else ()
 
 
-def walk(*expressions: Expression) -> Iterator[Expression]:
+def walk(
+    *expressions: Expression, enters: Callable[[Expression], bool] = lambda part: True
+) -> Iterator[Expression]:
     """Each distinct part, after its own parts. It does not enter a subquery's query."""
-    seen: set[int] = set()
-
-    def visit(expression: Expression) -> Iterator[Expression]:
-        if id(expression) not in seen:
-            seen.add(id(expression))
-            for child in children(expression):
-                yield from visit(child)
-            yield expression
-
-    for expression in expressions:
-        yield from visit(expression)
+    seen: set[Expression] = set()
+    waiting = [(it, False) for it in reversed(expressions)]
+    while waiting:
+        part, is_entered = waiting.pop()
+        if is_entered:
+            yield part
+        elif part not in seen:
+            seen.add(part)
+            waiting.append((part, True))
+            waiting += ((it, False) for it in reversed(children(part) if enters(part) else ()))
 
 
 def columns_of(*expressions: Expression) -> frozenset[Column]:
     found: set[Column] = set()
-    for part in walk(*expressions):
+    for part in expressions:
         if isinstance(part, Subquery):
-            found |= part.query.outer_columns
+            found |= part.query.outer_columns | columns_of(*part.operands)
         elif isinstance(part, Column):
             found.add(part)
+        elif isinstance(part, _Compound):
+            found |= part.form.columns
     return frozenset(found)
 
 
+def has_subquery(part: Expression) -> bool:
+    return part.form.has_subquery if isinstance(part, _Compound) else isinstance(part, Subquery)
+
+
+def _has_aggregate(part: Expression) -> bool:
+    if isinstance(part, Call):
+        return part.form.has_aggregate
+    return isinstance(part, Aggregate) or any(map(_has_aggregate, children(part)))
+
+
 def aggregates_of(*expressions: Expression) -> list[Aggregate]:
-    return list(dict.fromkeys(it for it in walk(*expressions) if isinstance(it, Aggregate)))
+    return [it for it in walk(*expressions, enters=_has_aggregate) if isinstance(it, Aggregate)]
 
 
 def sources(tree: Source | Join | None) -> Iterator[Source]:
@@ -228,17 +274,26 @@ def conditions(select: Select) -> list[Expression]:
 
 
 def flattened(name: str, expression: Expression) -> list[Expression]:
-    """The operands of a chain such as `a AND b AND c`."""
+    """The operands of a chain such as `a * b * c`."""
     if isinstance(expression, Call) and expression.name == name:
         return [it for operand in expression.operands for it in flattened(name, operand)]
     return [expression]
 
 
+def terms_of(name: Literal["and", "or"], condition: Expression) -> list[Expression]:
+    """As `flattened`, and each only once."""
+
+    def is_link(part: Expression) -> bool:
+        return isinstance(part, Call) and part.name == name
+
+    return [it for it in walk(condition, enters=is_link) if not is_link(it)]
+
+
 def conjuncts(condition: Expression) -> tuple[Expression, ...]:
     """What must all hold. A part that every side of an OR has comes out of it, as it may join."""
     found: list[Expression] = []
-    for part in flattened("and", condition):
-        sides = [flattened("and", it) for it in flattened("or", part)]
+    for part in terms_of("and", condition):
+        sides = [terms_of("and", it) for it in terms_of("or", part)]
         common = [it for it in sides[0] if all(it in side for side in sides[1:])]
         rests = [chain("and", (it for it in side if it not in common), TRUE) for side in sides]
         found += [*common, *[chain("or", rests, TRUE)] * (TRUE not in rests)]

@@ -1,0 +1,119 @@
+"""Where a number must be rounded: in a root, in a sum of fractions, and when it is shown.
+
+Rounding is relative to the smallest number that the declared types allow, so that a sum of tiny
+fractions is as precise as a sum of large ones.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from itertools import accumulate, pairwise
+from typing import Literal, TypeAlias
+
+from hushgate.authoring import words
+from hushgate.authoring.trace import FALSE
+from hushgate.authoring.words import MINUS_ONE, ONE, ZERO, Word, constant
+from hushgate.sql.scalars.value import Value, both, either
+
+Rounding: TypeAlias = Literal["floor", "ceil", "trunc", "away", "even"]
+"""The last two go to the nearest, and say where a half goes."""
+
+_DOUBLE_BITS = 53
+WORKING_BITS = _DOUBLE_BITS + 20
+"""The significant bits that are kept. A comparison drops the last, so that three thirds are one."""
+COMPARED_BITS = 40
+"""After the point. A comparison keeps these however large the number is."""
+_MOST_SMALLNESS = 128
+_TRUSTED_PLACES = 12
+
+
+def smallness(a: Value) -> int:
+    """Unless `a` is zero, it is at least 2 ** -this."""
+    if a.smallness is not None:
+        return a.smallness
+    least = max(a.word.low, -a.word.high, 1)
+    return limited((-(-a.bottom.high * a.unit // least) - 1).bit_length())
+
+
+def largeness(a: Value) -> int:
+    """`a` is at most 2 ** this."""
+    return (max(a.word.high, -a.word.low) // (a.bottom.low * a.unit)).bit_length()
+
+
+def limited(bits: int) -> int:
+    return min(bits, _MOST_SMALLNESS)
+
+
+def common_smallness(values: Sequence[Value]) -> int | None:
+    """For a value that may be any of these. None if all are exact."""
+    return None if all(it.is_exact for it in values) else max(map(smallness, values))
+
+
+def with_one_bottom(a: Value) -> Value:
+    """The same in every row, as rows need it to be added up."""
+    unit = 1 << smallness(a) + WORKING_BITS
+    if a.bottom == ONE and (a.is_exact or a.unit <= unit):
+        return a
+    return replace(a, word=scaled(a, unit, "away"), unit=unit, bottom=ONE, smallness=smallness(a))
+
+
+def trusted(a: Value) -> Value:
+    """Without the bits that rounding may have spoiled."""
+    return a if a.smallness is None else as_compared(a, a.smallness)
+
+
+def as_compared(a: Value, small: int) -> Value:
+    """Rounded to a DOUBLE's precision, for a comparison of numbers down to 2 ** -`small`."""
+    bits = small + _DOUBLE_BITS
+    word = scaled(a, 1 << bits, "away")
+    size = as_double(words.absolute(word), bits - COMPARED_BITS)
+    word = words.negate_if(word.sign, size)
+    return replace(a, word=word, unit=1 << bits, bottom=ONE, smallness=small)
+
+
+def to_places(a: Value, places: int, rounding: Rounding) -> Word:
+    """`a * 10 ** places` as a whole number. An error of rounding does not tip the result."""
+    if rounding not in ("away", "even"):
+        a = trusted(a)
+    elif not a.is_exact and places < _TRUSTED_PLACES:
+        unit = 10**_TRUSTED_PLACES
+        a = replace(a, word=scaled(a, unit, "away"), unit=unit, bottom=ONE)
+    return scaled(a, Fraction(10) ** places, rounding)
+
+
+def scaled(a: Value, scale: Fraction | int, rounding: Rounding) -> Word:
+    """`a * scale`, rounded to a whole number."""
+    factor = Fraction(scale, a.unit)
+    top = words.multiply(a.word, constant(factor.numerator))
+    bottom = words.multiply(a.bottom, constant(factor.denominator))
+    if bottom == ONE:
+        return top
+    if rounding in ("floor", "ceil"):
+        extra = [(bottom, ONE), (ONE, MINUS_ONE)] if rounding == "ceil" else []
+        return words.floor_divide(words.dot([(top, ONE), *extra]), bottom)[0]
+    size = words.absolute(top)
+    if rounding == "trunc":
+        return words.negate_if(top.sign, words.floor_divide(size, bottom)[0])
+    doubled = words.add(words.shift_left(size, 1), bottom)
+    limits = (0, size.high // bottom.low + 1)
+    nearest, left = words.floor_divide(doubled, words.shift_left(bottom, 1), limits)
+    if rounding == "even":
+        last = both(nearest.wires[0], words.equal(left, ZERO) ^ 1)
+        nearest = words.bounded([last, *nearest.wires[1:]], nearest.low & ~1, nearest.high)
+    return words.negate_if(top.sign, nearest)
+
+
+def as_double(word: Word, most_dropped: int | None = None) -> Word:
+    """A number that is not negative, rounded to the bits that a DOUBLE keeps."""
+    if len(word.wires) <= _DOUBLE_BITS:
+        return word
+    dropped = [*accumulate(word.wires[: _DOUBLE_BITS - 1 : -1], either)][::-1]
+    dropped = [*dropped[:most_dropped], FALSE]
+    # Just under half of the last bit that is kept, and one more if that bit is odd.
+    is_last = [both(below, own ^ 1) for below, own in pairwise(dropped)]
+    is_odd = either(*map(both, is_last, word.wires[1:]))
+    raised = words.dot(
+        [(it, ONE) for it in (word, *map(words.from_wires, (dropped[1:], [is_odd])))]
+    )
+    kept = [both(wire, it ^ 1) for wire, it in zip(raised.wires, dropped, strict=False)]
+    return words.bounded(kept + raised.wires[len(kept) :], 0, raised.high)
