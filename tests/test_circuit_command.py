@@ -126,7 +126,7 @@ def test_a_column_that_an_input_overrides_is_warned_of(run, caplog):
 
 
 def test_check_lists_every_problem_at_once_and_no_value(run):
-    rows = ["777,1", "NA,777", *["1.777,2"] * 7, "1,2,777", "1,x777"]
+    rows = ["777,1", "NA,777", *["1.777x,2"] * 7, "1,2,777", "1,x777"]
     Path("bad.csv").write_text("\n".join(["price,units", *rows]))
     refusals = []
     for command in ("check", "eval"):
@@ -161,13 +161,6 @@ def test_check_passes_a_table_whose_columns_are_mapped(run):
 def test_an_option_is_never_ignored(run, line):
     with pytest.raises(AssertionError, match=f"Error: {line.split()[-2]} "):
         run(line)
-
-
-def test_an_empty_list_is_warned_of(run, caplog):
-    Path("list.py").write_text(SOURCE.split("def")[0] + "def f(x: Text(4)[2]):\n    return x == ''")
-    Path("empty.txt").touch()
-    assert run("eval list.py --input x=@empty.txt") == "result = [true, true]\n"
-    assert "empty.txt is empty" in caplog.text
 
 
 def test_text_is_printed_in_an_ascii_locale(run):

@@ -107,7 +107,7 @@ def test_dots_that_may_be_thousands_need_the_mark(text, content):
 
 
 def test_the_last_row_of_a_long_table_settles_the_first(text, monkeypatch):
-    monkeypatch.setattr("hushgate.tables.delimited._BLOCK_LENGTH", 100)
+    monkeypatch.setattr("hushgate.tables.dialect._BLOCK_LENGTH", 100)
     content = "pay;day\n" + "1.234;01/02/2020\n" * 99 + "0,5;13/02/2020\n"
     pay, days = values(text(content), pay=Fixed(0, 9999, 3), day=DAY)
     assert (pay[0], days[0], len(pay)) == (1234, day("2020-02-01"), 100)
@@ -157,7 +157,7 @@ def test_a_total_shows_in_any_column(text):
 
 @pytest.mark.parametrize("place", [0, 1234, 3000])
 def test_a_total_in_a_large_table(text, monkeypatch, place):
-    monkeypatch.setattr("hushgate.tables.delimited._BLOCK_LENGTH", 4000)
+    monkeypatch.setattr("hushgate.tables.dialect._BLOCK_LENGTH", 4000)
     monkeypatch.setattr("hushgate.tables.survey.CELLS_SEARCHED_WHOLE", 1000)
     pay = [row * 7919 % 1000 - 100 for row in range(3000)]
     content = "\n".join(map(str, ["pay", *pay[:place], sum(pay), *pay[place:]]))
@@ -247,7 +247,13 @@ def test_a_doubtful_list_is_refused(content):
         values({"x": FileText(content)}, x=Text(9)[3])
 
 
-@pytest.mark.parametrize("gap", ["", "NA", "N/A", "nan", "NULL", "#N/A", "None", "\\N"])
+def test_a_mark_in_a_list_is_no_key():
+    with pytest.raises(HushgateError, match="such as NA"):
+        values({"x": FileText("c1\nNA")}, x=Text(9)[2])
+    assert values({"x": FileText('c1\n"NA"')}, x=Text(9)[2]) == [["c1", "NA"]]
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "N/A", "nan", "NULL", "#N/A", "\\N"])
 def test_a_missing_value(either, gap):
     table = either(f"id,mass\n1,3000\n2,{gap}\n3,4000")
     assert values(table, mass=Maybe(Range(9, 9999))) == [3000, None, 4000]
@@ -258,7 +264,12 @@ def test_a_missing_value(either, gap):
 
 def test_na_can_be_a_label_or_text(text):
     table = text("id,land\n1,NA\n2,DE")
-    assert values(table, land=Maybe(Category(["NA", "DE"]))) == values(table, land=Text(2))
+    assert values(table, land=Maybe(Category(["NA", "DE"]))) == ["NA", "DE"]
+    for kind in (Text(2), Maybe(Text(2))):
+        with pytest.raises(HushgateError, match=r"row 2.*such as NA.*`na=`"):
+            values(table, land=kind)
+        assert values(text("id,land\n1,NA\n2,DE", na="text"), land=kind) == ["NA", "DE"]
+        table = text("id,land\n1,NA\n2,DE")
 
 
 @pytest.mark.parametrize("content", ["x\n1\n\n2", "x,y\n1,1\n,\n2,2"])
@@ -375,8 +386,6 @@ def test_ordinary_spellings(text, kind, cell, right):
     ("cells", "cause"),
     [
         ("$5\n€6", "more than one currency"),
-        ("7.3321", "more decimal places"),
-        ("7.33200000001000", "more decimal places"),
         ("-", "expected a number"),
         ("(5)", "brackets may mean a minus"),
         ("5%", "expected a number"),

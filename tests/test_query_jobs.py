@@ -21,8 +21,8 @@ outputs = { result = ["alice", "dave"] }
 """
 FILES = {
     "cost.sql": COST,
-    "patients.csv": "id,diagnosis,age\nNA,asthma,30\n007,asthma,41\n7,fracture,52\nx,asthma,\n",
-    "bob.csv": "patient,paid,cost\nNA,2026-02-01,10.10\n007,2026-02-02,\nx,2026-02-03,99\n",
+    "patients.csv": "id,diagnosis,age\nZA,asthma,30\n007,asthma,41\n7,fracture,52\nx,asthma,\n",
+    "bob.csv": "patient,paid,cost\nZA,2026-02-01,10.10\n007,2026-02-02,\nx,2026-02-03,99\n",
     "carol.csv": "cost,patient,paid\n20.25,007,2026-03-01\n5,7,2026-03-01\n",
     "none.csv": "patient,paid,cost\n",
 }

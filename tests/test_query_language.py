@@ -161,7 +161,7 @@ def test_a_capacity_can_be_met_exactly_and_not_passed(tables, select, settings):
 @pytest.mark.parametrize(
     "text",
     [
-        's,n\nNA,1\n" a",\na ,3\n,\n007,5\nnull,9\n"x,""y""",2\n',
+        's,n\n"NA",1\n" a",\na ,3\n,4\n007,5\n"x,""y""",2\n',
         "s,n\n",
         'n,s\r\n1,é\r\n\r\n2,""\r\n',
     ],
@@ -171,7 +171,8 @@ def test_a_csv_file_means_what_it_does_to_duckdb(tmp_path, text):
     (tmp_path / "q.sql").write_text(schema + select)
     (tmp_path / "t.csv").write_bytes(text.encode())
     database = duckdb_with(schema, {})
-    database.execute(f"INSERT INTO t BY NAME FROM read_csv('{tmp_path}/t.csv', all_varchar = true)")
+    options = "all_varchar = true, allow_quoted_nulls = false"
+    database.execute(f"INSERT INTO t BY NAME FROM read_csv('{tmp_path}/t.csv', {options})")
     frame = hushgate.evaluate_query(tmp_path / "q.sql", {"t": tmp_path / "t.csv"})
     found = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
     assert_same([*found], database.execute(select).fetchall(), is_ordered=False)

@@ -144,7 +144,7 @@ def test_no_table_is_read_differently(tmp_path, write):
         ports, columns = table
         write(path, columns, lambda choices: data.draw(st.sampled_from(choices)))
         try:
-            with mock.patch("hushgate.tables.delimited._BLOCK_LENGTH", block_length):
+            with mock.patch("hushgate.tables.dialect._BLOCK_LENGTH", block_length):
                 packed = tables.read_table(path, ports)
         except TableError as refusal:
             assert any(cause in f"{refusal}" for cause in FAIR_CAUSES)

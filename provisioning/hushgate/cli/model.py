@@ -10,10 +10,10 @@ from typing import Any
 import click
 
 from hushgate import authoring
-from hushgate.cli.values import FILE, json_option, table_options
+from hushgate.cli.table_options import TABLE, Given, TableOptions, table_options
+from hushgate.cli.values import FILE, json_option
 from hushgate.errors import HushgateError
 from hushgate.ports.types import PortType
-from hushgate.tables import Table
 
 _TYPES: dict[str, Callable[..., PortType]] = {
     name: getattr(authoring, name)
@@ -57,7 +57,7 @@ def _types(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[
 @model_group.command("import")
 @click.argument("file", metavar="FILE.onnx", type=FILE)
 @click.option("-o", "--output", type=FILE, help="The source to write; by default FILE.py, here.")
-@click.option("--sample", type=FILE, help="Typical rows: CSV, .xlsx, .parquet or .npy.")
+@click.option("--sample", type=TABLE, help="Typical rows: CSV, .xlsx, .parquet or .npy.")
 @click.option(
     "--type",
     "types",
@@ -87,13 +87,13 @@ def import_command(
     """Write a source that shows only the model's shape, and a file of its secret parameters."""
     from hushgate.models.importing import import_model
 
-    options = {name: value for name, value in reading.items() if value is not None}
-    if options and not sample:
-        raise click.UsageError("The options for reading a table go with --sample.")
+    options = TableOptions.taken_from(reading)
+    if not sample:
+        options.require_table(option="--sample")
     imported = import_model(
         file,
         output or Path(f"{file.stem}.py"),
-        sample=Table(sample, **options) if sample else None,
+        sample=options.tables([Given(sample)])[0] if sample else None,
         types=types,
         bits=bits,
         depth=depth,

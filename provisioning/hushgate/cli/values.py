@@ -3,7 +3,6 @@
 import functools
 import io
 import json
-import logging
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,22 +12,17 @@ from typing import Any
 import click
 
 from hushgate import tables
+from hushgate.cli.table_options import TABLE, Given, TableOptions, table_options
 from hushgate.errors import HushgateError
 from hushgate.ports import Packed, Port, display
-from hushgate.ports.dates import ORDERS
-from hushgate.ports.lists import FileText
 from hushgate.tables import records
 from hushgate.tables.files import read_value
-from hushgate.tables.numbers import MARKS
-from hushgate.tables.table import CHOICES
 from hushgate.tables.tidy import require_groups
 from hushgate.tables.writing import check_destination
 
 Command = Callable[..., Any]
 FILE = click.Path(dir_okay=False, path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-
-_log = logging.getLogger("hushgate")
 
 
 @dataclass(frozen=True)
@@ -38,8 +32,7 @@ class Inputs:
     assignments: Sequence[str] = ()
     table_files: Sequence[Path] = ()
     """For a query, each may start with NAME=."""
-    options: Mapping[str, Any] = field(default_factory=dict)
-    """Those of `Table` that were given."""
+    options: TableOptions = field(default_factory=TableOptions)
 
     def __bool__(self) -> bool:
         return bool(self.assignments or self.table_files)
@@ -90,7 +83,7 @@ class Inputs:
         """For a query's ports. `named` resolves a name that is not exactly a port's."""
         if self.assignments:
             raise HushgateError("a query takes no --input; give each table with --table NAME=FILE")
-        by_name, files = {port.name: port for port in ports}, list[tuple[Port, Path]]()
+        by_name, files = {port.name: port for port in ports}, list[Given]()
         for path in self.table_files:
             name, is_named, file = f"{path}".partition("=")
             if not is_named or (path.exists() and name not in by_name):
@@ -101,15 +94,14 @@ class Inputs:
                 name, file = ports[0].name, f"{path}"
             spellings = (it for it in by_name if it.lower() == name.lower())
             if own := next(spellings, None) or (named and named(name)):
-                files.append((by_name[own], Path(file).expanduser()))
+                files.append(Given(Path(file).expanduser(), [by_name[own]], [own]))
             elif not named:
                 raise HushgateError(
                     f"{name} is not a table to give here; those are: {', '.join(by_name)}"
                 )
         found: dict[str, list[tables.Table]] = {}
-        shares = records.shared_options([port for port, _ in files], self.options)
-        for (port, file_path), options in zip(files, shares, strict=True):
-            found.setdefault(port.name, []).append(tables.Table(file_path, **options))
+        for given, table in zip(files, self.options.tables(files), strict=True):
+            found.setdefault(given.ports[0].name, []).append(table)
         return found
 
     def open(self, ports: Sequence[Port]) -> tuple[dict[str, Packed], tables.Reading | None]:
@@ -131,20 +123,19 @@ class Inputs:
         packed = {n: self._encode(by_name[n], text) for n, text in zip(names, texts, strict=True)}
         if not self.table:
             return packed, None
-        return packed, tables.Reading(tables.Table(self.table, **self.options), rest, packed)
+        (table,) = self.options.tables([Given(self.table, rest)])
+        return packed, tables.Reading(table, rest, packed)
 
     def _encode(self, port: Port, text: str) -> Packed:
         if not text.startswith("@"):
             return port.encode(text)
         path = None if text == "@-" else Path(text[1:])
+        encoding = None if self.table else self.options.tables([Given(path or Path())])[0].encoding
         try:
-            value = read_value(path, None if self.table else self.options.get("encoding"))
+            value = read_value(path, encoding)
         except HushgateError as error:
             raise HushgateError(f"{path or 'standard input'}: {error}") from None
-        packed = port.encode(value)
-        if isinstance(value, FileText) and not value.strip():
-            _log.warning("%s is empty, so %s is too.", path or "Standard input", port.name)
-        return packed
+        return port.encode(value)
 
 
 @dataclass(frozen=True)
@@ -199,32 +190,6 @@ def at_most_one(_: click.Context, option: click.Parameter, values: Sequence[Any]
     return next(iter(values), None)
 
 
-def _column_titles(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> Any:
-    titles = {name: title for name, _, title in (pair.partition("=") for pair in pairs)}
-    if len(titles) < len(pairs) or not all(titles.values()):
-        raise click.UsageError("--column takes INPUT=TITLE, once for each input.")
-    return titles or None
-
-
-_TABLE_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
-    "columns": (
-        "The title of an input's column, if it has another.",
-        {"metavar": "INPUT=TITLE", "multiple": True, "callback": _column_titles},
-    ),
-    "decimal_mark": ("If the table cannot tell.", {"type": click.Choice(MARKS)}),
-    "date_order": ("If the table cannot tell.", {"type": click.Choice(ORDERS)}),
-    "totals": ("For rows that look like totals.", {"type": click.Choice(CHOICES)}),
-    "empty_rows": ("If every input may be missing.", {"type": click.Choice(CHOICES)}),
-    "header_row": ("If the table cannot tell.", {"type": click.IntRange(1), "metavar": "NUMBER"}),
-    "encoding": ("If the file is not UTF-8, such as cp1252.", {"metavar": "NAME"}),
-    "sheet": ("If several sheets have the columns.", {"metavar": "NAME"}),
-}
-
-
-def _flag(option: str) -> str:
-    return "--" + option.replace("columns", "column").replace("_", "-")
-
-
 def input_options(command: Command) -> Command:
     """Adds `--input`, `--table` and their companions; the command receives `inputs: Inputs`."""
 
@@ -238,26 +203,18 @@ def input_options(command: Command) -> Command:
     @click.option(
         "--table",
         "files",
-        type=FILE,
+        type=TABLE,
         multiple=True,
-        help="CSV, .xlsx, .parquet or .npy: a column per input. For a query, NAME=FILE.",
+        help="CSV, .xlsx, Parquet or .npy: a column per input. For a query, NAME=FILE.",
     )
     @functools.wraps(command)
     def bundled(*arguments: Any, assignments: Any, files: Any, **options: Any) -> Any:
-        given = {it: value for it in _TABLE_OPTIONS if (value := options.pop(it)) is not None}
-        reads_file = any("=@" in assignment for assignment in assignments)
-        for option in () if files else given.keys() - ({"encoding"} if reads_file else set()):
-            raise click.UsageError(f"{_flag(option)} goes with --table.")
+        given = TableOptions.taken_from(options)
+        if not files:
+            given.require_table(but="encoding" * any("=@" in it for it in assignments))
         return command(*arguments, inputs=Inputs(assignments, files, given), **options)
 
     return table_options(bundled)
-
-
-def table_options(command: Command) -> Command:
-    """Adds the options of `Table`; the command receives None for each that is not given."""
-    for option, (purpose, settings) in _TABLE_OPTIONS.items():
-        click.option(_flag(option), option, help=purpose, **settings)(command)
-    return command
 
 
 def result_options(command: Command) -> Command:

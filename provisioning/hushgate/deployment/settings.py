@@ -23,9 +23,9 @@ from hushgate.circuits.privacy import Privacy, millionths
 from hushgate.deployment.kubernetes import Kubernetes
 from hushgate.deployment.reshaping import CircuitSettings
 from hushgate.errors import HushgateError
+from hushgate.loading import read_toml
 from hushgate.manifest import port_terms
 from hushgate.ports import Port
-from hushgate.tables.files import read_toml
 
 if TYPE_CHECKING:
     from hushgate.sql.query.plan import Plan

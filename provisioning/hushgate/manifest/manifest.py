@@ -9,8 +9,8 @@ from typing import Any
 
 from hushgate import _native
 from hushgate.errors import HushgateError
+from hushgate.loading import read_at_most
 from hushgate.manifest.function import Function
-from hushgate.tables.files import read_at_most
 
 _MOST_BYTES = 4 << 20
 

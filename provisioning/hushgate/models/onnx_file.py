@@ -11,8 +11,8 @@ from onnx import external_data_helper, helper
 from onnx.reference import ReferenceEvaluator
 
 from hushgate.errors import HushgateError
+from hushgate.loading import read_at_most
 from hushgate.ports import Array
-from hushgate.tables.files import read_at_most
 
 MOST_BYTES = 256 << 20
 

@@ -7,12 +7,12 @@ import re
 import numpy as np
 
 from hushgate.ports.packing import Array
-from hushgate.ports.scalars import Unfit
+from hushgate.ports.scalars import NA_SPELLINGS, Unfit
 from hushgate.ports.types import Category, Date, PortType, Text
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
-_ODDLY_QUOTED = re.compile("['\u2018\u201c\u201e].*['\u2019\u201c\u201d]")
+ODDLY_QUOTED = re.compile("['\u2018\u201c\u201e].*['\u2019\u201c\u201d]")
 _ONE_A_LINE = "write one entry on each line, in double quotes if it has a separator or a quote"
 
 
@@ -34,6 +34,11 @@ def entries(text: str, kind: PortType) -> Array:
     lines = [line.strip() for line in _LINE_END.split(text) if line.strip()]
     # Only a list of text may be short, so only there would a wrong split go unnoticed.
     may_be_short = isinstance(kind, Text)
+    if may_be_short and is_file and not NA_SPELLINGS.isdisjoint(lines):
+        raise Unfit(
+            "the list is ambiguous, as an entry such as NA or NULL could be a missing value; "
+            "delete it, or put it in double quotes if it is text"
+        )
     if len(lines) > 1:
         if may_be_short and all(line.endswith((",", ";")) for line in lines[:-1]):
             raise Unfit(f"the list is ambiguous, as its lines end in a separator; {_ONE_A_LINE}")
@@ -45,7 +50,7 @@ def entries(text: str, kind: PortType) -> Array:
                 + _ONE_A_LINE
             )
         found = _cells(text)
-    if may_be_short and all(map(_ODDLY_QUOTED.fullmatch, found)):
+    if may_be_short and all(map(ODDLY_QUOTED.fullmatch, found)):
         raise Unfit(f"the list is ambiguous, as its quotes may be part of the text; {_ONE_A_LINE}")
     return np.array(found, object)
 

@@ -10,7 +10,7 @@ from hushgate.errors import HushgateError
 from hushgate.ports import columns, lists, packing, scalars
 from hushgate.ports.packing import Array, Packed
 from hushgate.ports.scalars import MISSING, Unfit
-from hushgate.ports.types import Bytes, Date, PortType, Text, integer_type
+from hushgate.ports.types import Bytes, Date, Number, PortType, Text, integer_type
 from hushgate.ports.types.parsing import type_from_text
 
 _MOST_BITS = 1 << 28
@@ -86,7 +86,7 @@ class Port:
         except BadValue as bad:
             raise BadValue(bad.name, bad.cause) from None
 
-    def encode_column(self, cells: object) -> Packed:
+    def encode_column(self, cells: object, *, rounds: bool = False) -> Packed:
         """Packs a value for each row. A cell may hold a whole array, as a list or as text."""
         kind, array = self.type, self._as_array(cells)
         if kind.shape and array.ndim == 1 and array.dtype.kind in "OUT":
@@ -97,7 +97,12 @@ class Port:
         try:
             elements = self._pack_flagged(flat) if kind.has_flag else kind.pack(flat)
         except Unfit as unfit:
-            raise self._located(unfit) from None
+            extra = unfit.faults.get(scalars.EXTRA_PLACES)
+            if not (rounds and isinstance(kind, Number)) or extra is None:
+                raise self._located(unfit) from None
+            flat = flat.astype(flat.dtype if flat.dtype.kind == "f" else object)
+            flat[extra] = scalars.rounded(flat[extra], kind.places)
+            return self.encode_column(flat.reshape(array.shape))
         return packing.join_elements(elements, kind.width + kind.has_flag, kind.size)
 
     def decode(self, packed: Packed) -> Array:
@@ -145,7 +150,7 @@ class Port:
             except ValueError:
                 raise BadValue(self.name, "the rows differ in shape") from None
         array = np.asarray(values)
-        if array.dtype.kind == "m" or (array.dtype.kind == "M" and not isinstance(kind, Date)):
+        if array.dtype.kind in ("m" if isinstance(kind, Date | Text) else "mM"):
             raise BadValue(self.name, f"expected {self.describe()}, not a date or a time")
         raw = isinstance(kind, Bytes) and array.dtype == np.uint8
         if raw and array.shape[-1:] == (kind.width // 8,):
@@ -187,8 +192,10 @@ class Port:
         try:
             return packing.flagged(kind.pack(flat[~absent]), kind.width, ~absent)
         except Unfit as unfit:
-            unfit.index = int(np.flatnonzero(~absent)[unfit.index])
-            raise
+            places = np.flatnonzero(~absent)
+            every = np.arange(len(flat))
+            faults = {cause: np.isin(every, places[it]) for cause, it in unfit.faults.items()}
+            raise Unfit(unfit.cause, faults) from None
 
     def _unpack_flagged(self, elements: Packed) -> Array:
         bare, present = packing.unflagged(elements, self.type.width)

@@ -16,6 +16,8 @@ from hushgate.ports.packing import Array
 MISSING = "the value is missing"
 MIXED_CURRENCIES = "the column has more than one currency sign; convert to one currency first"
 NOT_TEXT = "the cell is not UTF-8 text; save the file as UTF-8, or give its right `encoding=`"
+LOST_DIGITS = "a float this large may have lost digits; give the number as text or an integer"
+EXTRA_PLACES = "the value has more decimal places than its type; round it first"
 # As pandas reads them, with its own NaT and the \N of databases.
 NA_SPELLINGS = frozenset(
     {"NA", "N/A", "n/a", "#N/A", "#N/A N/A", "#NA", "<NA>", "NULL", "null", "None", "NaT", "\\N"}
@@ -111,41 +113,69 @@ def parsed_together(values: Array, places: int) -> Array:
     return values
 
 
-def scaled(value: object, places: int) -> int:
-    """The value times 10 ** places, which must be whole."""
+def scaled(value: object, places: int, *, rounds: bool = False) -> int:
+    """The value times 10 ** places, which must be whole unless it `rounds`, away from zero."""
     if isinstance(value, str):
         if value.isascii() and value.isdigit() and len(value) < _MOST_DIGITS:
             return int(value) * int(10**places)
-        return _scaled_text(without_currency(value.strip())[0], places)
+        return _scaled_text(without_currency(value.strip())[0], places, rounds)
     if isinstance(value, int | np.integer | np.bool_):
         return int(value) * int(10**places)
-    if isinstance(value, float | np.floating):
-        return int(scaled_floats(np.array([value]), places)[0])
     if is_empty(value):
         raise Unfit(MISSING)
+    if isinstance(value, float | np.floating):
+        if not is_long(np.array(value), places):
+            return int(scaled_floats(np.array([value]), places)[0])
+        value = as_written(np.array([value]), places)[0]
     if isinstance(value, Decimal):
-        return _scaled_text(f"{value:f}", places)
+        return _scaled_text(f"{value:f}", places, rounds)
     if isinstance(value, Fraction):
-        return _whole(value.numerator * 10**places, value.denominator, places)
+        return _whole(value.numerator * 10**places, value.denominator, rounds)
     raise Unfit(f"expected a number, not a {type(value).__name__}")
 
 
+def is_long(floats: Array, places: int) -> bool:
+    """Whether any has more digits, with that many places, than arithmetic on floats keeps."""
+    digits = min(np.finfo(floats.dtype).precision, 15)
+    return bool((np.abs(floats.astype(np.float64)) >= 10.0 ** (digits - places)).any())
+
+
+def as_written(floats: Array, places: int) -> Array:
+    """The shortest decimals that give these floats. An integer may be a key, so it must be the
+    only one that gives its float."""
+    if not places:
+        exact = 2.0 ** (np.finfo(floats.dtype).nmant + 1)
+        refuse(np.isfinite(floats) & (np.abs(floats) >= exact), LOST_DIGITS)
+    return np.fromiter(map(Decimal, map(str, floats)), object, len(floats))
+
+
 def scaled_floats(values: Array, places: int) -> Array:
-    """Floats stand for the decimals that they were written as, give or take rounding noise."""
-    limits = np.finfo(values.dtype)
+    """Floats that are not long stand for decimals, give or take rounding noise."""
     refuse(np.isnan(values), MISSING)
-    refuse(
-        np.abs(values.astype(np.float64)) >= 10.0 ** (min(limits.precision, 15) - places),
-        f"a {values.dtype} this large may have lost digits; give it as text or an integer"
-        + ", or as a float64" * (limits.precision < 15),
-    )
     exact = values.astype(np.float64) * 10.0**places
     nearest = np.rint(exact)
-    noise = np.minimum(4 * float(limits.eps) * np.abs(exact), 1e-3)
+    noise = np.minimum(4 * float(np.finfo(values.dtype).eps) * np.abs(exact), 1e-3)
     same = (nearest / 10.0**places).astype(values.dtype) == values
-    refuse(~same & (np.abs(exact - nearest) > noise), _too_precise(places))
+    refuse(~same & (np.abs(exact - nearest) > noise), EXTRA_PLACES)
     whole: Array = nearest.astype(np.int64)
     return whole
+
+
+def rounded(values: Array, places: int, were_text: bool = False) -> list[object] | Array:
+    """As DuckDB casts them. Text and decimals round half away from zero. A float does so once it
+    is scaled, so that the float 1.005 gives 1.00; to an integer, it rounds half to even."""
+    if values.dtype.kind != "f":
+        return [
+            rounded(np.array([it]), places)[0]
+            if isinstance(it, float | np.floating)
+            else Decimal(f"{scaled(it, places, rounds=True)}e-{places}")
+            for it in values
+        ]
+    # Text of up to 15 digits comes this near to a half only if it is one.
+    exact = values.astype(np.float64) * 10.0**places * (1 + 2 * sys.float_info.epsilon * were_text)
+    whole = np.trunc(exact + np.copysign(0.5, exact)) if places or were_text else np.rint(exact)
+    floats: Array = whole / 10.0**places
+    return floats
 
 
 def refuse(faults: Array, cause: str) -> None:
@@ -158,7 +188,7 @@ def decimal_text(number: int, places: int) -> str:
     return "-" * (number < 0) + (f"{digits[:-places]}.{digits[-places:]}" if places else digits)
 
 
-def _scaled_text(text: str, places: int) -> int:
+def _scaled_text(text: str, places: int, rounds: bool) -> int:
     found = _DECIMAL.fullmatch(_GROUPED.sub("", text) if "_" in text else text)
     if found and len(text) < _MOST_DIGITS:
         sign, whole, fraction, exponent = found.groups()
@@ -172,7 +202,7 @@ def _scaled_text(text: str, places: int) -> int:
             return number * int(10**shift)
         if len(str(abs(number))) >= _NOISY_DIGITS:
             number = _without_noise(number, 10**-shift)
-        return _whole(number, 10**-shift, places)
+        return _whole(number, 10**-shift, rounds)
     if _PREFIXED.fullmatch(text):
         return int(text, 0) * int(10**places)
     if is_missing(text):
@@ -189,14 +219,8 @@ def _without_noise(number: int, unit: int) -> int:
     return nearest if abs(number - nearest) <= noise else number
 
 
-def _whole(numerator: int, denominator: int, places: int) -> int:
-    quotient, remainder = divmod(numerator, denominator)
-    if remainder:
-        raise Unfit(_too_precise(places))
-    return quotient
-
-
-def _too_precise(places: int) -> str:
-    if places:
-        return f"the value has more decimal places than the {places} declared; round it first"
-    return "expected a whole number"
+def _whole(numerator: int, denominator: int, rounds: bool) -> int:
+    if numerator % denominator and not rounds:
+        raise Unfit(EXTRA_PLACES)
+    size = (2 * abs(numerator) + denominator) // (2 * denominator)
+    return -size if numerator < 0 else size

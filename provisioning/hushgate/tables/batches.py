@@ -1,14 +1,14 @@
 """What every kind of table is read as: a header, and some rows at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeAlias
 
 from hushgate.ports import Array
+from hushgate.ports.spellings import DecimalMark
 from hushgate.tables.cells import Cells
 from hushgate.tables.header import Header
-from hushgate.tables.numbers import DecimalMark
 from hushgate.tables.problems import Problems
 
 if TYPE_CHECKING:
@@ -24,12 +24,17 @@ class Batch:
     columns: Mapping[int, Column]
     empty: Array | None = None
     """Marks the rows with nothing in them, which may be gaps or rows of missing values."""
+    notes: Sequence[int] = ()
+    """The numbers of other rows, which were left out as notes."""
+    is_quoted: Callable[[int, Array], Array] | None = None
+    """For a column and rows by number, which cells stood in quotes."""
 
     def only(self, rows: Array) -> "Batch":
         if rows.all():
             return self
         columns = {position: column.only(rows) for position, column in self.columns.items()}
-        return Batch(self.rows[rows], columns, None if self.empty is None else self.empty[rows])
+        empty = None if self.empty is None else self.empty[rows]
+        return replace(self, rows=self.rows[rows], columns=columns, empty=empty)
 
 
 class Source(ABC):
@@ -40,6 +45,10 @@ class Source(ABC):
     """The decimal mark that its kind implies, where no cell proves one."""
     verbatim: frozenset[int] = frozenset()
     """The columns in which spaces around a cell count."""
+    always_quoted: frozenset[int] = frozenset()
+    """The columns whose texts stand in quotes, whether they need them or not."""
+    has_nulls = False
+    """Whether it writes the empty text as "", as a database does, so an empty row is NULLs."""
 
     @abstractmethod
     def batches(self, used: Sequence[int], problems: Problems) -> Iterator[Batch]:

@@ -8,12 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from hushgate.ports import Array, dates
+from hushgate.ports import Array, dates, spellings
 from hushgate.ports.dates import DateOrder
-from hushgate.tables import numbers
+from hushgate.ports.spellings import DecimalMark
 from hushgate.tables.batches import Source
 from hushgate.tables.cells import Cells
-from hushgate.tables.numbers import DecimalMark
 from hushgate.tables.problems import Problems
 from hushgate.tables.table import Table
 
@@ -24,8 +23,7 @@ _AMBIGUOUS = r"^[^\d.,]*[1-9]\d?\d?[.,]\d\d\d[^\d.,]*$"
 
 class Conventions:
     def __init__(self, source: Source, table: Table, numeric: Sequence[int]) -> None:
-        self.usual_mark = source.usual_mark
-        self._source, self._table, self._numeric = source, table, numeric
+        self.source, self.table, self._numeric = source, table, numeric
         self._orders: dict[int, DateOrder | None] = {}
 
     @property
@@ -42,25 +40,25 @@ class Conventions:
         if position not in self._orders:
             cells = (it for _, _, cells in self._cells([position]) for it in cells.values)
             proofs = filter(None, map(dates.proven_order, cells))
-            self._orders[position] = self._table.date_order or next(proofs, None)
+            self._orders[position] = self.table.date_order or next(proofs, None)
         return self._orders[position]
 
     @cached_property
     def _proof(self) -> tuple[DecimalMark | None, str]:
-        if self._table.decimal_mark:
-            return self._table.decimal_mark, "`decimal_mark=` names"
+        if self.table.decimal_mark:
+            return self.table.decimal_mark, "`decimal_mark=` names"
         for position, rows, cells in self._cells(self._numeric, only_marked=True):
             for index, cell in enumerate(cells.values if cells.values.dtype == object else ()):
-                text = numbers.bare(cell)[0] if isinstance(cell, str) else ""
-                for mark in (it for it in numbers.MARKS if numbers.proves(text, it)):
+                text = spellings.bare(cell)[0] if isinstance(cell, str) else ""
+                for mark in (it for it in spellings.MARKS if spellings.proves(text, it)):
                     row = rows[index if cells.codes is None else (cells.codes == index).argmax()]
-                    return mark, f"row {row}, column {self._source.header.titles[position]} has"
+                    return mark, f"row {row}, column {self.source.header.titles[position]} has"
         return None, ""
 
     def _cells(
         self, positions: Sequence[int], *, only_marked: bool = False
     ) -> Iterator[tuple[int, Array, Cells]]:
-        for batch in self._source.batches(positions, Problems()):
+        for batch in self.source.batches(positions, Problems()):
             for position in positions:
                 rows, column = batch.rows, batch.columns[position]
                 if only_marked and not isinstance(column, Cells):

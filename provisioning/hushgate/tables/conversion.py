@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hushgate.ports import Array, BadValue, Packed, Port, dates, packing, scalars
+from hushgate.ports import Array, BadValue, Packed, Port, dates, packing, scalars, spellings
 from hushgate.ports.dates import DateOrder
 from hushgate.ports.port import gaps
 from hushgate.ports.scalars import Unfit
-from hushgate.ports.types import Bytes, Date, Number, Text, Varchar, integer_type
-from hushgate.tables import numbers
-from hushgate.tables.batches import Column
+from hushgate.ports.spellings import DecimalMark
+from hushgate.ports.types import Bytes, Date, Number, Text, integer_type
+from hushgate.tables import marks
+from hushgate.tables.batches import Batch, Column
 from hushgate.tables.cells import Cells, objects
 from hushgate.tables.conventions import Conventions
-from hushgate.tables.numbers import DecimalMark
 from hushgate.tables.problems import Problems
 
 if TYPE_CHECKING:
@@ -30,6 +30,10 @@ _SWAPPED = (
     "the date is ambiguous: the column's days above 12 are text, so the spreadsheet may have "
     "swapped day and month in the others; import the column again as text"
 )
+_SHEET_LIMIT = 1e15
+"""A spreadsheet turns the digits after the fifteenth to zeros."""
+_ROUNDED = "rounded"
+"""Among the faults, though it is none."""
 
 Faults = dict[str, list[int]]
 """By cause, the positions of the values that do not fit."""
@@ -38,19 +42,16 @@ Faults = dict[str, list[int]]
 class Converter:
     """For one column. `port` is what one of its cells holds."""
 
-    def __init__(
-        self, port: Port, position: int, title: str, conventions: Conventions, *, is_hand_made: bool
-    ) -> None:
-        self.port, self.position, self._title = port, position, title
-        self.explained = port.explained
-        self._conventions, self._is_hand_made = conventions, is_hand_made
+    def __init__(self, port: Port, position: int, conventions: Conventions) -> None:
+        self.port, self.position, self.explained = port, position, port.explained
+        self.title, self.rounded = conventions.source.header.titles[position], 0
+        self._conventions, self._is_hand_made = conventions, conventions.source.is_hand_made
         self._kind, self._currency = port.type, ""
         self._date_order: DateOrder | None = None
-        is_marked = self._kind.maybe and not isinstance(self._kind, Varchar)
-        self._missing_texts = scalars.NA_SPELLINGS if is_marked else frozenset()
 
-    def pack(self, column: Column, rows: Array, problems: Problems) -> Packed:
+    def pack(self, batch: Batch, problems: Problems) -> Packed:
         """A row that has a problem is all zeros."""
+        column, rows, kind = batch.columns[self.position], batch.rows, self._kind
         packed = np.zeros((len(rows), self.port.byte_length), np.uint8)
         left = np.arange(len(rows))
         for taken, cells in self._parts(column):
@@ -59,13 +60,19 @@ class Converter:
             places = left if taken.all() else left[taken]
             if isinstance(cells, Cells):
                 faults: Faults = {}
-                by_value = self._pack_values(cells.values, faults)
+                if self._is_hand_made and isinstance(kind, Text) and not kind.shape:
+                    context = self._conventions.source, self._conventions.table
+                    cells = marks.read(cells, kind, batch, self.position, rows[places], *context)
+                by_value = self._pack_values(cells.values, faults, not isinstance(column, Cells))
                 part = cells.by_row(packing.as_rows(np.ascontiguousarray(by_value)))
                 for cause, unfit in faults.items():
                     marked = np.zeros(len(by_value), bool)
                     marked[unfit] = True
                     numbered = rows[places[cells.by_row(marked)]]
-                    problems.add(self._title, self.explained(cause), numbered)
+                    if cause == _ROUNDED:
+                        self.rounded += len(numbered)
+                    else:
+                        problems.add(self.title, self.explained(cause), numbered)
             else:
                 part = packing.as_rows(self._flagged(cells, np.ones(len(cells), bool)))
             if len(places) == len(rows):
@@ -97,7 +104,7 @@ class Converter:
         if isinstance(kind, Bytes):
             return column.hexadecimal(kind.length, needs_prefix=False)
         if isinstance(kind, Text):
-            return column.padded(kind.length, unless=self._missing_texts)
+            return column.padded(kind.length, unless=scalars.NA_SPELLINGS)
         return None
 
     def _less_plainly(self, column: "TextColumn") -> tuple[Array, Cells | Packed] | None:
@@ -109,7 +116,7 @@ class Converter:
         if isinstance(kind, Number) and column.has_any(b"0123456789"):
             if not self._currency:
                 first = column.only(np.arange(len(column.lengths)) < 100).cells().values
-                signs = (numbers.bare(cell)[1] for cell in first)
+                signs = (spellings.bare(cell)[1] for cell in first)
                 self._currency = next(filter(None, signs), "")
             mark = self._conventions.decimal_mark if column.has_any(b".,") else None
             return column.amounts(mark, self._currency, kind.places)
@@ -124,18 +131,16 @@ class Converter:
         if not column.has_any(b".,"):
             return None
         # With fewer places, 60.000 needs a closer look.
-        usual = self._conventions.usual_mark if kind.places >= 3 else None
+        usual = self._conventions.source.usual_mark if kind.places >= 3 else None
         return self._conventions.decimal_mark or usual
 
     def _order(self, is_needed: bool) -> DateOrder | None:
         return self._conventions.date_order(self.position) if is_needed else None
 
-    def _pack_values(self, values: Array, faults: Faults) -> Packed:
+    def _pack_values(self, values: Array, faults: Faults, were_text: bool) -> Packed:
         kind = self._kind
-        is_odd = values.dtype.kind == "m" or (
-            values.dtype.kind == "M" and not isinstance(kind, Date)
-        )
-        if kind.shape or values.ndim > 1 or is_odd:
+        is_time = values.dtype.kind == "M" and not isinstance(kind, Date | Text)
+        if kind.shape or values.ndim > 1 or values.dtype.kind == "m" or is_time:
             return self._pack_arrays(values, faults)
         pack, fitting = kind.pack, np.ones(len(values), bool)
         if values.dtype == object and isinstance(kind, Number):
@@ -147,8 +152,8 @@ class Converter:
             if self._is_hand_made and (swapped := _swapped_dates(values)):
                 faults[_SWAPPED], fitting[swapped] = swapped, False
         elif values.dtype == object and isinstance(kind, Text) and self._is_hand_made:
-            absent = {""} | self._missing_texts
-            values = objects([None if it in absent else it for it in values.tolist()])
+            faults[marks.DOUBT] = [at for at, it in enumerate(values) if it is marks.DOUBTED]
+            fitting[faults[marks.DOUBT]] = False
         if kind.has_flag:
             fitting &= ~gaps(kind, values)
         while True:
@@ -157,6 +162,12 @@ class Converter:
             except Unfit as unfit:
                 tried = np.flatnonzero(fitting)
                 for cause, marked in unfit.faults.items():
+                    if cause == scalars.EXTRA_PLACES and _ROUNDED not in faults:
+                        assert isinstance(kind, Number), "only a number has places"
+                        extra = faults[_ROUNDED] = tried[marked].tolist()
+                        values = values.astype(values.dtype if values.dtype.kind == "f" else object)
+                        values[extra] = scalars.rounded(values[extra], kind.places, were_text)
+                        continue
                     faults.setdefault(cause, []).extend(tried[marked].tolist())
                     fitting[tried[marked]] = False
 
@@ -181,30 +192,37 @@ class Converter:
                 faults[bad.cause] = list(range(len(values)))
                 return packed
         for index in range(len(values)):
-            try:
-                packed[index] = self.port.encode_column(values[index : index + 1])
-            except BadValue as bad:
-                faults.setdefault(bad.cause, []).append(index)
+            for rounds in (False, True):
+                try:
+                    packed[index] = self.port.encode_column(values[index:][:1], rounds=rounds)
+                    break
+                except BadValue as bad:
+                    is_extra = bad.cause == scalars.EXTRA_PLACES and not rounds
+                    faults.setdefault(_ROUNDED if is_extra else bad.cause, []).append(index)
+                    if not is_extra:
+                        break
         return packed
 
     def _respelled(self, index: int, cell: object, faults: Faults) -> object:
         """The number as the port takes it: with a point, and no separators or currency."""
+        if isinstance(cell, float) and abs(cell) >= _SHEET_LIMIT and self._is_hand_made:
+            faults.setdefault(scalars.LOST_DIGITS, []).append(index)
         if (
             not isinstance(cell, str)
             or (cell.isascii() and cell.isalnum())
             or scalars.is_missing(cell)
         ):
             return cell
-        text, currency = numbers.bare(cell)
+        text, currency = spellings.bare(cell)
         self._currency = self._currency or currency
         mark = self._conventions.decimal_mark if "." in text or "," in text else "."
         if currency not in ("", self._currency):
             cause = scalars.MIXED_CURRENCIES
-        elif mark and numbers.proves(text, numbers.other_mark(mark)):
+        elif mark and spellings.proves(text, spellings.other_mark(mark)):
             cause = self._conventions.conflict()
-        elif mark or not numbers.is_ambiguous(text):
-            return numbers.plain(text, mark or ".")
-        elif self._conventions.usual_mark and "." in text:
+        elif mark or not spellings.is_ambiguous(text):
+            return spellings.plain(text, mark or ".")
+        elif self._conventions.source.usual_mark and "." in text:
             return text
         else:
             cause = _AMBIGUOUS

@@ -1,242 +1,184 @@
-"""CSV and its relatives.
+"""CSV and its relatives: how a file is laid out, and which of its rows are whole."""
 
-Arrow parses the file, a block at a time. It lets misplaced quotes pass, and stops at a row of the
-wrong length, so a block with either goes to Python's slower `csv`, which can name each such row.
-"""
-
-import contextlib
-import csv
-import io
+import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
-from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from typing import IO, Any
 
 import numpy as np
-import pyarrow
-import pyarrow.csv
 
 from hushgate.errors import HushgateError
-from hushgate.ports import Port
-from hushgate.tables import files, locating
+from hushgate.loading import decoding
+from hushgate.ports import Array, Port
+from hushgate.ports.lists import ODDLY_QUOTED
+from hushgate.tables import dialect, files, locating
 from hushgate.tables.batches import Batch, Source
-from hushgate.tables.cells import Cells
+from hushgate.tables.dialect import Block
 from hushgate.tables.problems import Problems
-from hushgate.tables.table import Table
-from hushgate.tables.text_column import TextColumn
+from hushgate.tables.table import QUOTES, Table
+from hushgate.tables.text_column import TextColumn, decoded
 
-if TYPE_CHECKING:
-    from _csv import Reader
-
-MOST_LINE_LENGTH = 4 << 20
-MOST_COLUMNS = 100_000
-_BLOCK_LENGTH = 2 << 20
 _SEPARATORS = ",;\t|"
+_LITERAL = "if quotes in this file are ordinary text, give `quotes=` none"
+_MISPLACED = f"has misplaced quotes; mend them or, {_LITERAL}"
+_SWALLOWING = (
+    f"has quotes around what could be several rows; {_LITERAL}, or else double or single, as it has"
+)
 _TOO_LONG = (
     "has more cells than the header; put quotes around any value that contains the separator"
 )
-_TOO_SHORT = (
-    "has fewer cells than the header, so its cells may be in the wrong columns; "
-    "add the missing separators, or delete the row if it is a note"
-)
+_TOO_SHORT = "has fewer cells than the header, so its cells may be in the wrong columns; "
 
 
 class Delimited(Source):
-    def __init__(self, path: Path, ports: Sequence[Port], table: Table) -> None:
+    def __init__(self, file: files.File, ports: Sequence[Port], table: Table) -> None:
         table.refuse_options("a CSV file", "sheet")
-        self._open, self._encoding = files.opener(path), table.encoding
-        self._all_may_be_missing = all(port.type.maybe for port in ports)
+        self._file, self._table, self._quote = file, table, QUOTES[table.quotes or "double"]
         with self._text() as text:
             top = _top(text, locating.rows_needed(table))
-        found = {
-            separator: locating.locate(_leniently(top, separator, table), ports, table)
-            for separator in _SEPARATORS
-        }
-        self._separator = min(
-            found, key=lambda it: (found[it].lacking, -len(found[it].header.titles))
-        )
-        located = found[self._separator].certain()
-        if located.lacking and "\0" in "".join(top):
+        tops = {it: Block(top, it, self._quote) for it in _SEPARATORS if it in top + ","}
+        found = {it: locating.locate(block.rows(), ports, table) for it, block in tops.items()}
+        best = min(found, key=lambda it: (found[it].lacking, -len(found[it].header.titles)))
+        if found[best].certain().lacking and "\0" in top:
             raise files.not_in(table.encoding)
-        self.header, self._header_row = located.header, located.index + 1
-        if len(self.header.titles) == 1:
-            self._separator = ";"  # A lone column has no separator, so its commas are its values'.
-        spaced = _leniently(top, self._separator, table, trims=False)
-        titles = next(iter(spaced[located.index :]), [])
-        # Where even the titles have spaces around them, those are the file's layout.
-        self._is_padded = any(it != it.strip() for it in titles)
+        self.header, self._header_row = found[best].header, found[best].index + 1
+        self._ports = list(filter(self.header.fills, ports))
+        # A lone column has no separator, so its commas are its values'.
+        self._separator = best if len(self.header.titles) > 1 else ";"
         # Spreadsheets write semicolons or tabs where the comma marks decimals.
         self.usual_mark = "." if self._separator == "," else None
+        self._learn_layout(Block(top, self._separator, self._quote))
 
     def batches(self, used: Sequence[int], problems: Problems) -> Iterator[Batch]:
-        width = self._width()
+        first, may_be_utf8 = 1, bool(self._table.encoding)
         with self._text() as text:
-            list(islice(self._records(_lines(text), strict=False), self._header_row))
-            number = self._header_row + 1
-            while block := _block(text):
-                batch, count = self._by_arrow(block, width, number) or self._by_python(
-                    block, text, width, number, problems
-                )
-                number += count
-                overfull = np.zeros(len(batch.rows), bool)
-                for position in range(len(self.header.titles), len(batch.columns)):
-                    cells = batch.columns[position].cells()
-                    overfull |= cells.by_row(cells.values != "")
-                problems.add(None, _TOO_LONG, batch.rows[overfull])
-                yield batch.only(~overfull)
+            for block in dialect.blocks(text, self._separator, self._quote):
+                if may_be_utf8 and not (may_be_utf8 := block.text.isascii()):
+                    files.refuse_utf8(block.text, self._table.encoding)
+                parsed, others = block.parsed(self._width)
+                if len(parsed) + len(others):
+                    yield self._batch(block, first, parsed, others, problems)
+                first += len(parsed) + len(others)
 
-    @contextlib.contextmanager
+    @contextmanager
     def _text(self) -> Iterator[IO[str]]:
+        """Bytes that are not text matter only in a cell that is used."""
         try:
-            with self._open() as file, files.as_text(file, self._encoding) as text:
-                if text.read(1) != "\ufeff":
-                    text.seek(0)
-                yield text
+            with self._file.open() as file:
+                yield decoding(file, self._table.encoding, "surrogateescape")
         except UnicodeError:
-            raise files.not_in(self._encoding) from None
-        except csv.Error as error:
-            raise HushgateError(f"not a CSV file ({error})") from None
+            raise files.not_in(self._table.encoding) from None
 
-    def _records(self, lines: Iterator[str], *, strict: bool) -> "Reader":
-        trims = not self._verbatim()
-        return csv.reader(lines, delimiter=self._separator, skipinitialspace=trims, strict=strict)
+    def _learn_layout(self, top: Block) -> None:
+        """From the header and the first rows."""
+        gap, quote, titles = self._separator.encode(), self._quote.encode(), self.header.titles
+        heading, *lines = [it.split(gap) for it in top.outline[self._header_row - 1 :]] or [[]]
+        rows = list(filter(locating.filled, top.rows()[self._header_row :]))
+        # Some programs end every row with a separator, or only the header.
+        first = next(iter(rows), titles)
+        is_spare = not locating.filled([*first[len(titles) :], *titles[len(first) :]])
+        self._width = len(first if is_spare else titles)
+        # Spaces that stand around titles, or after each separator, are layout and not text.
+        later = [[it for it in line[1:] if it not in (b"", quote)] for line in lines]
+        spaced = [len(own) * all(it[:1] == b" " for it in own) for own in later if own]
+        self._is_padded = any(it != it.strip() for it in heading) or bool(
+            spaced and (all(spaced) or max(spaced) > 1)
+        )
+        quoted = {it for line in lines for it, cell in enumerate(line) if quote and cell == quote}
+        pairs = zip(heading, titles, strict=False)
+        if any(cell == quote and re.fullmatch(r"[\w .]+", title) for cell, title in pairs):
+            self.always_quoted = frozenset(quoted)
+        elif quote and re.search(
+            b"(?<![^%b\r\n])%b(?![^%b\r\n])" % (gap, 2 * quote, gap), top.data
+        ):
+            # In a lone column, Python writes "" for a missing value, and a database a blank line.
+            self.has_nulls = len(titles) > 1 or [b""] in lines
+        for own in () if self._table.quotes else self.header.columns(self._ports):
+            cells = [it for row in rows for cell in row[own[0] :][:1] if (it := cell.strip())]
+            if cells and own[0] not in quoted and all(map(ODDLY_QUOTED.fullmatch, cells)):
+                raise HushgateError(
+                    f"the column {titles[own[0]]} is ambiguous, as its quotes may be part of the "
+                    "text; give `quotes=` single if they enclose it, or double if they are"
+                )
 
-    def _verbatim(self) -> frozenset[int]:
-        return frozenset() if self._is_padded else self.verbatim
-
-    def _width(self) -> int:
-        """The cells in each row. Some programs end every row with a separator, or only the
-        header; if the first row differs from the header in just that way, all rows must."""
-        titles = self.header.titles
-        with self._text() as text, contextlib.suppress(csv.Error):
-            rows = islice(self._records(_lines(text), strict=False), self._header_row, None)
-            first = next(filter(locating.filled, rows), titles)
-            if len(first) <= MOST_COLUMNS and not locating.filled(
-                [*first[len(titles) :], *titles[len(first) :]]
-            ):
-                return len(first)
-        return len(titles)
-
-    def _by_arrow(self, block: str, width: int, number: int) -> tuple[Batch, int] | None:
-        data = block.encode(errors="surrogateescape")
-        # Arrow would drop a byte-order mark at the start of any block.
-        if not _has_regular_quotes(data, self._separator) or block.startswith("\ufeff"):
-            return None
-        names = list(map(str, range(width)))
-        try:
-            parsed = pyarrow.csv.read_csv(
-                pyarrow.BufferReader(data),
-                pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=len(data) + 1, column_names=names
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self._separator, newlines_in_values=True, ignore_empty_lines=False
-                ),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False, column_types=dict.fromkeys(names, pyarrow.string())
-                ),
-            ).combine_chunks()
-        except pyarrow.ArrowInvalid:
-            return None
-        is_trimmed = b" " not in data and (self._separator == "\t" or b"\t" not in data)
+    def _batch(
+        self, block: Block, first: int, parsed: Any, others: dict[int, int], problems: Problems
+    ) -> Batch:
+        """`first` is the number of the block's first row."""
+        places = np.delete(np.arange(len(parsed) + len(others)), list(others))
+        gap, verbatim = self._separator.encode(), () if self._is_padded else self.verbatim
+        is_trimmed = b" " not in block.data and (gap == b"\t" or b"\t" not in block.data)
         columns = [
-            TextColumn(it.chunk(0), is_trimmed=is_trimmed, is_verbatim=position in self._verbatim())
-            for position, it in enumerate(parsed.columns)
+            TextColumn(it.chunk(0), is_trimmed=is_trimmed, is_verbatim=position in verbatim)
+            for position, it in enumerate(parsed.combine_chunks().columns)
         ]
-        empty = np.ones(len(parsed), bool)
+        causes, notes = {}, []
+        for place, width in others.items():
+            if not block.outline[place].strip(gap + b" \t\x1a"):
+                continue
+            if width == 1 and self._table.totals == "drop":
+                notes.append(first + place)
+            else:
+                causes[place] = self._misshapen(width, block.outline[place])
+        for column in columns[len(self.header.titles) :]:
+            causes |= dict.fromkeys(places[column.lengths > 0].tolist(), _TOO_LONG)
+        if block.has_quotes and not self._table.quotes:
+            causes |= dict.fromkeys(places[self._swallowing(parsed)].tolist(), _SWALLOWING)
+        causes |= dict.fromkeys(block.misplaced, _MISPLACED)
+        for place in sorted(it for it in causes if first + it > self._header_row):
+            problems.add(None, causes[place], [first + place])
+        kept = (places + first > self._header_row) & ~np.isin(places, list(causes))
+        empty = kept.copy()
         for column in columns:
             if empty.any():
-                empty &= column.lengths == 0
-        # Arrow does not tell a blank line from a row of empty cells.
-        is_close_call = empty.any() and (self._all_may_be_missing or width == 1)
-        if is_close_call and not all(map(bytes.strip, data.splitlines())):
-            return None
-        rows = np.arange(number, number + len(parsed))
-        return Batch(rows, dict(enumerate(columns)), empty if width > 1 else None), len(parsed)
+                empty &= column.is_blank()
+        for index in np.flatnonzero(empty):
+            line = block.outline[places[index]]
+            kept[index] = self._width == 1 or gap in line
+            is_spacer = self._width > 1 and self.always_quoted
+            empty[index] = is_spacer or not line.strip(gap + b" \t")
+        below = [it for it in notes if it > self._header_row]
+        is_quoted = partial(self._is_quoted, block, first) if block.has_quotes else None
+        return Batch(places + first, dict(enumerate(columns)), empty, below, is_quoted).only(kept)
 
-    def _by_python(
-        self, block: str, rest: IO[str], width: int, number: int, problems: Problems
-    ) -> tuple[Batch, int]:
-        lines = io.StringIO(block, newline="").readlines()
-        records = self._records(chain(lines, _lines(rest)), strict=True)
-        numbers, rows, empty, row_number = [], [], [], number - 1
-        while records.line_num < len(lines):
-            row_number, line = row_number + 1, lines[records.line_num]
-            try:
-                row = next(records)
-            except csv.Error as error:
-                problems.add(None, f"has misplaced quotes ({error})", [row_number])
-                continue
-            is_empty, is_blank_line = not "".join(row).strip(), not line.strip(" \r\n")
-            if len(row) == width and any(row[it] for it in self._verbatim() if it < width):
-                is_empty = False
-            if is_empty and width > 1 and (is_blank_line or len(row) != width):
-                continue
-            if not is_empty and len(row) != width:
-                problems.add(None, _TOO_LONG if len(row) > width else _TOO_SHORT, [row_number])
-                continue
-            numbers.append(row_number)
-            rows.append([""] * width if is_empty else row)
-            # In a file of one column, `""` is a row with an empty cell.
-            empty.append(is_empty and (width > 1 or '"' not in line))
-        columns = (
-            Cells.trimmed(cells, unless=position in self._verbatim())
-            for position, cells in enumerate(zip(*rows, strict=True) if rows else [()] * width)
+    def _misshapen(self, width: int, line: bytes) -> str:
+        remedy = "add the missing separators" + (
+            ", or give `totals=` drop if it is a note" if width == 1 else ", or delete a note"
         )
-        batch = Batch(np.array(numbers, int), dict(enumerate(columns)), np.array(empty, bool))
-        return batch, row_number + 1 - number
+        cause = _TOO_LONG if width > self._width else _TOO_SHORT + remedy
+        return f"{cause}; {_LITERAL}" if self._quote and self._quote.encode() in line else cause
+
+    def _swallowing(self, parsed: Any) -> list[int]:
+        """Two stray quotes, such as ditto marks, make one cell of all the rows between them."""
+        suspects, gap = np.zeros(len(parsed), bool), self._separator
+        sign = (
+            f"(?s)[\r\n].*[{gap}]|[{gap}].*[\r\n]" if self._width > 1 else "^[\r\n](?s:.*)[\r\n]$"
+        )
+        for column in (TextColumn(it.chunk(0)) for it in parsed.combine_chunks().columns):
+            if column.has_any(b"\r\n"):
+                suspects |= column.matches(f"(?s){sign}")
+        found = []
+        for index in np.flatnonzero(suspects).tolist():
+            text = gap.join(decoded(it[index : index + 1])[0] for it in parsed.columns)
+            rows = [it.split(gap) for it in re.split("[\r\n]+", text)]
+            if all(len(it) == self._width for it in rows) and any(
+                locating.may_be_data(it, self.header, self._ports) for it in rows[1:]
+            ):
+                found.append(index)
+        return found
+
+    def _is_quoted(self, block: Block, first: int, position: int, rows: Array) -> Array:
+        lines = (block.outline[it].split(self._separator.encode()) for it in rows - first)
+        return np.array([it[position : position + 1] == [self._quote.encode()] for it in lines])
 
 
-def _lines(text: IO[str]) -> Iterator[str]:
-    while line := text.readline(MOST_LINE_LENGTH + 1):
-        if len(line) > MOST_LINE_LENGTH:
-            raise HushgateError(
-                f"a line has up to {MOST_LINE_LENGTH >> 20} MiB, and this file has a longer one"
-            )
-        yield line
-
-
-def _top(text: IO[str], rows: int) -> list[str]:
-    """Enough lines for that many rows, some of which may have line breaks in their cells."""
+def _top(text: IO[str], rows: int) -> str:
+    """Enough lines for that many rows and some more, though cells may have line breaks."""
     lines, length = [], 0
-    for line in islice(_lines(text), 4 * rows):
+    for line in islice(dialect.lines(text), 4 * rows + locating.TOP_ROWS):
         lines.append(line)
-        if (length := length + len(line)) > MOST_LINE_LENGTH // 4:
+        if (length := length + len(line)) > dialect.MOST_LINE_LENGTH // 4:
             break
-    return lines
-
-
-def _leniently(
-    lines: list[str], separator: str, table: Table, *, trims: bool = True
-) -> list[list[str]]:
-    rows: list[list[str]] = []
-    records = csv.reader(lines, delimiter=separator, skipinitialspace=trims)
-    # With the wrong separator, a line can be one overlong cell.
-    with contextlib.suppress(csv.Error):
-        rows.extend(islice(records, locating.rows_needed(table)))
-    if any(len(row) > MOST_COLUMNS for row in rows):
-        raise HushgateError(f"a table has up to {MOST_COLUMNS:,} columns, and this has more")
-    return rows
-
-
-def _block(text: IO[str]) -> str:
-    """Whole lines that, if the quotes are regular, are whole rows."""
-    lines = _lines(text)
-    parts = [text.read(_BLOCK_LENGTH), next(lines, "")]
-    quotes = sum(part.count('"') for part in parts if '"' in part)
-    while quotes % 2 and len(parts) < locating.TOP_ROWS:
-        parts.append(next(lines, ""))
-        quotes += parts[-1].count('"')
-    return "".join(parts)
-
-
-def _has_regular_quotes(data: bytes, separator: str) -> bool:
-    """Whether each quote opens a cell, closes one, or is doubled inside one."""
-    if b'"' not in data:
-        return True
-    letters = np.frombuffer(b"\n" + data + b"\n", np.uint8)
-    quotes = np.flatnonzero(letters == ord('"'))
-    is_edge = np.zeros(256, bool)
-    is_edge[list(f'{separator}"\r\n'.encode())] = True
-    before, after = letters[quotes[::2] - 1], letters[quotes[1::2] + 1]
-    return len(quotes) % 2 == 0 and bool(is_edge[before].all() and is_edge[after].all())
+    return "".join(lines).removeprefix("\ufeff")

@@ -1,8 +1,10 @@
 """Tables whose columns have types: data frames, Arrow tables, Parquet and structured arrays."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from hushgate.tables.problems import Problems
 from hushgate.tables.table import Table
 
 _ROWS_AT_ONCE = 1 << 17
+_NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 
 class _Typed(Source):
@@ -23,9 +26,8 @@ class _Typed(Source):
     usual_mark = "."
 
     def __init__(self, titles: Sequence[object], table: Table) -> None:
-        table.refuse_options(
-            "a table with typed columns", "sheet", "encoding", "header_row", "totals", "empty_rows"
-        )
+        options = "sheet", "encoding", "header_row", "totals", "empty_rows", "na", "quotes"
+        table.refuse_options("a table with typed columns", *options)
         self.header = Header(titles, table.columns)
 
 
@@ -46,30 +48,57 @@ class Frame(_Typed):
 
 
 class Parquet(_Typed):
-    def __init__(self, path: Path, table: Table) -> None:
-        import pyarrow.parquet
+    """A file, or all those under a folder. A folder within, named `year=2024`, gives a column."""
 
-        self._open = files.opener(path)
-        try:
-            with self._open() as file:
-                self._names = pyarrow.parquet.read_schema(file).names
-        except pyarrow.ArrowException as error:
-            raise HushgateError(f"not a Parquet file ({error})") from None
+    def __init__(self, source: Path | files.File, table: Table) -> None:
+        self._parts = _parts(source) if isinstance(source, Path) else [("", source, {})]
+        name, file, partitions = self._parts[0]
+        with _parquet(name, file) as first:
+            self._names = list(dict.fromkeys([*first.schema_arrow.names, *partitions]))
         super().__init__(self._names, table)
 
     def batches(self, used: Sequence[int], problems: Problems) -> Iterator[Batch]:
-        import pyarrow.parquet
+        names, number = {position: self._names[position] for position in used}, 1
+        for name, file, partitions in self._parts:
+            with _parquet(name, file) as source:
+                own = [it for it in names.values() if it in source.schema_arrow.names]
+                if lacking := {*names.values()} - {*own, *partitions}:
+                    raise HushgateError(f"{name}no column is named {min(lacking)}")
+                for rows in source.iter_batches(_ROWS_AT_ONCE, columns=own, use_threads=False):
+                    parts = {
+                        position: _cells(rows[it])
+                        if it in own
+                        else Cells(objects([partitions[it]]), np.zeros(len(rows), int))
+                        for position, it in names.items()
+                    }
+                    yield Batch(np.arange(number, number := number + len(rows)), parts)
 
-        names, number = [self._names[position] for position in used], 1
-        try:
-            with self._open() as file:
-                source = pyarrow.parquet.ParquetFile(file, pre_buffer=False)
-                for rows in source.iter_batches(_ROWS_AT_ONCE, columns=names, use_threads=False):
-                    parts = {it: _cells(rows[self._names[it]]) for it in used}
-                    yield Batch(np.arange(number, number + len(rows)), parts)
-                    number += len(rows)
-        except pyarrow.ArrowException as error:
-            raise HushgateError(f"not a Parquet file ({error})") from None
+
+def _parts(folder: Path) -> list[tuple[str, files.File, dict[str, str | None]]]:
+    """Names that start with _ or . are what Spark and the system keep beside the data."""
+    if (folder / "_delta_log").exists():
+        raise HushgateError("a Delta table keeps deleted rows in its files; export it as Parquet")
+    found = []
+    for path in sorted(folder.rglob("*")):
+        steps = path.relative_to(folder).parts
+        if path.is_file() and not any(it[0] in "_." and "=" not in it for it in steps):
+            pairs = (it.split("=", 1) for it in steps[:-1] if "=" in it)
+            own = {unquote(k): None if it in _NULL_PARTITIONS else unquote(it) for k, it in pairs}
+            found.append((f"{'/'.join(steps)}: ", files.File(path), own))
+    if not found:
+        raise HushgateError("the folder has no Parquet file")
+    return found
+
+
+@contextmanager
+def _parquet(name: str, file: files.File) -> Iterator[Any]:
+    import pyarrow.parquet
+
+    try:
+        with file.open() as stream:
+            yield pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
+    except (pyarrow.ArrowException, OSError) as error:
+        raise HushgateError(f"{name}not a Parquet file ({error})") from None
 
 
 def _titled_columns(data: Any, ports: Sequence[Port], table: Table) -> tuple[list[Any], list[Any]]:

@@ -44,7 +44,7 @@ def filled(row: Row) -> int:
 
 def locate(top: Sequence[Row], ports: Sequence[Port], table: Table) -> Located:
     """The first row that names the most ports, unless it is only a title above the header."""
-    rows = list(top) or [()]
+    rows = list(top[: rows_needed(table)]) or [()]
     if table.header_row:
         header = Header(rows[-1] if len(rows) == table.header_row else (), table.columns)
         return Located(table.header_row - 1, header, sum(not header.fills(it) for it in ports))
@@ -61,7 +61,7 @@ def locate(top: Sequence[Row], ports: Sequence[Port], table: Table) -> Located:
     for other in later:
         between, header = rows[index + 1 : other], headers[index]
         is_lone = filled(rows[index]) == 1 and not is_empty(rows[index][0])
-        if not any(_may_be_data(row, header, ports) for row in (*between, rows[other])):
+        if not any(may_be_data(row, header, ports) for row in (*between, rows[other])):
             index = other
         elif is_lone and filled(rows[other]) > 1 and all(filled(row) < 2 for row in between):
             is_aligned = header.columns(ports) == headers[other].columns(ports)
@@ -79,7 +79,7 @@ def _doubt(rows: Sequence[Row], header: Header, ports: Sequence[Port]) -> str:
     """A label may equal its input's name. If the real header has another title, or there is
     none, the first row with that label would pass for the header."""
     *above, row = rows
-    if not _may_be_data(row, header, ports):
+    if not may_be_data(row, header, ports):
         return ""
     is_text = all(isinstance(port.type, Text) for port in ports)
     if is_text:
@@ -93,7 +93,7 @@ def _doubt(rows: Sequence[Row], header: Header, ports: Sequence[Port]) -> str:
     return ""
 
 
-def _may_be_data(row: Row, header: Header, ports: Sequence[Port]) -> bool:
+def may_be_data(row: Row, header: Header, ports: Sequence[Port]) -> bool:
     try:
         columns = header.columns(ports)
     except HushgateError:

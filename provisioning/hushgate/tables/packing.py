@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from hushgate.errors import HushgateError
-from hushgate.ports import Packed, Port
+from hushgate.ports import BadValue, Packed, Port
+from hushgate.ports.scalars import EXTRA_PLACES
 from hushgate.ports.types import Record
 from hushgate.tables import records
 from hushgate.tables.reading import Reading
@@ -46,7 +47,17 @@ def pack(ports: Sequence[Port], data: Any) -> dict[str, Packed]:
     if missing := [name for name in names if name not in data]:
         raise HushgateError(f"no value was given for {', '.join(missing)}")
     _require_one_index(data)
-    return {port.name: port.encode(data[port.name]) for port in ports}
+    return {port.name: _encoded(port, data[port.name]) for port in ports}
+
+
+def _encoded(port: Port, values: Any) -> Packed:
+    """A column is rounded as a table's is, and a single value is not."""
+    try:
+        return port.encode(values)
+    except BadValue as bad:
+        if bad.row is None or bad.cause != EXTRA_PLACES:
+            raise
+    return Reading(Table({port.name: values}), [port]).whole()[port.name]
 
 
 def _pack_tables(ports: Sequence[Port], data: Any) -> dict[str, Packed]:

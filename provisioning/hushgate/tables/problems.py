@@ -9,6 +9,10 @@ from hushgate.ports import Array, BadValue
 _ROWS_NAMED = 5
 
 
+def listed(items: Sequence[object], most: int = _ROWS_NAMED) -> str:
+    return ", ".join(map(str, items[:most])) + ", ..." * (len(items) > most)
+
+
 @dataclass(frozen=True)
 class Problem:
     column: str | None
@@ -21,8 +25,8 @@ class Problem:
     def __str__(self) -> str:
         if not self.count:
             return self.cause
-        listed = ", ".join(map(str, self.first_rows)) + ", ..." * (self.count > _ROWS_NAMED)
-        rows = f"row {listed}" if self.count == 1 else f"{self.count:,} rows ({listed})"
+        first = listed(self.first_rows) + ", ..." * (self.count > _ROWS_NAMED)
+        rows = f"row {first}" if self.count == 1 else f"{self.count:,} rows ({first})"
         if self.column is not None:
             return f"{rows}, column {self.column}: {self.cause}"
         return f"{rows}{'' if self.count == 1 else ': each'} {self.cause}"

@@ -3,19 +3,19 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from hushgate.errors import HushgateError
 from hushgate.ports import Array, Packed, Port, packing
-from hushgate.ports.types import Date, Number
+from hushgate.ports.types import Date, Number, Text
 from hushgate.progress import progress
-from hushgate.tables import files, frames, locating, survey, totals
+from hushgate.tables import files, frames, locating, notes, survey, totals
 from hushgate.tables.batches import Batch, Source
 from hushgate.tables.conventions import Conventions
 from hushgate.tables.conversion import Converter
-from hushgate.tables.problems import Problem, Problems, TableError
+from hushgate.tables.problems import Problem, Problems, TableError, listed
 from hushgate.tables.table import Table
 
 _EMPTY_ROW = (
@@ -39,10 +39,13 @@ class Reading:
     ) -> None:
         self._table, self._ports, self._given = table, ports, given or {}
         self._place = f"{table.path}: " if table.path else ""
-        self._is_checked = False
+        self._is_checked, self._short_notes = False, set[int]()
         with self._placed():
             _refuse_idle_options(table, ports)
             self._source = self._opened()
+            self._may_be_null = all(port.type.maybe for port in self._ports)
+            if table.empty_rows == "keep" and not self._may_be_null:
+                raise HushgateError("`empty_rows=` keeps a row only if all inputs may be missing")
             header = self._source.header
             self._filled = [port for port in ports if header.fills(port)]
             self._positions = header.columns(self._filled)
@@ -91,10 +94,7 @@ class Reading:
             converters = self._converters()
             must_search = self._source.is_hand_made and not (self._table.totals or self._is_checked)
             for batch in self._batches(problems, self._dropped) if converters else ():
-                packed = {
-                    it.position: it.pack(batch.columns[it.position], batch.rows, problems)
-                    for it in converters
-                }
+                packed = {it.position: it.pack(batch, problems) for it in converters}
                 if must_search:
                     screen.watch(batch, packed)
                 if not problems:
@@ -108,6 +108,10 @@ class Reading:
                 problems.add_to_header("there are no rows under the header")
         if problems:
             raise TableError(problems.listed(), self._place)
+        if (rounded := [it for it in converters if it.rounded]) and not self._is_checked:
+            cells, titles = sum(it.rounded for it in rounded), [it.title for it in rounded]
+            news = f"rounded {cells:,} cell{'s' * (cells > 1)} of {listed(titles)}"
+            _log.warning("%s%s to the declared decimal places.", self._place, news)
         self._is_checked = True
 
     @contextmanager
@@ -127,25 +131,21 @@ class Reading:
             )
 
     def _converters(self) -> list[Converter]:
-        titles, is_hand_made = self._source.header.titles, self._source.is_hand_made
-        return [
-            Converter(port, it, titles[it], self._conventions, is_hand_made=is_hand_made)
-            for it, port in self._cell_ports.items()
-        ]
+        return [Converter(port, it, self._conventions) for it, port in self._cell_ports.items()]
 
     def _batches(self, problems: Problems, dropped: Sequence[int] = ()) -> Iterator[Batch]:
+        has_nulls = self._source.has_nulls and self._may_be_null
+        choice = self._table.empty_rows or ("keep" if has_nulls else None)
         for batch in self._source.batches(list(self._cell_ports), problems):
-            if batch.empty is not None and not self._keeps_empty_rows():
-                if not self._table.empty_rows and all(port.type.maybe for port in self._ports):
+            self._short_notes.update(batch.notes)
+            if batch.empty is not None and choice != "keep":
+                if not choice and self._may_be_null:
                     problems.add(None, _EMPTY_ROW, batch.rows[batch.empty])
                 batch = batch.only(~batch.empty)
             if dropped:
                 batch = batch.only(~np.isin(batch.rows, dropped))
             if len(batch.rows):
                 yield batch
-
-    def _keeps_empty_rows(self) -> bool:
-        return self._table.empty_rows == "keep"
 
     def _by_port(self, packed: dict[int, Packed]) -> dict[str, Packed]:
         return {
@@ -156,11 +156,19 @@ class Reading:
         }
 
     def _not_data(self, screen: survey.Screen, *, anyway: bool) -> dict[str, Array]:
-        header = self._source.header
-        if not (searched := screen.columns_to_search(len(header.titles), anyway=anyway)):
-            return {}
+        """By cause, the numbers of the rows that are notes or totals."""
         mark = self._conventions.decimal_mark or self._source.usual_mark or "."
-        return totals.find(*survey.profiles(self._batches(Problems()), header, searched, mark))
+        profile = partial(survey.profiles, self._source.header, self._cell_ports, mark)
+        is_small = screen.cells <= survey.CELLS_SEARCHED_WHOLE
+        rows, columns = profile(self._batches(Problems()) if is_small else screen.ends())
+        found = rows[notes.find(rows, columns)]
+        if not is_small and not (anyway or screen.has_sign(columns)):
+            return {notes.NOTE: found}
+        if not is_small:
+            rows, columns = profile(self._batches(Problems()), screen.to_search(columns))
+        is_total = totals.find(columns, np.isin(rows, found) | notes.repeated_headers(columns))
+        found = np.union1d(found, rows[notes.repeated_headers(columns)])
+        return {totals.TOTAL: rows[is_total], notes.NOTE: np.setdiff1d(found, rows[is_total])}
 
     @cached_property
     def _dropped(self) -> list[int]:
@@ -169,11 +177,10 @@ class Reading:
         screen = survey.Screen(self._cell_ports)
         for batch in self._batches(Problems()):
             screen.watch(batch, {})
-        found = self._not_data(screen, anyway=True).values()
-        rows = sorted(int(row) for own in found for row in own)
-        listed = ", ".join(map(str, rows[:20])) + ", ..." * (len(rows) > 20)
-        news = f"left out row{'s' * (len(rows) > 1)} {listed}" if rows else "found no total to drop"
-        _log.warning("%s%s.", self._place, news)
+        found = self._not_data(screen, anyway=True).values() if screen.cells else ()
+        rows = sorted({int(row) for own in found for row in own} | self._short_notes)
+        news = f"left out row{'s' * (len(rows) > 1)} {listed(rows, 20)}"
+        _log.warning("%s%s.", self._place, news if rows else "found no total to drop")
         return rows
 
 
@@ -190,25 +197,24 @@ def _refuse_idle_options(table: Table, ports: Sequence[Port]) -> None:
             raise HushgateError(f"`columns=` names {name}, but the table gives {', '.join(names)}")
     if not any(isinstance(port.type, Date) for port in ports):
         table.refuse_options("a table with no dates to give", "date_order")
-    if table.empty_rows == "keep" and not all(port.type.maybe for port in ports):
-        raise HushgateError("`empty_rows=` can keep a row only where every input is a Maybe")
+    if not any(isinstance(port.type, Text) for port in ports):
+        table.refuse_options("a table with no text to give", "na")
 
 
 def open_source(table: Table, ports: Sequence[Port]) -> Source:
     """Arrow and calamine are imported only for a file that needs them."""
     if not (path := table.path):
         return frames.Frame(table.source, ports, table)
-    match path.suffix.lower():
-        case ".xlsx" | ".xlsm":
-            from hushgate.tables.workbook import Workbook
+    if path.is_dir():
+        return frames.Parquet(path, table)
+    if path.suffix.lower() == ".npy":
+        return frames.Frame(files.read_array(path), ports, table)
+    if (file := files.File(path)).format == "parquet":
+        return frames.Parquet(file, table)
+    if file.format == "xlsx":
+        from hushgate.tables.workbook import Workbook
 
-            return Workbook(path, ports, table)
-        case ".parquet":
-            return frames.Parquet(path, table)
-        case ".npy":
-            return frames.Frame(files.read_array(path), ports, table)
-        case ".xls" | ".xlsb" | ".ods" | ".numbers":
-            raise HushgateError("this format is not read; save it as .xlsx or CSV")
+        return Workbook(file, ports, table)
     from hushgate.tables.delimited import Delimited
 
-    return Delimited(path, ports, table)
+    return Delimited(file, ports, table)

@@ -1,17 +1,16 @@
 """A query's tables: from a file or a data frame to the rows that are sent, and back."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hushgate import _native
 from hushgate.errors import HushgateError
-from hushgate.ports import Array, Packed, Port, packing
+from hushgate.ports import Array, Packed, Port, ordering, packing
 from hushgate.ports.scalars import MISSING
-from hushgate.ports.types import Boolean, Date, Field, Number, Numeric, Record, Varchar
+from hushgate.ports.types import Date, Field, Number, Record, Varchar
 from hushgate.ports.types.record import DIGEST_BYTES, FLAGGED, REAL
-from hushgate.tables import ordering
 from hushgate.tables.batches import Source
 from hushgate.tables.conversion import Converter
 from hushgate.tables.problems import Problems, TableError
@@ -48,38 +47,6 @@ def pack(record: Record, table: Table) -> Packed:
         raise TableError(problems.listed(), f"{table.path}: " if table.path else "")
     rows = _side_by_side(record, columns, len(numbers))
     return in_order(record, rows, orders.get(record.order))
-
-
-def shared_options(ports: Sequence[Port], options: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Gives each table those of the options that are for it. One that is for none goes to all,
-    which then say why they cannot use it. A column may be named as TABLE.COLUMN."""
-
-    def titles(port: Port) -> dict[str, str]:
-        names = {
-            spelling: it.name
-            for it in of(port).fields
-            for spelling in (it.name, f"{port.name}.{it.name}")
-        }
-        return {
-            spelling: names[spelling]
-            for spelling in options.get("columns", ())
-            if spelling in names
-        }
-
-    def has_dates(port: Port) -> bool:
-        return any(isinstance(it.type, Date) for it in of(port).fields)
-
-    renamed, shares = options.get("columns", {}), []
-    unclaimed = {it: it for it in renamed if not any(it in titles(port) for port in ports)}
-    for port in ports:
-        own = {
-            **options,
-            "columns": {name: renamed[it] for it, name in (titles(port) | unclaimed).items()},
-        }
-        if not has_dates(port) and any(map(has_dates, ports)):
-            own.pop("date_order", None)
-        shares.append(own)
-    return shares
 
 
 def in_order(record: Record, rows: Packed, order: Array | None = None) -> Packed:
@@ -128,23 +95,10 @@ def columns(record: Record, rows: Packed) -> tuple[list[Port], dict[str, Packed]
 def frame(record: Record, rows: Packed) -> "pandas.DataFrame":
     import pandas
 
+    from hushgate.ports.series import series
+
     ports, packed = columns(record, rows)
-    series = {it.name: pandas.Series(it.decode(packed[it.name]), dtype=object) for it in ports}
-    return pandas.DataFrame({it.name: _typed(it, series[it.name]) for it in ports})
-
-
-def _typed(port: Port, values: "pandas.Series[Any]") -> "pandas.Series[Any]":
-    """Decimals, dates and integers beyond 64 bits stay Python's own objects, which are exact."""
-    kind = port.type
-    if isinstance(kind, Boolean):
-        return values.astype("boolean" if kind.maybe else "bool")
-    if not isinstance(kind, Numeric):
-        return values
-    if kind.is_double:
-        return values.astype("float64")
-    if kind.places or any(abs(it) >= 1 << 63 for it in values.dropna()):
-        return values
-    return values.astype("Int64" if kind.maybe else "int64")
+    return pandas.DataFrame({it.name: series(it.type, it.decode(packed[it.name])) for it in ports})
 
 
 class _Declared(Reading):
@@ -188,10 +142,6 @@ class _Declared(Reading):
         for converter in converters:
             converter.explained = lambda cause: _NOT_NULL if cause == MISSING else cause
         return converters
-
-    def _keeps_empty_rows(self) -> bool:
-        """An empty cell is NULL, so a row of them is a row wherever it can be."""
-        return self._table.empty_rows != "drop" and all(it.type.maybe for it in self._ports)
 
 
 def _side_by_side(record: Record, columns: Mapping[str, Packed], count: int) -> Packed:

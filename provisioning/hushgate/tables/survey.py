@@ -1,24 +1,23 @@
-"""What the search for total rows needs to know about a table's cells."""
+"""What the search for totals and notes needs to know about a table's cells."""
 
 import contextlib
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from hushgate.ports import Array, Packed, Port, packing, scalars
+from hushgate.ports import Array, Packed, Port, packing, scalars, spellings
+from hushgate.ports.spellings import DecimalMark
 from hushgate.ports.types import Category, Number, Text
-from hushgate.tables import numbers, total_words
+from hushgate.tables import words
 from hushgate.tables.batches import Batch
-from hushgate.tables.cells import Cells
 from hushgate.tables.header import Header
-from hushgate.tables.numbers import DecimalMark
 
 CELLS_SEARCHED_WHOLE = 50_000
 _LABEL_COLUMNS = 3
-_ROWS_SAMPLED = 1000
+_ROWS_AT_AN_END = 100
 
 
 class _Traits(NamedTuple):
@@ -26,12 +25,14 @@ class _Traits(NamedTuple):
     is_blank: bool = False
     is_text: bool = False
     is_title: bool = False
-    word: int = total_words.NONE
+    word: int = words.NONE
     length: int = 0
     is_emphatic: bool = False
+    is_phrase: bool = False
+    is_note: bool = False
 
 
-_TRAITS = np.dtype(list(zip(_Traits._fields, ("f8", "?", "?", "?", "i1", "u1", "?"), strict=True)))
+_TRAITS = np.dtype(list(zip(_Traits._fields, "d???bB???", strict=True)))
 
 
 @dataclass(frozen=True)
@@ -51,32 +52,25 @@ class Profile:
 
 
 def profiles(
-    batches: Iterable[Batch],
     header: Header,
-    ports: Mapping[int, Port | None],
+    ports: Mapping[int, Port],
     mark: DecimalMark,
+    batches: Iterable[Batch],
+    positions: Collection[int] | None = None,
 ) -> tuple[Array, list[Profile]]:
-    """The row numbers, and a profile of each column in `ports`."""
-    rows, parts = [], {position: list[tuple[Array, Array]]() for position in ports}
+    """The row numbers, and a profile of each column at `positions`, or of all."""
+    rows, parts = [], dict[int, list[tuple[Array, Array]]]()
     for batch in batches:
         rows.append(batch.rows)
-        for position in ports.keys() & batch.columns.keys():
-            cells, title = batch.columns[position].cells(), header.titles[position]
-            traits = np.array(
-                [_traits(it, title, ports[position], mark) for it in cells.values], _TRAITS
-            )
-            codes = cells.by_row(np.arange(len(traits)))
-            parts[position].append((traits[codes], (np.bincount(codes) > 1)[codes]))
-    found = [
-        Profile(
-            np.concatenate([it[0] for it in own]),
-            np.concatenate([it[1] for it in own]),
-            ports[position],
-        )
-        for position, own in sorted(parts.items())
-        if own
-    ]
-    return np.concatenate(rows) if rows else np.empty(0, int), found
+        for position, title in enumerate(header.titles[: len(batch.columns)]):
+            if positions is None or position in positions:
+                cells, port = batch.columns[position].cells(), ports.get(position)
+                traits = np.array([_traits(it, title, port, mark) for it in cells.values], _TRAITS)
+                codes = cells.by_row(np.arange(len(traits)))
+                own = traits[codes], (np.bincount(codes) > 1)[codes]
+                parts.setdefault(position, []).append(own)
+    joined = {it: [*map(np.concatenate, zip(*own, strict=True))] for it, own in parts.items()}
+    return np.concatenate(rows), [Profile(a, b, ports.get(it)) for it, (a, b) in joined.items()]
 
 
 def _traits(cell: object, title: str, port: Port | None, mark: DecimalMark) -> _Traits:
@@ -86,19 +80,21 @@ def _traits(cell: object, title: str, port: Port | None, mark: DecimalMark) -> _
         return _Traits(float(cell))
     if not isinstance(cell, str) or scalars.is_missing(cell):
         return _Traits(is_blank=isinstance(cell, str))
-    text = numbers.bare(cell)[0]
-    for reading in (mark, numbers.other_mark(mark)):
+    text = spellings.bare(cell)[0]
+    for reading in (mark, spellings.other_mark(mark)):
         with contextlib.suppress(ValueError):
-            number = float(numbers.plain(text, reading))
+            number = float(spellings.plain(text, reading))
             return _Traits(number if abs(number) < 1e100 else math.nan)
     if port and isinstance(port.type, Category) and cell in port.type.labels:
         return _Traits(is_text=True, is_title=cell == title)
     return _Traits(
         is_text=True,
         is_title=cell == title,
-        word=total_words.kind_of(cell),
+        word=words.kind_of(cell),
         length=min(len(cell), 100),
         is_emphatic=cell.endswith(":") or (cell.isupper() and len(cell) > 3),
+        is_phrase=len(cell.split(maxsplit=2)) > 2,
+        is_note=words.is_note(cell),
     )
 
 
@@ -109,9 +105,7 @@ class Screen:
         self._ports = ports
         self._sums = {position: 0.0 for position, it in ports.items() if _is_summable(it)}
         self._extremes = dict.fromkeys(self._sums, (math.inf, -math.inf))
-        self._worded: set[int] = set()
-        self._rows = 0
-        self._last: Batch | None = None
+        self.cells, self._first, self._last = 0, list[Batch](), list[Batch]()
 
     def watch(self, batch: Batch, packed: Mapping[int, Packed]) -> None:
         for position in self._sums.keys() & packed.keys():
@@ -121,43 +115,35 @@ class Screen:
             )
             self._sums[position] += float(values.sum(dtype=float))
             self._extremes[position] = min(low, float(values.min())), max(high, float(values.max()))
-        if not self._rows:
-            sampled = min(_ROWS_SAMPLED, CELLS_SEARCHED_WHOLE // len(batch.columns))
-            self._note_words(batch, np.arange(len(batch.rows)) < sampled, total_words.ALONE)
-        self._rows += len(batch.rows)
-        self._last = batch
+        self.cells += len(batch.rows) * len(batch.columns)
+        self._first, self._last = self._first or [batch], [*self._last[-1:], batch]
 
-    def columns_to_search(self, width: int, *, anyway: bool) -> dict[int, Port | None]:
-        """All the columns of a small table. Of a large one, those that are used and those that
-        may label its rows, and those only if there is a sign of a total."""
-        if self._rows * width <= CELLS_SEARCHED_WHOLE:
-            return {position: self._ports.get(position) for position in range(width)}
-        if self._last:
-            is_last = self._last.rows == self._last.rows[-1]
-            self._note_words(
-                self._last, is_last, total_words.IN_A_PHRASE, total_words.ALONE, total_words.AVERAGE
-            )
+    def ends(self) -> Iterator[Batch]:
+        """The first rows and the last."""
+        (first,) = self._first
+        count = min(_ROWS_AT_AN_END, CELLS_SEARCHED_WHOLE // len(first.columns) + 1)
+        yield (head := first.only(np.arange(len(first.rows)) < count))
+        start = max(np.concatenate([it.rows for it in self._last])[-count:][0], head.rows[-1] + 1)
+        yield from (it.only(it.rows >= start) for it in self._last if it.rows[-1] >= start)
+
+    def has_sign(self, ends: Sequence[Profile]) -> bool:
         # A total is half of its column's sum, or a third if there are subtotals too.
-        has_sign = self._worded or any(
+        return any(map(_has_word, ends)) or any(
             extreme and abs(share * extreme - self._sums[position]) <= abs(extreme) / 100
             for position, extremes in self._extremes.items()
             for extreme in extremes
             for share in (2, 3)
         )
-        chosen = {*self._ports, *self._worded, *range(min(width, _LABEL_COLUMNS))}
-        return {it: self._ports.get(it) for it in chosen} if has_sign or anyway else {}
 
-    def _note_words(self, batch: Batch, rows: Array, *kinds: int) -> None:
-        for position, column in batch.columns.items():
-            port = self._ports.get(position)
-            may_label = port is None or isinstance(port.type, Text)
-            if may_label and _has_word(column.only(rows).cells(), kinds):
-                self._worded.add(position)
+    def to_search(self, ends: Sequence[Profile]) -> set[int]:
+        """The columns that are used, and those that may label the rows."""
+        worded = (position for position, it in enumerate(ends) if _has_word(it))
+        return {*self._ports, *worded, *range(_LABEL_COLUMNS)}
 
 
-def _has_word(cells: Cells, kinds: Sequence[int]) -> bool:
-    labels = (it for it in cells.values if isinstance(it, str) and not it[:1].isdigit())
-    return any(total_words.kind_of(label) in kinds for label in labels)
+def _has_word(ends: Profile) -> bool:
+    may_label = ends.port is None or isinstance(ends.port.type, Text)
+    return may_label and bool(ends.traits["word"][-1] or words.ALONE in ends.traits["word"])
 
 
 def _is_summable(port: Port) -> bool:

@@ -7,10 +7,18 @@ from typing import Any, Literal, TypeAlias
 
 from hushgate.errors import HushgateError
 from hushgate.ports.dates import ORDERS, DateOrder
-from hushgate.tables.numbers import MARKS, DecimalMark
+from hushgate.ports.spellings import MARKS, DecimalMark
 
 Choice: TypeAlias = Literal["keep", "drop"]
-CHOICES: tuple[Choice, ...] = ("keep", "drop")
+QUOTES = {"double": '"', "single": "'", "none": ""}
+CHOICES = {
+    "decimal_mark": MARKS,
+    "date_order": ORDERS,
+    "totals": ("keep", "drop"),
+    "empty_rows": ("keep", "drop"),
+    "na": ("missing", "text"),
+    "quotes": tuple(QUOTES),
+}
 
 
 @dataclass(frozen=True)
@@ -24,22 +32,20 @@ class Table:
     decimal_mark: DecimalMark | None = None
     date_order: DateOrder | None = None
     totals: Choice | None = None
-    """What to do with rows that look like totals. Without it, they are refused."""
+    """What to do with rows that look like totals or notes. Without it, they are refused."""
     empty_rows: Choice | None = None
     """What to do with empty rows, where every input may be missing."""
+    na: Literal["missing", "text"] | None = None
+    """What NA, NULL and the like are in a column of text."""
+    quotes: Literal["double", "single", "none"] | None = None
+    """Which quotes enclose a cell of a CSV file."""
     header_row: int | None = None
     """Counted from 1."""
     encoding: str | None = None
     sheet: str | None = None
 
     def __post_init__(self) -> None:
-        known = {
-            "decimal_mark": MARKS,
-            "date_order": ORDERS,
-            "totals": CHOICES,
-            "empty_rows": CHOICES,
-        }
-        for option, choices in known.items():
+        for option, choices in CHOICES.items():
             if getattr(self, option) not in (None, *choices):
                 raise HushgateError(f"`{option}=` is {' or '.join(map(repr, choices))}")
         if self.header_row is not None and self.header_row < 1:

@@ -14,17 +14,13 @@ import pyarrow.compute as compute
 
 from hushgate.ports import Array, Packed
 from hushgate.ports.dates import DateOrder
+from hushgate.ports.spellings import DecimalMark, other_mark
 from hushgate.tables.cells import Cells, objects
-from hushgate.tables.numbers import DecimalMark, other_mark
 
+UNDECODED = "\uffff".encode()
+"""Stands for bytes that the file's encoding does not have."""
 _DIGITS = b"0123456789-"
 _DIGITS_IN_AN_INTEGER, _DIGITS_IN_A_FLOAT = 18, 15
-_YEAR, _MONTH, _DAY = r"(?P<year>\d{4})", r"(?P<month>\d\d?)", r"(?P<day>\d\d?)"
-_DATE_FIELDS = {
-    None: (_YEAR, _MONTH, _DAY),
-    "day-first": (_DAY, _MONTH, _YEAR),
-    "month-first": (_MONTH, _DAY, _YEAR),
-}
 _ISO_PLACES = {
     None: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9],
     "day-first": [6, 7, 8, 9, 5, 3, 4, 2, 0, 1],
@@ -44,9 +40,13 @@ class TextColumn:
 
     def cells(self) -> Cells:
         distinct, codes = self._distinct()
-        texts = distinct._array.view(pyarrow.binary()).to_pylist()
-        decoded = [it.decode(errors="surrogateescape") for it in texts]
-        return Cells(objects(decoded if self._is_verbatim else [*map(str.strip, decoded)]), codes)
+        texts = decoded(distinct._array)
+        return Cells(objects(texts if self._is_verbatim else [*map(str.strip, texts)]), codes)
+
+    def is_blank(self) -> Array:
+        if self._is_verbatim and self.has_any(b" "):
+            return TextColumn(self._given, is_trimmed=False).is_blank()
+        return self.lengths < 1
 
     def only(self, rows: Array) -> "TextColumn":
         if rows.all():
@@ -99,31 +99,32 @@ class TextColumn:
         fitting[fitting] = inner
         return fitting, cells
 
-    def dates(self, order: DateOrder | None) -> Converted:
+    def dates(self, order: DateOrder | None) -> Converted | None:
         """Cells of three numbers in that order; without one, the year comes first."""
-        if (whole := self._padded_dates(order)) is not None:
-            return np.ones(len(whole), bool), Cells(whole)
-        pattern = f"^{'[-/.]'.join(_DATE_FIELDS[order])}$"
-        distinct, codes = self._distinct()
-        valid = distinct.matches(pattern)
-        fields = compute.extract_regex(distinct.only(valid)._array, pattern)
-        year, month, day = (
-            np.from_dlpack(fields.field(name).cast(pyarrow.int64())).astype(int)
-            for name in ("year", "month", "day")
-        )
-        months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
-        days: Array = (months.astype("M8[D]").astype(int) + day - 1).astype("M8[D]")
-        exists = (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
-        valid[valid] = exists
-        rows = valid[codes]
-        return rows, Cells(days[exists], (np.cumsum(valid) - 1)[codes[rows]])
+        column, codes, places = self, np.arange(len(self.lengths)), _ISO_PLACES[order]
+        if (self.lengths[self.lengths > 0] < len(places)).any():
+            column, codes = self._distinct()
+            column = TextColumn(compute.replace_substring_regex(column._array, r"\b\d\b", r"0\0"))
+        fitting = column.lengths == len(places)
+        chosen = column.only(fitting)
+        letters = np.frombuffer(chosen._data, np.uint8).reshape(-1, len(places))
+        iso = letters.take(places, axis=1).tobytes().translate(_TO_HYPHENS)
+        try:
+            days = _joined(chosen._offsets, iso)._array.cast(pyarrow.date32())
+        except pyarrow.ArrowInvalid:
+            return None
+        values = np.from_dlpack(days.view(pyarrow.int32())).astype("M8[D]")
+        if column is self:
+            return fitting, Cells(values)
+        return fitting[codes], Cells(values, (np.cumsum(fitting) - 1)[codes[fitting[codes]]])
 
     def padded(self, length: int, *, unless: frozenset[str]) -> tuple[Array, Packed]:
-        """Cells of printable ASCII, filled up with zeros."""
+        """Cells of printable ASCII without an apostrophe, filled up with zeros."""
         fitting = (self.lengths > 0) & (self.lengths <= length)
-        fitting &= self._only_has(bytes(range(32, 127)))
-        if unless:
-            fitting &= ~self.matches(f"^(?:{'|'.join(map(re.escape, unless))})$")
+        fitting &= self._only_has(bytes(range(32, 127)).replace(b"'", b""))
+        initials = np.frombuffer(self._data + b"\0", np.uint8).take(self._offsets[:-1])
+        near = np.isin(np.arange(256), [ord(it[0]) for it in unless]).take(initials)
+        fitting[near] &= ~self.only(near).matches(f"^(?:{'|'.join(map(re.escape, unless))})$")
         filled = TextColumn(compute.ascii_rpad(self.only(fitting)._array, length, "\0"))
         return fitting, np.frombuffer(filled._data, np.uint8).reshape(-1, length)
 
@@ -135,18 +136,6 @@ class TextColumn:
             fitting &= self.matches(f"^{prefix}[0-9a-fA-F]+$")
         digits = self.only(fitting)._data.replace(b"0x", b"")
         return fitting, np.frombuffer(binascii.unhexlify(digits), np.uint8).reshape(-1, length)
-
-    def _padded_dates(self, order: DateOrder | None) -> Array | None:
-        """If every cell has all eight digits, they need only be moved to ISO's places."""
-        if (self.lengths != len(_ISO_PLACES[order])).any():
-            return None
-        letters = np.frombuffer(self._data, np.uint8).reshape(len(self.lengths), -1)
-        iso = letters.take(_ISO_PLACES[order], axis=1).tobytes().translate(_TO_HYPHENS)
-        try:
-            days = _joined(self._offsets, iso)._array.cast(pyarrow.date32())
-        except pyarrow.ArrowInvalid:
-            return None
-        return np.from_dlpack(days.view(pyarrow.int32())).astype("M8[D]")
 
     @cached_property
     def _array(self) -> Any:
@@ -184,6 +173,11 @@ class TextColumn:
         np.cumsum(self._among(letters), out=ends[1:])
         others = bytes(byte for byte in range(256) if byte not in letters)
         return _joined(ends[self._offsets], self._data.translate(None, others))
+
+
+def decoded(array: Any) -> list[str]:
+    texts = array.cast(pyarrow.binary()).to_pylist()
+    return [it.replace(UNDECODED, b"\xff").decode(errors="surrogateescape") for it in texts]
 
 
 def _joined(offsets: Array, data: bytes) -> TextColumn:

@@ -32,6 +32,8 @@ class Outputs(dict[str, Any]):
         """A data frame with a row for each group, under its label. What is hidden is missing."""
         import pandas
 
+        from hushgate.ports.series import Decimals
+
         ports, packed = tidy(self._ports, self.packed)
         columns = {}
         for port in ports:
@@ -39,7 +41,7 @@ class Outputs(dict[str, Any]):
             elements = values.reshape(len(values), -1).T
             for name, column in zip(port.element_names(), elements, strict=True):
                 is_decimal = isinstance(port.type, Number) and port.type.places
-                columns[name] = column if is_decimal else pandas.array(column.tolist())
+                columns[name] = Decimals(column) if is_decimal else pandas.array(column.tolist())
         return pandas.DataFrame(columns)
 
 

@@ -1,4 +1,4 @@
-"""Finds the rows of a hand-made table that are not data: totals above all.
+"""Finds the total rows of a hand-made table.
 
 A total equals the sum of the other rows, but so does the 3 of 1, 2, 3. So each such row is weighed
 by how likely an ordinary table is to have one by chance, and by whether its label stands out.
@@ -11,12 +11,10 @@ from typing import Any
 import numpy as np
 
 from hushgate.ports import Array
-from hushgate.tables import total_words
+from hushgate.tables import words
 from hushgate.tables.survey import Profile
 
-_CHOOSE = "give `totals=` drop to leave it out, or keep if it is data"
-TOTAL = f"looks like a total, not data; {_CHOOSE}"
-NOTE = f"looks like a note or a second header, not data; {_CHOOSE}"
+TOTAL = "looks like a total, not data; give `totals=` drop to leave it out, or keep if it is data"
 
 _UNLIKELY = 1 / 50
 _MOST_PLACES = 6
@@ -26,11 +24,10 @@ _SMALL_TOTAL = 12
 _ROUNDED_FROM = 500
 
 
-def find(rows: Array, columns: Sequence[Profile]) -> dict[str, Array]:
-    """By cause, the numbers of the rows that are not data."""
-    if len(rows) < 2 or not columns:
-        return {}
-    notes = _notes(rows, columns)
+def find(columns: Sequence[Profile], notes: Array) -> Array:
+    """Marks the totals. The rows that `notes` marks are no part of any."""
+    if len(notes) < 2:
+        return np.zeros(len(notes), bool)
     # Where rows have labels, a program may have numbered the total along with the others.
     has_labels = any(it.traits["is_text"].any() for it in columns)
     amounts = [
@@ -48,20 +45,7 @@ def find(rows: Array, columns: Sequence[Profile]) -> dict[str, Array]:
         totals[rest] = _grand_total(remaining, oddness[rest], _may_be_labelled(columns)[rest])
     if len(rest) > 4 and not totals.any():
         totals[rest[-2:]] = any(map(_ends_in_two_summaries, remaining))
-    return {TOTAL: rows[totals], NOTE: rows[notes & ~totals]}
-
-
-def _notes(rows: Array, columns: Sequence[Profile]) -> Array:
-    """A header that comes again, and lone texts that a gap sets off from the table's end."""
-    blank = np.array([it.traits["is_blank"] for it in columns])
-    titles = np.array([it.traits["is_title"] for it in columns])
-    notes: Array = (titles | blank).all(axis=0) & (titles.sum(axis=0) > 1)
-    gaps = np.flatnonzero(np.diff(rows) > 1) + 1
-    if len(gaps) and len(columns) > 1:
-        is_lone = ((~blank).sum(axis=0) == 1) & columns[0].traits["is_text"]
-        if is_lone[gaps[0] :].all() and not is_lone[: gaps[0]].all():
-            notes[gaps[0] :] = True
-    return notes
+    return totals
 
 
 def _in_units(values: Array) -> Array:
@@ -77,21 +61,21 @@ def _in_units(values: Array) -> Array:
 def _labelled(columns: Sequence[Profile], amounts: Sequence[Array]) -> Array:
     """Rows that are called a total, and whose numbers bear that out, give or take rounding."""
     found = np.zeros(len(columns[0].traits), bool)
-    words = np.array([it.traits["word"] for it in columns])
-    called = np.asarray(words.any(axis=0))
-    for column, word in zip(columns, words, strict=True):
+    kinds = np.array([it.traits["word"] for it in columns])
+    called = np.asarray(kinds.any(axis=0))
+    for column, word in zip(columns, kinds, strict=True):
         own = np.flatnonzero(word)
         if not len(own) or 3 * len(own) > 2 * len(found) + 1:
             continue
         is_sum = np.zeros(len(own), bool)
-        stands_alone = (word[own] >= total_words.ALONE) & ~column.is_repeated[own]
+        stands_alone = (word[own] >= words.ALONE) & ~column.is_repeated[own]
         for amount in amounts:
             data = np.where(called, 0, np.nan_to_num(amount))
             is_sum |= _adds_up(amount[own], data, called, own)
             # Published totals often include rows that are withheld.
-            is_largest = (amount[own] > data.max()) & (word[own] == total_words.ALONE)
+            is_largest = (amount[own] > data.max()) & (word[own] == words.ALONE)
             mean = data.sum() / max(np.isfinite(amount[~called]).sum(), 1)
-            is_mean = (np.abs(amount[own] - mean) <= 0.5) & (word[own] == total_words.AVERAGE)
+            is_mean = (np.abs(amount[own] - mean) <= 0.5) & (word[own] == words.AVERAGE)
             is_sum |= stands_alone & (is_largest | is_mean)
         if column.port is None:
             is_sum |= stands_alone & (own >= len(found) - called[::-1].argmin())

@@ -1,25 +1,24 @@
 """From packed rows to result tables."""
 
-import csv
 import functools
 import io
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from hushgate.errors import HushgateError
-from hushgate.ports import Array, Packed, Port
+from hushgate.ports import Array, Packed, Port, formulas
 from hushgate.ports.display import portable
-from hushgate.ports.types import Boolean, Category, Date, Number, Text
+from hushgate.ports.scalars import NA_SPELLINGS
+from hushgate.ports.types import Boolean, Date, Number, Text
 from hushgate.progress import progress
 from hushgate.saving import replacing
 
 SUFFIXES = (".csv", ".xlsx", ".parquet", ".npy")
-# Some spreadsheets split CSV at semicolons or tabs, so a cell can start after those too.
-_BEFORE_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[-+=@])")
+_NEEDS_QUOTES = re.compile(r"""[,;"\r\n]|^\s|\s$|^$|^['\u2018\u201c\u201e\ufeff]""")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9a-fA-F]{4}_)")
 # Spreadsheets disagree about the days before this one.
@@ -46,32 +45,28 @@ def write_table(path: Path | str, ports: Sequence[Port], packed: Mapping[str, Pa
 
 
 def write_csv(stream: IO[str], ports: Sequence[Port], packed: Mapping[str, Packed]) -> None:
-    """Text may be another party's, so it can neither become a formula nor drive a terminal."""
-    writer = csv.writer(stream, lineterminator="\n")
-    # Older Pythons do not quote a bare carriage return, which would start a new row.
-    quoting_writer = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    """NULL is an empty cell, and the empty text is "". Text may be another party's, so it can
+    neither become a formula nor drive a terminal."""
     on_terminal = stream.isatty()
 
     @functools.lru_cache(_ROWS_AT_ONCE)
-    def inert(text: str) -> str:
+    def field(text: str) -> str:
         shown = _CONTROL.sub(lambda c: ascii(c[0])[1:-1], text) if on_terminal else text
-        return _BEFORE_FORMULA.sub("'", shown)
+        inert = formulas.guarded(shown)
+        is_bare = inert == shown and shown not in NA_SPELLINGS and not _NEEDS_QUOTES.search(shown)
+        return inert if is_bare else '"' + inert.replace('"', '""') + '"'
 
-    writer.writerow(inert(name) for port in ports for name in port.element_names())
+    def fields(port: Port, values: Array) -> list[str]:
+        is_text = isinstance(port.type, Text) or not getattr(port.type, "integers", True)
+        spell: Any = field if is_text else str
+        if isinstance(port.type, Boolean):
+            spell = ("false", "true").__getitem__
+        return ["" if it is None else spell(it) for it in portable(port, values).tolist()]
+
+    stream.write(",".join(field(name) for port in ports for name in port.element_names()) + "\n")
     for chunk in _chunks(ports, packed):
-        columns = [_csv_cells(port, cells, inert) for port, cells in chunk]
-        texts = (cells for port, cells in chunk if isinstance(port.type, Text))
-        has_return = any("\r" in (text or "") for cells in texts for text in cells)
-        (quoting_writer if has_return else writer).writerows(zip(*columns, strict=True))
-
-
-def _csv_cells(port: Port, values: Array, inert: Callable[[str], str]) -> list[object]:
-    cells = portable(port, values).tolist()
-    if isinstance(port.type, Text | Category):
-        return [inert(cell) if isinstance(cell, str) else cell for cell in cells]
-    if isinstance(port.type, Boolean):
-        return list(map({True: "true", False: "false"}.get, cells))
-    return list(cells)
+        rows = zip(*(fields(port, cells) for port, cells in chunk), strict=True)
+        stream.write("\n".join(map(",".join, rows)) + "\n")
 
 
 def _chunks(

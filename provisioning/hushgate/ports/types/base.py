@@ -1,5 +1,6 @@
 """What all types of port have in common."""
 
+import datetime
 import json
 import math
 import re
@@ -9,7 +10,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from decimal import Decimal
-from typing import Self
+from typing import ClassVar, Self
+from uuid import UUID
 
 import numpy as np
 
@@ -35,6 +37,8 @@ class PortType(ABC):
     """Each element has one more wire on top, which is 0 where the circuit withholds it."""
     maybe: bool = False
     """An input with that same wire, which is 0 where its value is missing."""
+    takes_bytes: ClassVar[bool] = False
+    """Any other type reads bytes as UTF-8, which is how some programs store text."""
 
     def __post_init__(self) -> None:
         require(
@@ -97,6 +101,8 @@ class PortType(ABC):
         distinct, positions = scalars.factorised(values.tolist())
         codes, unfit_by_cause = [], defaultdict(list)
         for index, value in enumerate(distinct):
+            if isinstance(value, bytes) and not self.takes_bytes:
+                value = value.decode(errors="surrogateescape")
             try:
                 codes.append(code(value))
             except Unfit as unfit:
@@ -143,14 +149,21 @@ def folded(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
-def number_as_text(value: object) -> str:
-    """A spreadsheet makes a number of any code that looks like one."""
+def as_text(value: object) -> str:
+    """A spreadsheet or a data frame gives a type to any text that looks as if it had one. These
+    are DuckDB's spellings, except that a whole float has no point."""
+    if isinstance(value, str):
+        return value
     if scalars.is_empty(value):
         raise Unfit(scalars.MISSING)
-    if is_int(value) or isinstance(value, np.integer | Decimal):
-        return str(value)
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, datetime.datetime | datetime.time):
+        return re.sub(r"(\.\d*?)0+\b|(?<=[-+]\d\d):00$", r"\1", str(value))
+    if isinstance(value, int | np.integer | Decimal | datetime.date | UUID):
+        return f"{value:f}" if isinstance(value, Decimal) else str(value)
     if not isinstance(value, float):
-        raise Unfit(f"expected text, not a {type(value).__name__}")
+        raise Unfit(f"expected text, not a {type(value).__name__}; cast the column to text")
     text = f"{value:.{_EXACT_DIGITS}g}"
     if not re.fullmatch(r"-?[\d.]+", text):
         raise Unfit(STORED_AS_NUMBER)

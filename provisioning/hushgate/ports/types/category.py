@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hushgate.ports import packing, scalars
+from hushgate.ports import formulas, packing, scalars
 from hushgate.ports.packing import Array, Packed
 from hushgate.ports.scalars import Unfit
 from hushgate.ports.types.base import (
@@ -85,7 +85,8 @@ class Category(PortType):
             return self._positions[value]
         if scalars.is_empty(value):
             return None
-        text = str(value).strip()
+        # A result's CSV has an apostrophe before a label that could pass for a formula.
+        text = formulas.unguarded(str(value).strip())
         whole = WHOLE.fullmatch(text)
         position = self._positions.get(text, self._folded_positions.get(folded(text)))
         if position is not None or not whole:

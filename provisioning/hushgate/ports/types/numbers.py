@@ -69,15 +69,17 @@ class Number(PortType):
         return width_of_range(self.low, self.high)
 
     def code(self, value: object) -> int:
+        if self.places < 3 and scalars.may_be_thousands(value):
+            thousands = scalars.scaled(value, self.places + 3)
+            # Where decimals are expected, 2.675 is one with a place too many.
+            if self.low <= thousands <= self.high and not (self.places and thousands % 1000):
+                raise Unfit(
+                    "the number is ambiguous, as its point could mark decimals or thousands; "
+                    "write it without the point or, for a table, give `decimal_mark=`"
+                )
         number = scalars.scaled(value, self.places)
         if not self.low <= number <= self.high:
             raise Unfit(self._out_of_range())
-        is_in_doubt = self.places < 3 and scalars.may_be_thousands(value)
-        if is_in_doubt and self.low <= 1000 * number <= self.high:
-            raise Unfit(
-                "the number is ambiguous, as its point could mark decimals or thousands; write it "
-                "without the point or, for a table, give `decimal_mark=`"
-            )
         return number
 
     def declaration(self) -> str:
@@ -90,6 +92,8 @@ class Number(PortType):
         if values.dtype.kind == "O" and not self.places and set(map(type, values)) == {int}:
             scalars.refuse((values < self.low) | (values > self.high), self._out_of_range())
             return packing.pack_integers(values.tolist(), self.width)
+        if values.dtype.kind == "f" and scalars.is_long(values, self.places):
+            return super().pack(scalars.as_written(values, self.places))
         if values.dtype.kind == "f":
             numbers = scalars.scaled_floats(values, self.places)
         elif values.dtype.kind in "iu" and not self.places:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from hushgate.ports import scalars
 from hushgate.ports.scalars import Unfit
-from hushgate.ports.types.base import number_as_text, require
+from hushgate.ports.types.base import as_text, require
 from hushgate.ports.types.numbers import Number
 from hushgate.ports.types.strings import Text
 
@@ -22,11 +22,11 @@ class Numeric(Number):
 
 
 class Varchar(Text):
-    """Up to `length` bytes of UTF-8, exactly as given: spaces count, and NA is text."""
+    """Up to `length` bytes of UTF-8, exactly as given: spaces count, and '' is not NULL."""
 
     def code(self, value: object) -> int:
         try:
-            data = (value if isinstance(value, str) else number_as_text(value)).encode()
+            data = as_text(value).encode()
         except UnicodeEncodeError:
             raise Unfit("the text is not valid Unicode") from None
         if len(data) > self.length or 0 in data:

@@ -8,7 +8,7 @@ import numpy as np
 from hushgate.ports import packing, scalars
 from hushgate.ports.packing import Array, Packed
 from hushgate.ports.scalars import Unfit
-from hushgate.ports.types.base import STORED_AS_NUMBER, PortType, is_int, number_as_text, require
+from hushgate.ports.types.base import STORED_AS_NUMBER, PortType, as_text, is_int, require
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class ByteString(PortType):
 
 class Bytes(ByteString):
     """Exactly `length` bytes, written as hexadecimal."""
+
+    takes_bytes = True
 
     def code(self, value: object) -> int:
         if self.is_missing(value):
@@ -57,9 +59,8 @@ class Text(ByteString):
     """Up to `length` bytes of UTF-8 in normal form C, padded with zeros."""
 
     def code(self, value: object) -> int:
-        text = value if isinstance(value, str) else number_as_text(value)
         try:
-            data = unicodedata.normalize("NFC", text).encode()
+            data = unicodedata.normalize("NFC", as_text(value)).encode()
         except UnicodeEncodeError:
             raise Unfit("the text is not valid Unicode") from None
         if len(data) > self.length or 0 in data:
@@ -68,7 +69,14 @@ class Text(ByteString):
 
     def pack(self, values: Array) -> Packed:
         if values.dtype.kind == "f" and values.itemsize < 8:
-            scalars.refuse(~np.isnan(values), STORED_AS_NUMBER)
+            is_exact = np.abs(values) < 2.0 ** (np.finfo(values.dtype).nmant + 1)
+            scalars.refuse(~np.isnan(values) & ~is_exact, STORED_AS_NUMBER)
+            values = values.astype(str).astype(np.float64)
+        if values.dtype.kind == "M" and values.dtype != "M8[D]":
+            # NumPy would give finer times as integers.
+            is_finer = ~np.isnat(values) & (values != values.astype("M8[us]"))
+            scalars.refuse(is_finer, "the time has nanoseconds; cast the column to text")
+            values = values.astype("M8[us]")
         return super().pack(values)
 
     def is_missing(self, value: object) -> bool:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from hushgate.circuits.privacy import Privacy
 from hushgate.errors import HushgateError, printable
+from hushgate.loading import read_text
 from hushgate.sql.query.compiling import Compiler
 from hushgate.sql.query.plan import Capacities, Plan
 from hushgate.sql.query.stack import with_deep_stack
@@ -15,7 +16,6 @@ from hushgate.sql.syntax.lineage import Lineage
 from hushgate.sql.syntax.parsing import folded
 from hushgate.sql.syntax.script import Script, read_script
 from hushgate.sql.syntax.tree import QueryError
-from hushgate.tables.files import read_at_most
 
 T = TypeVar("T")
 
@@ -50,13 +50,7 @@ class Query:
     def read(path: Path) -> "Query":
         if not path.exists():
             raise HushgateError(f"{path}: there is no such file")
-        try:
-            text = read_at_most(path, _MOST_BYTES, "a query").decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise HushgateError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-        except HushgateError as error:
-            raise HushgateError(f"{path}: {error}") from None
-        return Query.of_text(text, f"{path}")
+        return Query(read_text(path, _MOST_BYTES, "a query"), f"{path}")
 
     @staticmethod
     def of_text(text: str, title: str = "the query") -> "Query":

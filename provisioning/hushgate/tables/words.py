@@ -1,4 +1,4 @@
-"""Labels that people give to total rows. They only support what the arithmetic says."""
+"""What people call total rows, and how they start notes."""
 
 import re
 import unicodedata
@@ -20,6 +20,19 @@ _AVERAGE = re.compile(
     r"(?:average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio|gemiddelde|平均)[.:]?",
     re.IGNORECASE,
 )
+_NOTE = re.compile(
+    r"\W*(?:(?:data )?sources?|(?:foot)?notes?|n\.?b|remarks?|key|legend|quellen?|stand|hinweise?"
+    r"|anmerkung(?:en)?|fuentes?|notas?|font[ei]|bron|källa|kilde|lähde|źródło|источник|примечание"
+    r"|出典|資料|来源|注)\.?(?: \d)? ?[:\uff1a]"
+    r"|(?:copyright|(?:report )?(?:generated|exported|printed|downloaded)|last updated|end of) "
+    r"|(?:[*\u2020\u2021\u00a9\u00b9\u00b2\u00b3]+|# |\(?\w\) |\[\w+\] ) ?\w+\W+\w"
+    r"|\(?\d[\d,]* (?:rows?|records?)\b",
+    re.IGNORECASE,
+)
+
+
+def is_note(text: str) -> bool:
+    return bool(_NOTE.match(text))
 
 
 def kind_of(label: str) -> int:

@@ -1,0 +1,59 @@
+"""What a text cell of a file stands for, if it is empty, or a mark such as NA."""
+
+import re
+
+import numpy as np
+
+from hushgate.ports import Array, formulas
+from hushgate.ports.scalars import NA_SPELLINGS
+from hushgate.ports.types import Text, Varchar
+from hushgate.tables.batches import Batch, Source
+from hushgate.tables.cells import Cells, objects
+from hushgate.tables.table import Table
+
+DOUBT = (
+    "the text is ambiguous, as a mark such as NA or NULL may stand for a missing value; "
+    "give `na=` missing or text"
+)
+DOUBTED = object()
+
+
+def read(
+    cells: Cells, kind: Text, batch: Batch, position: int, rows: Array, source: Source, table: Table
+) -> Cells:
+    """With None for what is missing. A file sets a cell apart by quoting it unlike the others."""
+    is_always_quoted = position in source.always_quoted
+    is_maybe = kind.maybe and not isinstance(kind, Varchar)
+
+    def meaning(cell: str, is_quoted: bool) -> object:
+        if not cell and (not is_quoted or is_always_quoted or is_maybe):
+            return None
+        if not cell and (source.has_nulls or len(batch.columns) > 1):
+            return cell
+        if "'" in cell:
+            return formulas.unguarded(cell) if is_quoted and not is_always_quoted else cell
+        if cell and is_quoted != is_always_quoted:
+            return cell if is_quoted else None
+        if table.na:
+            return cell if table.na == "text" else None
+        return None if cell == "\\N" or (is_maybe and not may_be_text(cell)) else DOUBTED
+
+    def may_be_text(cell: str) -> bool:
+        """NA is also a country, among codes of two capitals."""
+        codes = (it for it in batch.columns[position].cells().values if it != "NA")
+        is_code = cell == "NA" and any(re.fullmatch("[A-Z]{2}", f"{it}") for it in codes)
+        return is_code or cell == "None"
+
+    values, codes = cells.values.tolist(), cells.by_row(np.arange(len(cells.values)))
+    special = [
+        index
+        for index, it in enumerate(values)
+        if isinstance(it, str) and (not it or it in NA_SPELLINGS or formulas.unguarded(it) != it)
+    ]
+    if batch.is_quoted and len(chosen := np.flatnonzero(np.isin(codes, special))):
+        chosen = chosen[batch.is_quoted(position, rows[chosen])]
+        codes[chosen] = len(values) + np.searchsorted(special, codes[chosen])
+        values += [meaning(values[it], True) for it in special]
+    for index in special:
+        values[index] = meaning(values[index], False)
+    return Cells(objects(values), codes)
