@@ -494,8 +494,35 @@ class Case:
             for at, it in enumerate(items)
         ]
 
+    def twins(self):
+        """A plain query, in which every clause uses the same few relatives of one column."""
+        text, scope = self.tagged() if self.chance(0.25) else (self.pick("rst"), None)
+        scope = [replace(it, name=f"w.{it.name}") for it in scope or self.columns[text]]
+        column = self.pick(scope)
+        if column.kind in ("int", "decimal") and self.chance(0.5):
+            column = Column(f"({column.name} {self.pick(['< 0', '< 2', '= 1'])})", "bool")
+        family = [*self.random.sample(relatives(column), 4), self.pick(scope)]
+        self.random.shuffle(family)
+        text = f"{text} w"
+        if (numbers := [it for it in family if it.kind == "int"]) and self.chance(0.25):
+            keys = "SELECT DISTINCT n::BIGINT % 3 AS j FROM " + self.pick("rst")
+            text += (
+                f" {self.pick(['', 'LEFT', 'SEMI'])} JOIN ({keys}) ON j = {self.pick(numbers).name}"
+            )
+        items, rest = family[: self.pick([2, 3, 4])], family[-2:]
+        if is_grouped := self.chance(0.5):
+            text += f" GROUP BY {', '.join(f'{at + 1}' for at in range(len(items)))}"
+            for it in rest:
+                name = self.pick(["min", "max", *["sum"] * 2 * (it.kind in ("int", "decimal"))])
+                items.append(replace(it, name=f"{name}({it.name})"))
+        listed = ", ".join(f"{it.name} AS o{at}" for at, it in enumerate(items))
+        text = f"SELECT {'DISTINCT ' * (not is_grouped and self.chance(0.5))}{listed} FROM {text}"
+        return text, [replace(it, name=f"o{at}") for at, it in enumerate(items)]
+
     def query(self):
-        if self.chance(0.15):
+        if self.chance(0.35):
+            text, columns = self.twins()
+        elif self.chance(0.15):
             kinds = [self.key_kind, self.pick(["int", "text", "decimal", "bool"])][
                 : self.pick([1, 2])
             ]

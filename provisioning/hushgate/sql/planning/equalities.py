@@ -29,7 +29,8 @@ class Equalities:
             )
         self._mentions: dict[Column, int] = {}
         """For each column, a bit for each condition and each class that has it."""
-        for at, parts in enumerate([*([it] for it in self._conditions), *self._classes]):
+        alone: list[list[Expression]] = [[it] for it in self._conditions]
+        for at, parts in enumerate(alone + self._classes):
             for column in tree.columns_of(*parts):
                 self._mentions[column] = self._mentions.get(column, 0) | 1 << at
 
