@@ -34,7 +34,7 @@ circuit = "study.py:heads"
 rows = { alice = 10, bob = 10 }
 outputs = { staff = "dave" }
 quorum = 1
-privacy = { epsilon = 0.5 }
+privacy = { epsilon = 0.5, rows_per_person = 1 }
 
 [functions.teams]
 circuit = "teams.sql"
@@ -46,7 +46,7 @@ quorum = 1
 circuit = "sizes.sql"
 tables = { people = { alice = 10 } }
 outputs = { result = "dave" }
-privacy = { epsilon = 0.5 }
+privacy = { epsilon = 0.5, rows_per_person = 1 }
 """
 
 

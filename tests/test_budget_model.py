@@ -166,7 +166,7 @@ circuit = "study.py:pay"
 rows = { alice = 10, bob = 10 }
 outputs = { total = "bob" }
 quorum = 1
-privacy = { epsilon = 50 }
+privacy = { epsilon = 50, rows_per_person = 1 }
 """
 # The noise is then about 4, so a total says which of alice's tables was in it.
 JOB_EPSILON, ANSWERS, APART = 50, 4, 200

@@ -123,7 +123,7 @@ def test_a_party_can_review_the_manifest_and_recompile_its_sources(site):
     )
     shown = site.run("alice", "manifest show")
     assert "Output all, to dave" in shown
-    assert shown.count("WARNING") == 4
+    assert shown.count("WARNING") == 2
     assert "status SWHardeningNeeded" in shown
     check = "manifest check out/manifest.json"
     assert "manifest's add" in site.run("alice", f"{check} sources.py:add")

@@ -48,7 +48,7 @@ circuit = "sources.py:study"
 rows = { alice = 300, bob = 300 }
 outputs = { mean = "bob" }
 quorum = 1
-privacy = { epsilon = 1 }
+privacy = { epsilon = 1, rows_per_person = 1 }
 
 [functions.fit]
 circuit = "sources.py:fit"

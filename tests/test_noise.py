@@ -194,18 +194,18 @@ CREATE TABLE c (id SMALLINT, cost TINYINT CHECK (cost BETWEEN -5 AND 50));
 """
 BOUNDED = {
     "p": 1,
-    "p JOIN w ON p.id = w.id AND year = 2": 1,
-    "p JOIN w USING (id)": 3,
-    "p LEFT JOIN w USING (id)": 3,
-    "p LEFT JOIN w ON p.id = w.id AND year = 1": 2,
+    "p JOIN w ON p.id = w.id AND year = 2": 2,
+    "p JOIN w USING (id)": 4,
+    "p LEFT JOIN w USING (id)": 5,
+    "p LEFT JOIN w ON p.id = w.id AND year = 1": 3,
     "p JOIN p AS q USING (id)": 2,
-    "p SEMI JOIN c USING (id)": 1,
-    "p WHERE EXISTS (SELECT 1 FROM c WHERE c.id = p.id AND cost > 9)": 1,
-    "p WHERE NOT EXISTS (SELECT 1 FROM c WHERE c.id = p.id)": 1,
-    "p WHERE id IN (SELECT id FROM c)": 1,
-    "p JOIN w USING (id) WHERE p.id IN (SELECT id FROM c)": 3,
-    "p JOIN (SELECT id, sum(cost) AS s FROM c GROUP BY id) AS t USING (id) WHERE s > 20": 2,
-    "p JOIN (SELECT DISTINCT id FROM c) AS t USING (id)": 1,
+    "p SEMI JOIN c USING (id)": 2,
+    "p WHERE EXISTS (SELECT 1 FROM c WHERE c.id = p.id AND cost > 9)": 2,
+    "p WHERE NOT EXISTS (SELECT 1 FROM c WHERE c.id = p.id)": 2,
+    "p WHERE id IN (SELECT id FROM c)": 2,
+    "p JOIN w USING (id) WHERE p.id IN (SELECT id FROM c)": 7,
+    "p JOIN (SELECT id, sum(cost) AS s FROM c GROUP BY id) AS t USING (id) WHERE s > 20": 3,
+    "p JOIN (SELECT DISTINCT id FROM c) AS t USING (id)": 2,
     "(SELECT team, age FROM p UNION ALL SELECT team, age FROM p WHERE age > 50) AS t": 2,
 }
 
@@ -233,7 +233,7 @@ def planned(select, tables, privacy=ONE, **options):
 
 
 @pytest.mark.parametrize(("source", "bound"), BOUNDED.items())
-def test_no_row_moves_a_query_further_than_its_bound(source, bound):
+def test_no_person_moves_a_query_further_than_its_bound(source, bound):
     team = "p.team" if source.startswith("p") else "team"
     select, moved = f"SELECT {team}, count(*) FROM {source} GROUP BY 1", 0
     query = Query(SCHEMA + select)
@@ -241,14 +241,33 @@ def test_no_row_moves_a_query_further_than_its_bound(source, bound):
     tables = made_up(random.Random(source))
     database = duckdb_with(SCHEMA, tables)
     whole = Counter(dict(database.execute(select).fetchall()))
-    for name, rows in tables.items():
-        for row in range(len(rows)):
-            database.execute(f"BEGIN; DELETE FROM {name} WHERE rowid = {row}")
-            less = Counter(dict(database.execute(select).fetchall()))
-            database.execute("ROLLBACK")
-            moved = max(moved, (whole - less).total() + (less - whole).total())
+    # A person has a row in each table, and those need not match each other.
+    choices = [[(name, row) for row in range(-1, len(tables[name]))] for name in query.tables]
+    people = [*itertools.product(*choices)]
+    for person in random.Random(0).sample(people, min(len(people), 70)):
+        deletions = (f"DELETE FROM {name} WHERE rowid = {row};" for name, row in person)
+        database.execute(f"BEGIN; {''.join(deletions)}")
+        less = Counter(dict(database.execute(select).fetchall()))
+        database.execute("ROLLBACK")
+        moved = max(moved, (whole - less).total() + (less - whole).total())
     assert 0 < moved <= bound
     assert dict(planned(select, tables)[1]) == {it: whole[it] for it in ("a", "b", "c", None)}
+
+
+def test_a_person_in_two_tables_has_the_noise_for_both():
+    tables = made_up(random.Random(0))
+    plan, _ = planned(
+        "SELECT count(*) AS n FROM (SELECT id FROM p UNION ALL SELECT id FROM c)", tables
+    )
+    assert plan.errors == ["n: a count is within 6"]
+    assert planned("SELECT count(*) AS n FROM p", tables)[0].errors == ["n: a count is within 3"]
+
+
+def test_a_sum_of_fractions_can_have_noise():
+    tables = {"p": [(1, "a", 4, "x"), (2, "a", 8, "x")]}
+    assert planned("SELECT sum(1 / age), sum(sqrt(age * 2)) > 6.8 FROM p", tables)[1] == [
+        (0.375, True)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -111,10 +111,9 @@ def test_info_bench_and_rehearse(study):
 def test_show_prints_the_query_and_check_knows_it(study):
     shown = study.run("bob", "manifest show out/manifest.json")
     assert "| GROUP BY diagnosis HAVING" in shown
-    assert "patients.age, of alice: decides only which rows count" in shown
+    assert "patients.age, of alice: decides which rows count" in shown
     assert "claims.cost, of alice, bob and carol: as a minimum, a maximum or a quantile" in shown
-    assert "WARNING: cost can show dave raw values of patients: diagnosis." in shown
-    assert "can be one person," not in shown and "WARNING: the flag" not in shown
+    assert "a quantile of cost in cost is one person's own value, which reaches dave" in shown
     for source in ("cost.sql", "deployment.toml"):
         assert "matches" in study.run("bob", f"manifest check out/manifest.json {source}")
     study.write("other.sql", COST.replace(">= 18", ">= 17"))
@@ -144,47 +143,6 @@ outputs = { result = "alice" }
 """
 SUM = "SELECT sum(w) FROM a JOIN b USING (k) HAVING count(*) > 4"
 PAIRS = "SELECT w FROM a JOIN b ON v = x"
-
-
-@pytest.mark.parametrize(
-    ("select", "terms", "warnings"),
-    [
-        (SUM, TWO, []),
-        ("SELECT sum(w) FROM a JOIN b USING (k) GROUP BY v", TWO, ["can be one person"]),
-        (SUM.replace("sum(w)", "sum(w) FILTER (WHERE k = 3)"), TWO, ["can be one person"]),
-        (SUM.replace("sum(w)", "(SELECT sum(w) FROM b WHERE x = 3)"), TWO, ["can be one person"]),
-        (SUM.replace("USING (k)", "USING (k), a z"), TWO, ["can be one person"]),
-        (f"SELECT count(*) FROM b GROUP BY k UNION ALL {SUM}", TWO, ["about one person"]),
-        (
-            "SELECT v FROM a, b WHERE v BETWEEN w AND w",
-            TWO + "join_rows = 100",
-            ["raw values of b: w.", "about one person"],
-        ),
-        ("SELECT a.k FROM a JOIN b USING (k)", TWO, ["raw values of b: k.", "about one person"]),
-        (
-            "SELECT v FROM a WHERE k IN (SELECT k FROM b)",
-            TWO,
-            ["raw values of b: k.", "about one person"],
-        ),
-        (
-            SUM,
-            TWO.replace("alice = 10", "alice = 10, carol = 5"),
-            ["whether another party has a key"],
-        ),
-        (
-            PAIRS,
-            TWO + "join_rows = 20",
-            ["raw values of b: w.", "about one person", "its join_rows"],
-        ),
-    ],
-)
-def test_warnings(site, select, terms, warnings):
-    site.write("f.sql", SCHEMA + select)
-    site.build(terms)
-    lines = site.run("bob", "manifest show out/manifest.json").splitlines()
-    found = [it for it in lines if it.startswith("WARNING")]
-    assert len(found) == len(warnings), found
-    assert all(words in line for words, line in zip(warnings, found, strict=True))
 
 
 @pytest.mark.parametrize(

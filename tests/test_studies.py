@@ -279,7 +279,11 @@ def test_replicas_refuse_a_replacement_and_close_and_certify_a_job(site):
         ("quorum = 2", "quorum = 4", "from 1 to 3"),
         ("quorum = 2", 'quorum = 2\nplacement = "ring"', "a ring cannot have a quorum"),
         ("max_rows = 1000", "quorum = 1", "only joint statistics"),
-        ("max_rows = 1000", "privacy = { epsilon = 1 }", "only joint statistics"),
+        (
+            "max_rows = 1000",
+            "privacy = { epsilon = 1, rows_per_person = 1 }",
+            "only joint statistics",
+        ),
         ("epsilon = 0.5", "epsilon = 0", "above 0"),
         ("epsilon = 0.5", "epsilon = 0.0000001", "six places"),
         ("epsilon = 0.5", "epsilon = nan", "above 0"),

@@ -1,13 +1,14 @@
 """The commands with which a party reviews a manifest."""
 
+import json
 from pathlib import Path
 
 import click
 
 from hushgate.cli.access import refuse_unused
 from hushgate.cli.circuit import deadline_option
-from hushgate.cli.values import FILE
-from hushgate.deployment import comparing, explaining
+from hushgate.cli.values import FILE, Command, json_option
+from hushgate.deployment import comparing, explaining, findings
 from hushgate.errors import HushgateError
 from hushgate.link.keys import read_key
 from hushgate.manifest import Manifest
@@ -18,11 +19,32 @@ def manifest_group() -> None:
     """Review a manifest before you trust it with an input."""
 
 
+def _reader_options(command: Command) -> Command:
+    click.option("--party", metavar="NAME", help="The same, by name.")(command)
+    purpose = "Say only what concerns its holder."
+    return click.option("--key", type=FILE, envvar="HUSHGATE_KEY", help=purpose)(command)
+
+
+def _reader(key: Path | None, party: str | None, *manifests: Manifest) -> str | None:
+    if party:
+        refuse_unused("--party says whose view it is", "key")
+        if not any(party in (*it.parties, *it.groups) for it in manifests):
+            raise HushgateError(f"no party or group is named {party}")
+        return party
+    names = {it.party_of(read_key(key).public) for it in manifests} - {None} if key else set()
+    # A key under two names has a part under each, so nothing is left out for it.
+    return names.pop() if len(names) == 1 else None
+
+
 @manifest_group.command()
 @click.argument("manifest", type=FILE, envvar="HUSHGATE_MANIFEST")
-def show(manifest: Path) -> None:
+@json_option
+def show(manifest: Path, as_json: bool) -> None:
     """Say in plain words who gives what, and who learns what."""
-    click.echo("\n".join(explaining.terms(Manifest.load(manifest))))
+    loaded = Manifest.load(manifest)
+    click.echo(
+        json.dumps(explaining.facts(loaded)) if as_json else "\n".join(explaining.terms(loaded))
+    )
 
 
 @manifest_group.command()
@@ -32,34 +54,36 @@ def show(manifest: Path) -> None:
 @click.option("--format", help="The format of a circuit file, where the content cannot tell.")
 @click.option("--query", type=FILE, help="The .sql file that gives SOURCE its rows, if one does.")
 @deadline_option
+@_reader_options
 def check(
-    manifest: Path, source: str, function: str | None, format: str | None, query: Path | None
+    manifest: Path,
+    source: str,
+    function: str | None,
+    format: str | None,
+    query: Path | None,
+    key: Path | None,
+    party: str | None,
 ) -> None:
     """Compile a SOURCE or a deployment file that you have read, and compare the hashes."""
     from hushgate.deployment import reviewing
 
-    names = reviewing.check(Manifest.load(manifest), source, function, format, query)
+    loaded = Manifest.load(manifest)
+    reader = _reader(key, party, loaded)
+    names = reviewing.check(loaded, source, function, format, query)
     click.echo(f"{source} matches the manifest's {', '.join(names)}.")
+    found = findings.of_manifest(loaded, map(loaded.function, names))
+    for finding in findings.concerning(reader, found):
+        click.echo(finding)
 
 
 @manifest_group.command()
 @click.argument("old", type=FILE)
 @click.argument("new", type=FILE)
-@click.option(
-    "--key", type=FILE, envvar="HUSHGATE_KEY", help="Say what has changed for its holder."
-)
-@click.option("--party", metavar="NAME", help="The same, by name.")
+@_reader_options
 def diff(old: Path, new: Path, key: Path | None, party: str | None) -> None:
     """Say in plain words what has changed from a manifest that you have reviewed."""
     before, after = Manifest.load(old), Manifest.load(new)
-    if party:
-        refuse_unused("--party says whose view it is", "key")
-        if not any(party in (*it.parties, *it.groups) for it in (before, after)):
-            raise HushgateError(f"neither manifest has a party or a group named {party}")
-    elif key:
-        names = {it.party_of(read_key(key).public) for it in (before, after)} - {None}
-        # A key under two names has a part under each, so nothing is left out for it.
-        party = names.pop() if len(names) == 1 else None
+    party = _reader(key, party, before, after)
     unchanged = "The manifests are the same." if before.hash == after.hash else "No term differs."
     click.echo("\n".join(comparing.changes(before, after, party)) or unchanged)
 

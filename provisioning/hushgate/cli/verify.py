@@ -7,7 +7,7 @@ import click
 
 from hushgate.cli.access import Access, outsider_options
 from hushgate.cli.values import FILE, Results, result_options
-from hushgate.deployment import explaining
+from hushgate.deployment import explaining, findings
 from hushgate.errors import HushgateError, printable
 from hushgate.manifest import Manifest
 from hushgate.party.certificate import Certificate, read
@@ -57,7 +57,8 @@ def _account(proved: Certificate, manifest: Manifest, access: Access) -> Iterato
             "now, by your collateral" if access.collateral else "then; --collateral takes newer"
         )
         yield f"The platform's status is {report['status']}, as of {judged}."
-    yield from (f"WARNING: {it}" for it in explaining.platform_warnings(manifest))
+    found = findings.of_manifest(manifest, [function])
+    yield from (f"{it}" for it in found if not it.function or proved.recipient in it.learners)
     yield "A certificate proves one run: not that there was no other, nor that inputs were true."
 
 

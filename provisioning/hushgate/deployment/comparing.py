@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from hushgate import _native
 from hushgate.circuits.privacy import spelled
-from hushgate.deployment import explaining
+from hushgate.deployment import explaining, findings
 from hushgate.errors import printable
 from hushgate.manifest import Function, Manifest
 from hushgate.ports import Port
@@ -34,8 +35,9 @@ def changes(old: Manifest, new: Manifest, party: str | None) -> list[str]:
         else:
             lines.append(f"Function {name} is gone.")
     lines += _settings(old, new)
-    known = {*explaining.warnings(old)}
-    lines += [f"WARNING: {it}" for it in explaining.warnings(new) if it not in known]
+    known = {it.text for it in findings.of_manifest(old)}
+    found = findings.concerning(party, findings.of_manifest(new))
+    lines += [f"{it}" for it in found if it.text not in known]
     lines += [f"WARNING: {it}" for it in _subtractions(old, new, party)]
     return [*map(printable, lines)]
 
@@ -94,25 +96,44 @@ def _roles(old: Function, new: Function, party: str | None) -> Iterator[str]:
 
 
 def _computation(old: Function, new: Function) -> Iterator[str]:
-    if "passes" in old.terms or "passes" in new.terms:
-        before, after = ([it.terms.get(key) for key in ("passes", "circuit")] for it in (old, new))
-        is_same = before == after
-        yield "Its circuits are the same." if is_same else f"WHAT IT COMPUTES HAS CHANGED. {_CHECK}"
+    """A circuit also depends on settings. With other ones, its hash says nothing of its source."""
+    why = _other_settings(old, new)
+    changed = (
+        f"Its circuits differ, as they can with {why}, whether or not its source has changed. "
+        if why
+        else "WHAT IT COMPUTES HAS CHANGED. "
+    ) + _CHECK
+    if old.kind == new.kind == "query":
         yield from _query(old, new)
-    elif old.kind == new.kind == "query":
+        if new.compiler != _native.VERSION and old.terms["circuit"] != new.terms["circuit"]:
+            yield changed
+    elif "passes" in old.terms or "passes" in new.terms:
+        before, after = ([it.terms.get(key) for key in ("passes", "circuit")] for it in (old, new))
+        yield "Its circuits are the same." if before == after else changed
         yield from _query(old, new)
     elif old.terms.get("circuit") != new.terms.get("circuit"):
-        yield f"WHAT IT COMPUTES HAS CHANGED. {_CHECK}"
+        # What one row adds does not depend on the capacities.
+        is_expected = old.compiler != new.compiler or old.privacy != new.privacy
+        yield changed if is_expected else f"WHAT IT COMPUTES HAS CHANGED. {_CHECK}"
     elif _finishing(old) != _finishing(new):
-        is_expected = old.capacities != new.capacities or old.privacy != new.privacy
-        why = ", as it must with other capacities or privacy" * is_expected
-        yield f"Each row adds the same, but the outputs' circuit differs{why}. {_CHECK}"
+        yield f"Each row adds the same. {changed}"
     else:
         yield "Its circuit is the same." if "circuit" in new.terms else "It is still private."
 
 
+def _other_settings(old: Function, new: Function) -> str:
+    sizes = ("the row capacity of", "join_rows")
+    before, after = ([_other_terms(it)[name] for name in sizes] for it in (old, new))
+    differences = {
+        "other capacities": before != after,
+        "other privacy": old.privacy != new.privacy,
+        "another release": old.compiler != new.compiler,
+    }
+    return " and ".join(name for name, differs in differences.items() if differs)
+
+
 def _query(old: Function, new: Function) -> Iterator[str]:
-    # The new text is believed because `explaining.warnings` compiles it to the listed plan.
+    # The new text is believed because its review compiles it to the listed plan.
     # All of it is shown, since two changed comments can hide the lines between them.
     before, after = (
         it.terms.get("query", {}).get("sql", "").expandtabs(4).strip("\n") for it in (old, new)

@@ -1,8 +1,12 @@
 """A manifest, in plain words."""
 
+import json
 from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
 
-from hushgate import _native, kinds
+from hushgate import kinds
+from hushgate.deployment import findings
 from hushgate.errors import printable
 from hushgate.kinds import study
 from hushgate.manifest import Function, Manifest
@@ -53,7 +57,17 @@ def terms(manifest: Manifest) -> Iterator[str]:
         yield f"Accepted advisories: {', '.join(advisories) or 'none'}."
     if least := platforms.get("min_evaluation"):
         yield f"Intel's verdict on a platform must be of TCB evaluation {least} or later."
-    yield from (f"WARNING: {warning}" for warning in warnings(manifest))
+    yield from map(str, findings.of_manifest(manifest))
+
+
+def facts(manifest: Manifest) -> dict[str, Any]:
+    """The same, for a program."""
+    return {
+        "hash": manifest.hash,
+        **json.loads(manifest.content),
+        "descriptions": {name: [*function_terms(it)] for name, it in manifest.functions.items()},
+        "findings": [*map(asdict, findings.of_manifest(manifest))],
+    }
 
 
 def certificates(manifest: Manifest) -> str:
@@ -95,29 +109,3 @@ def function_terms(function: Function) -> Iterator[str]:
 def _ports(ports: list[Port], roles: dict[str, list[str]], side: str, way: str) -> Iterator[str]:
     for port in ports:
         yield f"{side} {port.name}, {way} {', '.join(roles[port.name])}: {port.describe()}"
-
-
-def warnings(manifest: Manifest) -> Iterator[str]:
-    for function in manifest.functions.values():
-        yield from kinds.of(function).warnings()
-        yield from study.warnings(function)
-    yield from platform_warnings(manifest)
-
-
-def platform_warnings(manifest: Manifest) -> Iterator[str]:
-    for status in manifest["attestation"]["statuses"]:
-        if status != "UpToDate":
-            yield (
-                f"platforms with the status {status} are accepted, "
-                "though Intel knows of flaws in them."
-            )
-    advisories = manifest["attestation"].get("advisories")
-    for advisory in sorted(set(advisories or ()) - {*_native.MITIGATED_ADVISORIES}):
-        yield f"platforms with the flaw {advisory} are accepted, and nothing here mitigates it."
-    if not manifest["network"].get("cover_work", True):
-        yield "cover work is off, so whoever watches the network can tell when large jobs run."
-    for flag in manifest["attestation"]["flags"]:
-        yield (
-            f"platforms with the flag {flag} are accepted, which "
-            "gives the host more means of attack."
-        )

@@ -19,7 +19,7 @@ from hushgate.authoring.sources import is_query, load_statistics
 from hushgate.circuits.circuit import Circuit
 from hushgate.circuits.joint import PRESENT, JointCircuits
 from hushgate.circuits.passes import Passes
-from hushgate.circuits.privacy import Privacy, millionths
+from hushgate.circuits.privacy import Privacy, millionths, spelled
 from hushgate.deployment.kubernetes import Kubernetes
 from hushgate.deployment.reshaping import CircuitSettings
 from hushgate.errors import HushgateError
@@ -68,7 +68,7 @@ class Private(_Table):
 
 class PrivacySettings(_Table):
     epsilon: Annotated[float, Field(strict=True)]
-    rows_per_person: Count = 1
+    rows_per_person: Count | None = None
 
 
 class Network(_Table):
@@ -163,10 +163,16 @@ class FunctionSettings(CircuitSettings):
         return replace(compiled, terms=compiled.terms | given)
 
     def noise(self) -> Privacy | None:
-        given = self.privacy
-        return (
-            Privacy(millionths("epsilon", given.epsilon), given.rows_per_person) if given else None
-        )
+        if not (given := self.privacy):
+            return None
+        epsilon = millionths("epsilon", given.epsilon)
+        if given.rows_per_person is None:
+            raise HushgateError(
+                "privacy needs rows_per_person, the most rows that one person has in a table, over "
+                "all parties. With twelve payslips each, write privacy = "
+                f"{{ epsilon = {spelled(epsilon)}, rows_per_person = 12 }}"
+            )
+        return Privacy(epsilon, given.rows_per_person)
 
     def _compile_kind(self, folder: Path) -> Compiled:
         if self.query is not None:

@@ -10,6 +10,7 @@ from hushgate.errors import HushgateError
 from hushgate.installation import Program
 from hushgate.kinds.part import Part
 from hushgate.manifest import Function
+from hushgate.manifest.findings import Finding
 from hushgate.ports import Packed, Port
 
 
@@ -34,20 +35,20 @@ class Kind:
         most = self.function.max_rows
         return f"A job has up to {most:,} row{'s' * (most > 1)}."
 
-    def warnings(self) -> Iterator[str]:
+    def findings(self) -> Iterator[Finding]:
         function = self.function
-        owners = {roles[0] for roles in function.roles("inputs").values()}
-        if function.max_rows > 1 and len(owners) > 1:
-            yield (
-                f"in one job of {function.name}, a single row of yours can be tried against "
-                f"{function.max_rows:,} of another party's, unless you state the job's batch."
-            )
+        owners = sorted({roles[0] for roles in function.roles("inputs").values()})
         if function.stream and len(owners) > 1:
-            yield (
+            yield Finding(
+                "guessing",
+                function.name,
+                owners,
+                [it for it in function.recipients() if it in owners],
+                "stream",
                 f"{function.name} streams: a party that gives rows and receives outputs can read "
                 "some outputs before it chooses its next rows. It can so narrow down the others' "
                 "inputs far faster: 32 comparisons find a whole 32-bit secret. It can also stop "
-                "early, and the other recipients then get nothing."
+                "early, and the other recipients then get nothing.",
             )
 
     # Taking part in a job. Each `check_` raises the reason against it.

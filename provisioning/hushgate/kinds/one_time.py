@@ -8,6 +8,7 @@ from hushgate.errors import HushgateError
 from hushgate.kinds.kind import Kind
 from hushgate.kinds.part import Part
 from hushgate.kinds.private import Private
+from hushgate.manifest.findings import Finding
 
 
 class OneTime(Kind):
@@ -24,8 +25,8 @@ class OneTime(Kind):
             f"The sender is safe against a broken enclave or a dishonest {receiver}, not both."
         )
 
-    def warnings(self) -> Iterator[str]:
-        return self.garbled.warnings()
+    def findings(self) -> Iterator[Finding]:
+        return self.garbled.findings()
 
     def opener(self) -> str:
         return next(role for role in self.function.givers() if not self.function.outputs(role))

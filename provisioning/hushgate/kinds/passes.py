@@ -1,11 +1,13 @@
 """Joint statistics that take several passes, over the parties' own rows or over a query's."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from hushgate.circuits.passes import count_passes
 from hushgate.kinds.query import Query
-from hushgate.kinds.statistics import Statistics
+from hushgate.kinds.statistics import NO_KEYS, Statistics
 from hushgate.manifest import Function
+from hushgate.manifest.disclosure import Disclosure
 
 
 class Passes(Statistics):
@@ -25,24 +27,17 @@ class QueryPasses(Query):
         yield "Its rows stay in the evaluator, as those of joint statistics."
         yield f"They run {_in_passes(self.function)}"
         yield "Only their source says what the outputs show; `hushgate manifest check` proves one."
-        if causes := self._plan.flag_causes:
+        if causes := self._plan and self._plan.flag_causes:
             yield "All outputs are hidden if"
             yield from (f"  {cause.text};" for cause in causes)
 
     def describe_rows(self) -> str:
         return f"Row capacities of {self._listed_capacities()}."
 
-    def warnings(self) -> Iterator[str]:
-        name, exposure = self.function.name, self._exposure()
-        if len(self.function.givers()) > 1:
-            yield (
-                f"a party chooses which of the others' rows {name} is about, by the keys that it "
-                "sends. With made-up rows around one real key, the outputs can show that person's "
-                "values."
-            )
-        if exposure.strangers():
-            yield f"the query of {name} can pick out one person, whom the outputs then describe."
-            yield from exposure.flag_warnings(name)
+    def _disclosures(self) -> Iterator[Disclosure]:
+        """The query's rows reach nobody. The totals over them are those of joint statistics."""
+        for it in super()._disclosures():
+            yield replace(it, weakness=NO_KEYS, is_per_person=False, raw=[], extremes=[])
 
 
 def _in_passes(function: Function) -> str:

@@ -8,6 +8,7 @@ from hushgate.circuits.circuit import Circuit, Source
 from hushgate.errors import HushgateError
 from hushgate.kinds.kind import Kind
 from hushgate.kinds.part import Part
+from hushgate.manifest.findings import Finding
 
 
 class Private(Kind):
@@ -29,13 +30,19 @@ class Private(Kind):
             else "There is no commitment: it may differ from job to job."
         )
 
-    def warnings(self) -> Iterator[str]:
-        if self.function.terms["private"]["share_outputs"]:
-            yield (
-                f"{self.function.name} is secret and its outputs are shared: {self.owner} can "
-                "make it copy any party's input to any recipient."
+    def findings(self) -> Iterator[Finding]:
+        function = self.function
+        if function.terms["private"]["share_outputs"]:
+            yield Finding(
+                "secret_function",
+                function.name,
+                [it for it in function.givers() if it != self.owner],
+                function.recipients(),
+                "share_outputs",
+                f"{function.name} is secret and its outputs are shared: {self.owner} can make it "
+                "copy any party's input to any recipient.",
             )
-        yield from super().warnings()
+        yield from super().findings()
 
     def programming(self, role: str, key: _native.SecretKey, source: Source) -> Part:
         function = self.function

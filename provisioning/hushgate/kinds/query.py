@@ -1,15 +1,19 @@
 """A SQL query. Each input is a table, to which several parties may give rows."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hushgate import _native
 from hushgate.errors import HushgateError
 from hushgate.kinds.kind import Kind
 from hushgate.kinds.part import Part
+from hushgate.manifest.disclosure import Disclosure
+from hushgate.manifest.findings import Finding
 from hushgate.ports import Packed, Port
 from hushgate.tables import records
 
@@ -30,14 +34,32 @@ class Query(Kind):
 
     def describe(self) -> Iterator[str]:
         yield from self._text()
-        yield from self._exposure().lines()
+        if self._plan:
+            yield from self._exposure.lines(self._plan)
 
     def describe_rows(self) -> str:
         padded = f"The result is padded to {self.function.max_rows:,}."
         return f"Row capacities of {self._listed_capacities()}. {padded}"
 
-    def warnings(self) -> Iterator[str]:
-        return self._exposure().warnings(self.function.name)
+    def findings(self) -> Iterator[Finding]:
+        function = self.function
+        if not self._plan:
+            yield Finding(
+                "unchecked",
+                function.name,
+                function.givers(),
+                function.recipients(),
+                "compiler",
+                f"nothing shows that {function.name} runs the query that is listed, since release "
+                f"{function.compiler} compiled it. Check it with that release, or ask the provider "
+                f"to build again with {_native.VERSION}.",
+            )
+        elif not function.privacy:
+            yield from (it for own in self._disclosures() for it in own.findings())
+            yield from self._exposure.flag_findings(self._plan)
+
+    def _disclosures(self) -> Iterator[Disclosure]:
+        return self._exposure.disclosures()
 
     def check_batch(self) -> None:
         raise HushgateError(
@@ -81,18 +103,24 @@ class Query(Kind):
         )
 
     def _text(self) -> Iterator[str]:
-        yield f"Query, which compiles here to the listed plan {self._plan.hash}"
-        yield from (f"  | {it}" for it in self._query.text.expandtabs(4).strip("\n").split("\n"))
+        yield (
+            f"Query, which compiles here to the listed plan {self._plan.hash}"
+            if self._plan
+            else "Query, on the provider's word alone"
+        )
+        text = self.function.terms["query"]["sql"]
+        yield from (f"  | {it}" for it in text.expandtabs(4).strip("\n").split("\n"))
 
+    @cached_property
     def _exposure(self) -> "Exposure":
         from hushgate.sql.query.explaining import Exposure
 
         recipients = [*dict.fromkeys(chain(*self.function.roles("outputs").values()))]
-        return Exposure(self._query, self._plan, self.capacities, recipients)
+        return Exposure(self.function.name, self._query, self.capacities, recipients)
 
     @cached_property
     def _query(self) -> "source.Query":
-        # A party that only submits never loads the compiler.
+        # A party loads the compiler only to review the query.
         from hushgate.sql.query import source
 
         return source.Query(
@@ -100,10 +128,17 @@ class Query(Kind):
         )
 
     @cached_property
-    def _plan(self) -> "Plan":
-        """The provider wrote both the text and the plan's hash, so neither is taken on trust."""
+    def _plan(self) -> "Plan | None":
+        """The provider wrote both the text and the plan's hash, so neither is taken on trust.
+
+        None if it is another release's, which may compile the same text otherwise.
+        """
         from hushgate.sql.query import terms
 
+        if self.function.compiler != _native.VERSION:
+            with suppress(HushgateError):
+                return terms.recompiled(self._query, self.function)
+            return None
         if not (plan := terms.recompiled(self._query, self.function)):
             raise HushgateError(
                 f"the query that the manifest shows for {self.function.name} does not compile to "

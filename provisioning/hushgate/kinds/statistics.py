@@ -1,13 +1,20 @@
 """Joint statistics: each party has rows of its own, and the result follows from their sums."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from hushgate.circuits.joint import PRESENT
 from hushgate.errors import HushgateError
 from hushgate.kinds.kind import Kind
 from hushgate.kinds.part import Part
-from hushgate.ports import Packed, Port
+from hushgate.manifest.disclosure import Datum, Disclosure, Spot
+from hushgate.manifest.findings import Finding
+from hushgate.ports import Packed, Port, groups
+from hushgate.ports.types import Category
 
+NO_KEYS = (
+    "joint statistics have no key, so even a threshold in their source counts rows and not people"
+)
+_ROWS = "rows"
 _TOTAL_BYTES = 16
 
 
@@ -26,6 +33,20 @@ class Statistics(Kind):
         listed = ", ".join(f"{party} {rows:,}" for party, rows in self.capacities.items())
         return f"Row capacities: {listed}"
 
+    def findings(self) -> Iterator[Finding]:
+        function, givers = self.function, [*self.capacities]
+        standings: dict[tuple[bool, tuple[Port, ...]], list[str]] = {}
+        for name in (it for it in function.recipients() if [it] != givers):
+            standings.setdefault((name in givers, (*function.outputs(name),)), []).append(name)
+        for (_, outputs), learners in standings.items() if not function.privacy else ():
+            spot = Spot(f"the outputs {', '.join(it.name for it in outputs)}")
+            labels = [
+                Datum(_ROWS, it.name, spot) for it in function.inputs() if _groups(it, outputs)
+            ]
+            yield from Disclosure(
+                function.name, learners, {_ROWS: givers}, spot, NO_KEYS, raw=labels
+            ).findings()
+
     def check_rows(self, role: str, rows: int) -> None:
         if rows > (capacity := self.capacities.get(role, 1)):
             raise HushgateError(f"the table has {rows:,} rows; your row capacity is {capacity:,}")
@@ -42,3 +63,13 @@ class Statistics(Kind):
     def held_bytes(self) -> int:
         sums = self.function.terms["statistics"]["sums"]
         return sum(_TOTAL_BYTES * int(it["count"]) for it in sums)
+
+
+def _groups(column: Port, outputs: Sequence[Port]) -> bool:
+    """Whether an output has a group for each of its values, and so shows which ones occur."""
+    own = [f"{it}" for it in column.type.values] if isinstance(column.type, Category) else None
+    return any(
+        [*it.type.keys] == own or column.name in groups.labels(it.type.keys)[0]
+        for it in outputs
+        if it.type.keys
+    )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hushgate.circuits.privacy import spelled
 from hushgate.manifest import Function
+from hushgate.manifest.findings import Finding, FindingKind
 
 _WEAK_EPSILON = 10
 
@@ -20,26 +21,35 @@ def describe(function: Function) -> Iterator[str]:
 def noise(function: Function) -> Iterator[str]:
     if privacy := function.privacy:
         rows, cost = privacy.rows_per_person, spelled(privacy.epsilon_millionths)
+        each = " in each table" * (len(function.terms.get("query", {}).get("tables", ())) > 1)
         yield (
             f"Differential privacy: each job costs an epsilon of {cost} for "
-            f"a person with up to {rows:,} row{'s' * (rows > 1)}. 95 times in 100,"
+            f"a person with up to {rows:,} row{'s' * (rows > 1)}{each}. 95 times in 100,"
         )
         yield from (f"  {line}" for line in function.terms["privacy"]["errors"])
 
 
-def warnings(function: Function) -> Iterator[str]:
+def findings(function: Function) -> Iterator[Finding]:
     name, quorum, privacy = function.name, function.quorum, function.privacy
     but = ", up to the noise, which hides a person and not a whole party" * bool(privacy)
+
+    def found(kind: FindingKind, setting: str, text: str) -> Finding:
+        return Finding(kind, name, function.givers(), function.recipients(), setting, text)
+
     if quorum:
-        rivals = f"{quorum - 1} colluding {'party learns' if quorum == 2 else 'parties learn'}"
-        yield (
-            f"with the quorum of {name}, {rivals} the last one's part{but}."
+        others = f"{quorum - 1} colluding {'party learns' if quorum == 2 else 'parties learn'}"
+        who = (
+            f"{others} the last one's part"
             if quorum > 1
-            else f"with the quorum of {name}, a recipient can learn one party's part alone{but}."
+            else "a recipient can learn one party's part alone"
         )
-        yield (
+        yield found("collusion", "quorum", f"with the quorum of {name}, {who}{but}.")
+        yield found(
+            "subtraction",
+            "quorum",
             f"two results of {name} over different parties can be subtracted, which shows the part "
-            f"of whoever is in only one{but}."
+            f"of whoever is in only one{but}.",
         )
     if privacy and privacy.epsilon > _WEAK_EPSILON:
-        yield f"the epsilon of {name} is so large that its noise promises next to nothing."
+        text = f"the epsilon of {name} is so large that its noise promises next to nothing."
+        yield found("weak_noise", "privacy", text)

@@ -1,7 +1,7 @@
 """One function of a manifest: its ports, who has them, and the terms of its kind."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from hushgate import _native
@@ -15,6 +15,8 @@ class Function:
     terms: Mapping[str, Any]
     kind: str = "rows"
     """The name of its kind of job, as the evaluator's own parser gives it."""
+    compiler: str = field(default=_native.VERSION, compare=False)
+    """The release that compiled it, if the provider is honest."""
 
     @property
     def max_rows(self) -> int:

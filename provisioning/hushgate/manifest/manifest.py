@@ -29,7 +29,7 @@ class Manifest:
         self.has_certificates: bool = self._terms.get("certificates", True)
         kinds = _native.function_kinds(content)
         self.functions = {
-            name: Function(name, terms, kinds[name])
+            name: Function(name, terms, kinds[name], self._terms["compiler"])
             for name, terms in self._terms["functions"].items()
         }
         self.has_fhe = any(it.kind == "fhe" for it in self.functions.values())

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from hushgate import _native, kinds
 from hushgate.attestation import sizes
-from hushgate.deployment import memory
-from hushgate.deployment.explaining import DAY, size, warnings
+from hushgate.deployment import findings, memory
+from hushgate.deployment.explaining import DAY, size
 from hushgate.kinds import study
 from hushgate.provider.building import Build
 from hushgate.provider.durations import disk_traffic, durations
@@ -56,7 +56,7 @@ def costs(build: Build, out: Path) -> Iterator[str]:
         yield "  none"
     yield "Time for a job with the most rows"
     yield from (f"  {line}" for line in durations(manifest))
-    yield from (f"WARNING: {warning}" for warning in warnings(manifest))
+    yield from map(str, findings.of_manifest(manifest))
 
 
 def _store(build: Build) -> Iterator[str]:

@@ -36,8 +36,6 @@ class Context(ABC):
     join_rows: int | None
     expanded_joins: list[int] = field(default_factory=list)
     """For each join that `join_rows` bounds, the most rows that it could have."""
-    has_many_to_many: bool = False
-    """Whether a join has no unique side, so that its rows are no count of people."""
     origins: dict[Column, tuple[Source, int]] = field(default_factory=dict)
     """Each column's entry of FROM, and the most rows that this has."""
 

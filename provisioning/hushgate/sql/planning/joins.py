@@ -76,7 +76,6 @@ class Block:
             with self._context.doing(self._context.steps.purpose, self._place_of(links)):
                 if Pairing(self._context, left, right, links, ()).key_links() is not None:
                     return left, right, links
-        self._context.has_many_to_many = True
         for left, right, links in equal.candidates(self._relations):
             if summed := self._fused(right, links):
                 return left, summed, links
@@ -133,8 +132,6 @@ class Block:
                 return arranging.union(
                     columns_only(pairing.outer()), pairing.mirrored().unmatched()
                 )
-            is_bounded = (it.key_links() is not None for it in (pairing, pairing.mirrored()))
-            context.has_many_to_many |= not any(is_bounded)
             return (is_alone and self._fused_outer(pairing)) or pairing.outer()
 
     def _fused_outer(self, pairing: Pairing) -> Relation | None:

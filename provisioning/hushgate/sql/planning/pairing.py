@@ -113,7 +113,6 @@ class Pairing:
             raise NeedsJoinRows(_UNBOUNDED)
         (right, pairs), most = self._matchable(self.links), self.left.most * self.right.most
         self.context.expanded_joins.append(most)
-        self.context.has_many_to_many = True
         too_many = f"a join has more than {limit:,} pairs of rows with equal keys, its join_rows"
         paired = joining.pair_up(
             self.left, right, pairs, min(limit, most), too_many * (limit < most)

@@ -64,7 +64,6 @@ class Compiler:
             steps,
             causes,
             planner.expanded_joins,
-            planner.has_many_to_many,
             planner.errors,
         )
 

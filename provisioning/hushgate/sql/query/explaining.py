@@ -1,11 +1,15 @@
-"""What a query can show to whom, in plain words. In doubt, it says that more can be seen."""
+"""What a query can show to whom, in plain words and as findings."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
+from hushgate.manifest.disclosure import Datum, Disclosure, Spot
+from hushgate.manifest.findings import Finding, listed
 from hushgate.sql.query.plan import Capacities, Plan
 from hushgate.sql.query.source import Query
-from hushgate.sql.syntax.lineage import Reach, least_group
-from hushgate.sql.syntax.tree import Declared, Select
+from hushgate.sql.review.view import View
+from hushgate.sql.syntax.lineage import Reach
+from hushgate.sql.syntax.tree import Declared, Place
 from hushgate.tables import records
 
 _WAYS = {
@@ -17,109 +21,95 @@ _WAYS = {
 
 class Exposure:
     def __init__(
-        self, query: Query, plan: Plan, capacities: Capacities, recipients: Sequence[str]
+        self, function: str, query: Query, capacities: Capacities, recipients: Sequence[str]
     ) -> None:
-        self._query, self._lineage, self._plan = query, query.lineage, plan
+        self._function, self._query, self._lineage = function, query, query.lineage
         self._capacities, self._recipients = capacities, recipients
-        self._has_noise = bool(plan.errors)
-        self._least_group = (
-            1 if plan.has_many_to_many or self._has_noise else least_group(query.tree)
-        )
 
-    def lines(self) -> Iterator[str]:
-        yield f"What can reach {_listed(self._recipients)}"
-        for table, port in zip(self._lineage.tables, self._plan.inputs, strict=True):
-            givers = _listed([*self._capacities[table.name]])
+    def lines(self, plan: Plan) -> Iterator[str]:
+        yield f"What can reach {listed(self._recipients)}"
+        for table, port in zip(self._lineage.tables, plan.inputs, strict=True):
+            givers = listed(self._capacities[table.name])
             digests = [it.name for it in records.of(port).fields if it.travels == "as digest"]
             sent = {it.name for it in records.of(port).sent}
             for column in (it for it in table.columns if it.name in sent):
+                noised = ["only through counts and sums that have noise"] * bool(plan.errors)
                 digest = " It is sent as a digest." * (column.name in digests)
-                yield f"  {column}, of {givers}: {'; '.join(self._ways(column))}.{digest}"
+                ways = "; ".join(noised or self._ways(column))
+                yield f"  {column}, of {givers}: {ways}.{digest}"
             if unused := [it.name for it in table.columns if it.name not in sent]:
                 yield f"  Not sent from {table.name}: {', '.join(unused)}."
-        if self._least_group > 1:
+        threshold = min((it.threshold for it in self._views), key=lambda it: it.least)
+        if threshold.least > 1 and not plan.errors:
             yield (
-                f"A group needs a count of {self._least_group:,}. That stops accidents, not a "
-                "party that makes up or repeats rows to reach it."
+                f"Each total takes at least {threshold.least:,} different values of "
+                f"{threshold.counted}. Check that those are different people. A party can make up "
+                "rows to reach that number."
             )
-        if self._plan.flag_causes:
+        if plan.flag_causes:
             yield "The recipients alone also see a flag, which leaves no rows. It is set if"
-            yield from (f"  {cause.text};" for cause in self._plan.flag_causes)
+            yield from (f"  {cause.text};" for cause in plan.flag_causes)
             yield "  and it does not say which."
 
-    def warnings(self, function: str) -> Iterator[str]:
-        if self._has_noise:
-            return
-        for table in self._lineage.tables:
-            raw = [
-                it.name for it in table.columns if self._reach(it) == Reach.RAW or self._probes(it)
-            ]
-            if raw and (strangers := self._strangers(table.name)):
-                shown = f"raw values of {table.name}: {', '.join(raw)}"
-                yield f"{function} can show {_listed(strangers)} {shown}."
-        if not (strangers := self.strangers()):
-            return
-        body = self._query.tree.body
-        if not isinstance(body, Select) or body.groups is None:
-            yield (
-                f"a row of {function}'s result can be about one person, and then shows "
-                f"{_listed(strangers)} that person's values, and that they met the conditions."
-            )
-        elif self._least_group == 1:
-            yield (
-                f"a group of {function}, or the part of it that a total takes, can be one person, "
-                f"whose own values then reach {_listed(strangers)}. HAVING count(...) >= N hides "
-                "small groups, where each join has a unique side and each total takes all rows."
-            )
-        yield from self.flag_warnings(function)
+    def disclosures(self) -> Iterator[Disclosure]:
+        for view, learners in self._views.items():
+            if view.foreign:
+                yield Disclosure(
+                    self._function,
+                    learners,
+                    {it: [*self._capacities[it]] for it in view.foreign},
+                    self._spot(view.threshold.place),
+                    view.threshold.weakness,
+                    view.is_per_person,
+                    *(self._data(view, it) for it in (view.raw, view.extremes, view.matched)),
+                )
 
-    def flag_warnings(self, function: str) -> Iterator[str]:
-        for cause in (it for it in self._plan.flag_causes if not it.is_misconduct):
-            yield (
-                f"the flag of {function} can tell {_listed(self.strangers())} whether another "
-                f"party has a key, by choosing rows so that {cause.text} only then."
+    def flag_findings(self, plan: Plan) -> Iterator[Finding]:
+        owners = sorted({it for own in self._capacities.values() for it in own})
+        learners = [it for it in self._recipients if [it] != owners]
+        for cause in (it for it in plan.flag_causes if learners and not it.is_misconduct):
+            yield Finding(
+                "membership",
+                self._function,
+                [it for it in owners if [it] != learners],
+                learners,
+                "the query's flag",
+                f"the flag of {self._function} can tell {listed(learners)} whether another party "
+                f"has a key, by choosing rows so that {cause.text} only then.",
             )
 
-    def strangers(self) -> list[str]:
-        """The recipients who lack some of the rows."""
-        return sorted({it for table in self._lineage.tables for it in self._strangers(table.name)})
+    @cached_property
+    def _views(self) -> dict[View, list[str]]:
+        """Recipients that give to the same tables, and are alone in the same, learn the same."""
+        standings: dict[tuple[frozenset[str], ...], list[str]] = {}
+        for name in self._recipients:
+            given = frozenset(table for table, own in self._capacities.items() if name in own)
+            alone = frozenset(it for it in given if len(self._capacities[it]) == 1)
+            standings.setdefault((given, alone), []).append(name)
+        query = self._query
+        return query.worked_out(
+            lambda: {View(query.tree, query.lineage, *it): own for it, own in standings.items()}
+        )
 
     def _ways(self, column: Declared) -> Iterator[str]:
-        if self._has_noise:
-            yield "only through counts and sums that have noise"
-            return
-        if reach := self._reach(column):
-            outputs = self._lineage.outputs.items()
-            titles = (it.name for it, own in outputs if own.get(column) == reach)
+        views = [it for it in self._views if column.table in it.foreign]
+        view = max(views or self._views, key=lambda it: it.reach(column))
+        if reach := view.reach(column):
+            titles = (it.name for it, own in view.outputs(column) if own == reach)
             yield f"{_WAYS[reach]}, in {', '.join(titles)}"
-        elif self._least_group > 1:
+        elif view.threshold.least > 1 or not views:
             yield "decides only which rows count"
         else:
             yield "decides which rows count, which the result can show for one person"
-        if reach < Reach.RAW and (probes := self._probes(column)):
-            yield f"it is compared with {_listed(probes)}, from which a recipient can work it out"
+        probes = sorted({f"{it}" for own in views for it in own.probes(column)})
+        if reach < Reach.RAW and probes:
+            yield f"it is compared with {listed(probes)}, from which a recipient can work it out"
         if not reach and column in self._lineage.ordering:
             yield "it orders the result's rows"
 
-    def _reach(self, column: Declared) -> Reach:
-        return max(it.get(column, Reach.CHOICE) for it in self._lineage.outputs.values())
+    def _data(self, view: View, columns: Sequence[Declared]) -> list[Datum]:
+        return [Datum(it.table, it.name, self._spot(view.place_of(it))) for it in columns]
 
-    def _probes(self, column: Declared) -> list[str]:
-        """The columns that it meets, of tables in which a recipient can recognise its own rows."""
-        met = {it for own in self._lineage.comparisons if column in own for it in own}
-        known = {
-            it.table
-            for it in self._lineage.used
-            if self._reach(it) >= Reach.EXTREME
-            and {*self._recipients} & {*self._capacities[it.table]}
-        }
-        found = (it for it in met if it.table in known and it.table != column.table)
-        return sorted(map(str, found)) if self._least_group == 1 else []
-
-    def _strangers(self, table: str) -> list[str]:
-        """The recipients who do not have all of its rows anyway."""
-        return [it for it in self._recipients if [it] != [*self._capacities[table]]]
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    def _spot(self, place: Place) -> Spot:
+        line, column = self._query.line_and_column(place or self._query.tree.place or 0)
+        return Spot(f"line {line}, column {column} of the query", line)

@@ -29,7 +29,6 @@ class Plan:
     flag_causes: list[Cause]
     expanded_joins: list[int]
     """For each join that `join_rows` bounds, the most rows that it could have."""
-    has_many_to_many: bool
     errors: list[str]
     """With privacy, how far noise moves each output."""
 

@@ -86,6 +86,9 @@ class Query:
         compiler = Compiler(self.tree, self.lineage, capacities, privacy)
         return self.worked_out(lambda: compiler.compile(join_rows, max_rows))
 
+    def line_and_column(self, place: int) -> tuple[int, int]:
+        return self.text.count("\n", 0, place) + 1, place - self.text.rfind("\n", 0, place)
+
     def worked_out(self, work: Callable[[], T]) -> T:
         """For work on its tree. An error then shows its place in the text."""
         try:
@@ -99,10 +102,10 @@ class Query:
             if error.place is None:
                 raise HushgateError(f"{self.title}: {error.cause}") from None
             before, after = self.text[: error.place], self.text[error.place :]
-            lines = before.split("\n")
-            start = printable(lines[-1].replace("\t", " ")[-_SHOWN_AROUND:])
+            line, column = self.line_and_column(error.place)
+            start = printable(before.split("\n")[-1].replace("\t", " ")[-_SHOWN_AROUND:])
             rest = printable(after.split("\n")[0].replace("\t", " ")[:_SHOWN_AROUND])
             raise HushgateError(
-                f"{self.title}, line {len(lines)}, column {len(lines[-1]) + 1}: {error.cause}\n"
+                f"{self.title}, line {line}, column {column}: {error.cause}\n"
                 f"  {start}{rest}\n  {' ' * len(start)}^"
             ) from None

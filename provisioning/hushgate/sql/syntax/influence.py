@@ -45,11 +45,16 @@ class NeedsKey(QueryError):
 
 
 def influence(select: Select, sent: Sent) -> int:
-    """On the rows that `select` aggregates."""
+    """On the rows that `select` aggregates, of a person who has a row in every table."""
     aggregates = tree.aggregates_of(*select.having, *(it for _, it in select.items))
-    return max(
-        _before_grouping(sent, select, [*(select.groups or ()), *aggregates]).values(), default=1
-    )
+    return _before_grouping(sent, select, [*(select.groups or ()), *aggregates]).total() or 1
+
+
+def most_rows(
+    source: Rows, conditions: Sequence[Expression], given: Iterable[Column], sent: Sent
+) -> Bound:
+    """Of those that meet the conditions, and agree on the `given` columns."""
+    return _Block(sent, source, conditions).most_rows(given)
 
 
 def completing_keys(tables: Iterable[Table], sent: Sent) -> Sent:
@@ -118,7 +123,7 @@ class _Block:
         rest, most, fixed = [*(self._leaves if leaves is None else leaves)], 1.0, {*given}
         # A column of a row that is fixed may be NULL, but an equality never matches that.
         while rest:
-            fixed = _with_equals(fixed, self._conditions)
+            fixed = with_equals(fixed, self._conditions)
             options = [_most_of_leaf(it, fixed & {*it.columns}, self._sent) for it in rest]
             most *= min(options)
             fixed |= {*rest.pop(options.index(min(options))).columns}
@@ -189,10 +194,11 @@ def _most_of_leaf(leaf: Source | Join, fixed: set[Column], sent: Sent) -> Bound:
 def _linked(join: Join, side: Source | Join) -> set[Column]:
     """The columns of one side that a row of the other side fixes."""
     own = {*side.columns}
-    return _with_equals({*join.columns} - own, join.on) & own
+    return with_equals({*join.columns} - own, join.on) & own
 
 
-def _with_equals(fixed: set[Column], conditions: Sequence[Expression]) -> set[Column]:
+def with_equals(fixed: set[Column], conditions: Sequence[Expression]) -> set[Column]:
+    """Also the columns that the conditions set to one of these, or to a constant."""
     pairs = [*_equalities(conditions)]
     while (
         more := {
@@ -211,11 +217,12 @@ def _equalities(conditions: Sequence[Expression]) -> Iterator[tuple[Expression, 
             yield from ((it.operands[0], it.operands[1]), (it.operands[1], it.operands[0]))
 
 
-def _is_matched_exactly(part: Expression | Declared) -> bool:
+def _is_matched_exactly(column: Column) -> bool:
     """A comparison with a DOUBLE rounds, so one value could match many of a finer column's."""
-    if isinstance(part, Declared):
-        return not isinstance(part.type, Number) or part.type.places <= _MOST_PLACES
-    return isinstance(part, Column) and all(map(_is_matched_exactly, part.made_from))
+    found = tree.declared_behind(column)
+    return bool(found) and all(
+        not isinstance(it.type, Number) or it.type.places <= _MOST_PLACES for it in found
+    )
 
 
 def _values(column: Declared) -> Bound:

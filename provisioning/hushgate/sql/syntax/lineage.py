@@ -1,6 +1,6 @@
 """Which declared columns a query's result depends on, and how."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -10,11 +10,10 @@ from hushgate.sql.syntax.tree import (
     Call,
     Column,
     Combination,
-    Constant,
     Declared,
     Expression,
     Query,
-    Select,
+    Source,
     Subquery,
     Table,
 )
@@ -33,19 +32,24 @@ class Reach(IntEnum):
 
 Reaches = dict[Declared, Reach]
 
-_COMPARISONS = ("=", "<>", "<", "<=", ">", ">=", "same", "between", "in", "nullif")
-# With anything else, a total can pick out one of its group's rows.
-_ON_EVERY_ROW = ("add", "subtract", "multiply", "negate", "number", "counted", "beside", "cast")
+_MATCHES = ("=", "<>", "same", "in", "nullif")
+_COMPARISONS = ("<", "<=", ">", ">=", "between")
 
 
 @dataclass
 class Lineage:
+    is_known: Callable[[Expression], bool] = lambda part: False
+    """Whether the recipient has that value anyway, which then shows only that a row counted."""
     outputs: dict[Column, Reaches] = field(default_factory=dict)
     tables: dict[Table, None] = field(default_factory=dict)
     """Those that are read, if only to count their rows."""
     used: set[Declared] = field(default_factory=set)
     comparisons: list[set[Declared]] = field(default_factory=list)
-    """The columns that meet in each."""
+    """The columns that meet in each comparison of order."""
+    matches: list[set[Declared]] = field(default_factory=list)
+    """The same for equality."""
+    origins: dict[Expression, Source] = field(default_factory=dict)
+    """For each column of a table, its entry in FROM."""
     ordering: set[Declared] = field(default_factory=set)
     """Those that the result is sorted by."""
     _known: dict[int, Reaches] = field(default_factory=dict)
@@ -53,8 +57,8 @@ class Lineage:
     _visited: set[Query] = field(default_factory=set)
 
     @staticmethod
-    def of(query: Query) -> "Lineage":
-        lineage = Lineage()
+    def of(query: Query, is_known: Callable[[Expression], bool] | None = None) -> "Lineage":
+        lineage = Lineage(is_known) if is_known else Lineage()
         lineage._visit(query)
         lineage.outputs = {it: {**lineage.reaches(it)} for it in query.outputs}
         lineage._follow_equalities()
@@ -103,8 +107,10 @@ class Lineage:
             self._equalities += zip(part.operands, part.query.outputs, strict=False)
         elif isinstance(part, Call) and part.name in ("=", "same"):
             self._equalities.append((part.operands[0], part.operands[1]))
-        if isinstance(part, Call | Subquery) and part.name in _COMPARISONS:
-            self.comparisons.append({it for child in inner for it in self.reaches(child)})
+        if isinstance(part, Call | Subquery) and part.name in (*_MATCHES, *_COMPARISONS):
+            met = {it for child in inner for it in self.reaches(child)}
+            (self.matches if part.name in _MATCHES else self.comparisons).append(met)
+        most = Reach.CHOICE if self.is_known(part) else most
         for child in inner:
             yield from ((it, min(reach, most)) for it, reach in self.reaches(child).items())
 
@@ -117,8 +123,11 @@ class Lineage:
         if isinstance(body, Combination):
             inner = list(body.parts)
             is_compared = body.is_distinct or body.name != "union"
+            self.matches += ({*self.reaches(it)} for it in query.outputs if is_compared)
         else:
             found = [it.of for it in tree.sources(body.source)]
+            for source in (it for it in tree.sources(body.source) if isinstance(it.of, Table)):
+                self.origins |= dict.fromkeys(source.columns, source)
             self.tables |= dict.fromkeys(it for it in found if isinstance(it, Table))
             inner, is_compared = [it for it in found if isinstance(it, Query)], body.is_distinct
             deciding += tree.conditions(body)
@@ -126,33 +135,3 @@ class Lineage:
             self.reaches(expression)
         for part in inner:
             self._visit(part)
-
-
-def least_group(query: Query) -> int:
-    """The fewest rows behind each row of the result, as far as a plain look can be sure of it.
-
-    That takes one grouping at the top, with `HAVING count(...) >= N` and totals over all its rows.
-    """
-    body, least = query.body, 1
-    if not isinstance(body, Select) or body.groups is None:
-        return least
-    shown = [*body.having, *(it for _, it in body.items)]
-    operands = (it for own in tree.aggregates_of(*shown) for it in tree.children(own))
-    has_subquery = any(isinstance(it, Subquery) for it in tree.walk(*shown))
-    if has_subquery or not all(map(_is_plain, operands)):
-        return least
-    for condition in body.having:
-        if isinstance(condition, Call) and condition.name in (">", ">=", "<", "<="):
-            count, bound = condition.operands[:: 1 if ">" in condition.name else -1]
-            is_count = isinstance(count, Aggregate) and count.name == "tally"
-            if is_count and isinstance(bound, Constant) and bound.kind == "integer":
-                least = max(least, int(bound.text) + ("=" not in condition.name))
-    return least
-
-
-def _is_plain(part: Expression | Declared) -> bool:
-    if isinstance(part, Call):
-        return part.name in _ON_EVERY_ROW and all(map(_is_plain, part.operands))
-    if isinstance(part, Column):
-        return all(map(_is_plain, part.made_from))
-    return isinstance(part, Declared | Constant)

@@ -243,6 +243,21 @@ def aggregates_of(*expressions: Expression) -> list[Aggregate]:
     return [it for it in walk(*expressions, enters=_has_aggregate) if isinstance(it, Aggregate)]
 
 
+def declared_behind(*parts: Expression | Declared) -> list[Declared]:
+    """The tables' columns of which these are copies. None at all if any is worked out."""
+    found, waiting, seen = list[Declared](), [*parts], set[Expression | Declared]()
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, Declared):
+            found.append(part)
+        elif not isinstance(part, Column):
+            return []
+        elif part not in seen:
+            seen.add(part)
+            waiting += part.made_from
+    return found
+
+
 def sources(tree: Source | Join | None) -> Iterator[Source]:
     if isinstance(tree, Join):
         yield from (*sources(tree.left), *sources(tree.right))

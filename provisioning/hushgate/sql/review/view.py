@@ -1,0 +1,73 @@
+"""A query's result, as one recipient sees it."""
+
+from collections.abc import Collection, Iterator
+
+from hushgate.sql.review.identifiers import is_identifier
+from hushgate.sql.review.knowing import Known
+from hushgate.sql.review.thresholds import Threshold, grouping_of, threshold_of
+from hushgate.sql.syntax.lineage import Lineage, Reach
+from hushgate.sql.syntax.tree import Column, Declared, Place, Query
+
+
+class View:
+    """The recipient gives rows to the tables `given`, and all the rows of those that are `own`."""
+
+    def __init__(
+        self, query: Query, lineage: Lineage, given: Collection[str], own: Collection[str]
+    ) -> None:
+        self._whole, self._given = lineage, given
+        self._news = Lineage.of(query, Known(query, own))
+        self.foreign = [it.name for it in lineage.tables if it.name not in own]
+        grouping = grouping_of(query)
+        self.threshold = threshold_of(grouping, lineage, self.foreign) if grouping else Threshold()
+        used = [
+            it
+            for table in lineage.tables
+            for it in table.columns
+            if table.name in self.foreign and it in lineage.used
+        ]
+        is_guarded = self.threshold.least > 1
+        # A label that enough people share is no secret of any of them.
+        self.raw = [
+            it
+            for it in used
+            if (self.reach(it) == Reach.RAW and (is_identifier(it) or not is_guarded))
+            or self.probes(it)
+        ]
+        self.extremes = [it for it in used if self.reach(it) == Reach.EXTREME]
+        self.matched = [
+            it
+            for it in used
+            if is_identifier(it) and not is_guarded
+            if self._met(it, lineage.matches)
+        ]
+        self.is_per_person = not grouping and (not used or used != self.matched or bool(self.raw))
+
+    def outputs(self, column: Declared) -> Iterator[tuple[Column, Reach]]:
+        lineage = self._news if column.table in self.foreign else self._whole
+        return ((it, own.get(column, Reach.CHOICE)) for it, own in lineage.outputs.items())
+
+    def reach(self, column: Declared) -> Reach:
+        return max(reach for _, reach in self.outputs(column))
+
+    def place_of(self, column: Declared) -> Place:
+        """The output that shows most of it, or else its declaration."""
+        output, reach = max(self.outputs(column), key=lambda it: it[1])
+        return (output.place if reach else None) or column.place
+
+    def probes(self, column: Declared) -> set[Declared]:
+        """The recipient's columns by which it can try values, and see for which rows they held."""
+        if self.threshold.least > 1:
+            return set()
+        tests = self._whole.comparisons + self._whole.matches * (not is_identifier(column))
+        recognised = {
+            it.table
+            for reaches in self._whole.outputs.values()
+            for it, reach in reaches.items()
+            if reach >= Reach.EXTREME
+        }
+        return {it for it in self._met(column, tests) if it.table in recognised}
+
+    def _met(self, column: Declared, tests: list[set[Declared]]) -> set[Declared]:
+        met = (it for own in tests if column in own for it in own)
+        return {it for it in met if it.table in self._given and it.table != column.table}
