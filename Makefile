@@ -39,7 +39,6 @@ test-slow: fhe
 	@scripts/unpack-kernel target/kernel
 	@! command -v micromamba >/dev/null || test -d target/kubernetes || \
 		micromamba create --yes --quiet --prefix $(CURDIR)/target/kubernetes --channel conda-forge etcd kubernetes-server
-	scripts/build-last-release target/last-release
 	$(BIN)/pytest -m slow
 
 wheels: programs
