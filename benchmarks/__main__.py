@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 import click
+from hushgate.trial.local import own_records
 
 from benchmarks.run import ROOT, Run
 
@@ -64,7 +65,7 @@ def introduction() -> str:
     help="A Python that has SecretFlow's package spu.",
 )
 def main(names: tuple[str, ...], circuits: Path, **peers: Path | None) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, own_records():
         run = Run(Path(scratch), Path(scratch) if names else PAGE.parent, circuits, **peers)
         parts = [introduction()]
         for name, section in sections().items():

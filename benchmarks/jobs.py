@@ -123,7 +123,7 @@ def threads(run: Run) -> str:
                 seen = []
                 for job in itertools.islice(_IDS, 3):
                     with rehearsal.connect("bob") as bob:
-                        bob.submit("wide", job, {"in1": 1}, wait=False)
+                        bob.submit("wide", job, {"in1": 1}, batch=count, wait=False)
                     start = len(relay.seen)
                     samples.append(
                         seconds_of(partial(alice.submit, "wide", job, stored=["values"]))
@@ -200,7 +200,7 @@ def quotes(run: Run) -> str:
     with deployed(run, function, ["insurer"], 'groups = ["customers"]') as rehearsal:
         insurer, customer = rehearsal.parties["insurer"], rehearsal.parties["customers"]
         insurer.inputs.put("tariff", "quote", program=source)
-        insurer.inputs.grant("tariff", ["quote"], 10**9)
+        insurer.inputs.grant("tariff", ["quote"], 10**9, rows_per_member=10**9)
         for count, jobs in ((1, 200), (1000, 20), (100_000, 2)):
             rng = np.random.default_rng(0)
             values = {

@@ -81,7 +81,8 @@ def seconds(folder: Path, runtime: str, endpoint: str, options: list[str]) -> li
             for rows, repeats in ((1, 21), (ROWS, 3)):
                 samples, blocks = [], {"block": ports["block"].random(random, rows)}
                 for job in (f"{tag}-{rows}-{repeat}" for repeat in range(repeats)):
-                    alice.submit("aes", job, {"key": ports["key"].random(random, 1)}, wait=False)
+                    key = {"key": ports["key"].random(random, 1)}
+                    alice.submit("aes", job, key, batch=rows, wait=False)
                     start = time.perf_counter()
                     bob.submit("aes", job, blocks)
                     samples.append(time.perf_counter() - start)

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 from hushgate import load_circuit
-from hushgate.party.party import client_of
 from hushgate.ports import Array
+from hushgate.tables import PackedRows
 from hushgate.trial.rehearsal import Rehearsal
 from hushgate.trial.relay import Relay
 
@@ -71,7 +71,7 @@ def long_circuit(run: Run, memory: int, blocks: int) -> tuple[list[str], dict[st
     with deployed(run, two_party("job", file) + SETTINGS.format(100, memory, blocks)) as rehearsal:
         rehearsal.parties["alice"].submit("job", "1", {"in0": 5}, wait=False)
         return watched(
-            rehearsal, 7, len(circuit.netlist), lambda result: result.tolist() == [expected]
+            rehearsal, 7, 1, len(circuit.netlist), lambda result: result.tolist() == [expected]
         )
 
 
@@ -84,19 +84,23 @@ def large_input(run: Run, memory: int, blocks: int) -> tuple[list[str], dict[str
         two_party("job", run.scratch / "search.py", rows) + SETTINGS.format(300, memory, blocks),
     ) as rehearsal:
         rehearsal.parties["bob"].close()
-        function = rehearsal.manifest.function("job")
-        client_of(rehearsal.parties["alice"]).store.put("table", function, {"in0": values})
+        rehearsal.parties["alice"].inputs.put("table", "job", PackedRows(in0=values))
         rehearsal.parties["alice"].submit("job", "1", stored=["table"], wait=False)
         return watched(
             rehearsal,
             values[-7].tobytes(),
+            rows,
             INPUT_BYTES,
             lambda result: np.flatnonzero(result).tolist() == [rows - 7],
         )
 
 
 def watched(
-    rehearsal: Rehearsal, value: object, read_bytes: int, is_right: Callable[[Array], bool]
+    rehearsal: Rehearsal,
+    value: object,
+    rows: int,
+    read_bytes: int,
+    is_right: Callable[[Array], bool],
 ) -> tuple[list[str], dict[str, list[str]]]:
     """Lets bob complete the job, after a while of doing nothing."""
     for party in rehearsal.parties.values():
@@ -108,7 +112,7 @@ def watched(
         start = len(relay.seen)
         time.sleep(10)
         middle, began = len(relay.seen), time.perf_counter()
-        result = bob.submit("job", "1", {"in1": value})["out0"]
+        result = bob.submit("job", "1", {"in1": value}, batch=rows)["out0"]
         seconds, end = time.perf_counter() - began, len(relay.seen)
     if not is_right(result):
         raise AssertionError("the streamed job gave a wrong result")

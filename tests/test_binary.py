@@ -106,7 +106,7 @@ def test_an_input_is_wiped_once_used_and_never_reaches_the_hosts_disk(serving, r
         alice.submit("mix", job, {"a": [secret] * rows}, wait=False)
         assert memory_holds(serving.process, secret)
         if ending == "run":
-            assert not bob.submit("mix", job, {"b": bytes(32)})["same"].any()
+            assert not bob.submit("mix", job, {"b": bytes(32)}, batch=rows)["same"].any()
         else:
             alice.cancel("mix", job)
         eventually(lambda: not memory_holds(serving.process, secret), seconds=5)

@@ -13,6 +13,7 @@ from contextlib import ExitStack, suppress
 import hushgate
 import numpy as np
 import pytest
+from hushgate import Restarted
 from hushgate.link.connection import Connection
 from hushgate.trial import local
 from rivals import RawClient, frozen
@@ -78,7 +79,10 @@ class World:
         self.random.shuffle(table)
         self.allowed[secret] = ALLOWANCE
         self.secret_of[name].add(secret)
-        evaluator.owner.inputs.put(name, "add", {"a": table})
+        # Only a name that no other evaluator has a grant of may be stored anew.
+        is_gone = not any(name in it.was_granted for it in self.alive if it is not evaluator)
+        inputs = evaluator.owner.inputs
+        inputs.put(name, "add", {"a": table}, dataset=f"{secret}", assume_gone=is_gone)
         self.secret_of[name] = {secret}
         self.grant(evaluator, name)
 
@@ -86,6 +90,8 @@ class World:
         name = name or self.random.choice(NAMES)
         self.granted_as[name] |= self.secret_of[name]
         evaluator.was_granted.add(name)
+        with suppress(Restarted):
+            evaluator.owner.inputs.revoke(NAMES.replace(name, ""))
         evaluator.owner.inputs.grant(name, ["add"], self.random.randint(3, 8), allowance=ALLOWANCE)
 
     def withdraw(self, evaluator):
@@ -189,15 +195,20 @@ class Study(World):
 
     def put(self, evaluator):
         secret, table = self.table()
-        evaluator.owner.inputs.put(f"table-{secret}", "pay", table)
+        evaluator.owner.inputs.put(f"table-{secret}", "pay", table, dataset=f"{secret}")
         self.grant(evaluator, f"table-{secret}")
 
     def grant(self, evaluator, name=None):
         jobs = self.random.choice([None, [f"named-{next(self.numbers)}"]])
         self.named.update(jobs or ())
-        budget = self.random.choice([{"epsilon": 120}, {"rows": 15}, {"epsilon": 50, "rows": 99}])
+        budget = self.random.choice([{"epsilon": 120}, {"epsilon": 50, "rows": 99}])
         name, limit = name or f"table-{self.table()[0]}", ANSWERS * JOB_EPSILON
-        evaluator.owner.inputs.grant(name, ["pay"], jobs=jobs, epsilon_allowance=limit, **budget)
+        self.withdraw(evaluator)
+        evaluator.owner.inputs.grant(
+            name, ["pay"], jobs=jobs, epsilon_allowance=limit, again=True, **budget
+        )
+        if self.random.random() < 0.5:
+            self.attack(None)
 
     def withdraw(self, evaluator):
         for it in evaluator.owner.inputs.list():
@@ -210,7 +221,9 @@ class Study(World):
         self.jobs += [job] * (job not in self.jobs)
         standing.add(secret)
         options = {"replace": bool(waiting), "epsilon_allowance": ANSWERS * JOB_EPSILON}
-        evaluator.owner.submit("pay", job, table, wait=False, **options)
+        evaluator.owner.submit(
+            "pay", job, table, wait=False, again=True, dataset=f"{secret}", **options
+        )
         standing.intersection_update([secret])
         self.seen["replaced"] += bool(waiting)
 
@@ -255,7 +268,7 @@ def cutting_at(cut, exchange=Connection.exchange):
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(it, marks=pytest.mark.slow) for it in (2, 3))])
 def test_no_more_rows_meet_an_input_than_its_owner_allowed(site, seed, monkeypatch):
-    site.build(FUNCTIONS + '[store]\nsize = "200 kB"\n')
+    site.build(FUNCTIONS + '[store]\nsize = "200 kB"\ntick_ms = 1\n')
     world = World(site, seed)
     try:
         for _ in range(160):
@@ -272,7 +285,7 @@ def test_no_more_epsilon_leaves_than_allowed_through_quorums_and_replacements(
     site, seed, monkeypatch
 ):
     site.write("study.py", SOURCE.replace('"staff": count(), ', ""))
-    site.build(STUDY + '[store]\nsize = "400 kB"\n')
+    site.build(STUDY + '[store]\nsize = "400 kB"\ntick_ms = 1\n')
     world = Study(site, seed)
     try:
         for _ in range(110):

@@ -14,7 +14,7 @@ from sites import FUNCTIONS, SMALL_STORE
 def run_job(study, job, wage, **where):
     for name in ("alice", "bob"):
         with study.party(name, **where) as party:
-            party.submit("pay", job, {"wage": [wage, 1]}, wait=False)
+            party.submit("pay", job, {"wage": [wage, 1]}, wait=False, again=True)
     with study.party("dave", **where) as dave:
         dave.close_job("pay", job)
         return json.loads(dave.certificate("pay", job).content)
@@ -110,7 +110,7 @@ def test_another_manifest_and_a_key_without_a_quote_are_refused(study, fields):
 
 
 def test_submit_saves_one_for_a_batch_and_for_a_query(study):
-    study.run("alice", "submit add --job sum --input a=5 --no-wait")
+    study.run("alice", "submit add --job sum --input a=5 --batch 2 --no-wait")
     study.write("b.csv", "b\n1\n2\n")
     assert "choose another name" in study.refused(
         "bob", "submit add --job sum --table b.csv --certificate b.csv"
@@ -118,7 +118,9 @@ def test_submit_saves_one_for_a_batch_and_for_a_query(study):
     printed = study.run("bob", "submit add --job sum --table b.csv --certificate sum.json")
     assert printed == "total\n6\n7\n" and study.run("nobody", "verify sum.json").startswith(printed)
     with study.party("alice") as alice, study.party("dave") as dave:
-        alice.submit("sizes", "1", {"people": {"team": ["a"]}}, wait=False)
+        alice.submit(
+            "sizes", "1", {"people": {"team": ["a"]}}, wait=False, epsilon_allowance="none"
+        )
         dave.certificate("sizes", "1").save(study.folder / "sizes.json")
         proved = hushgate.verify(study.folder / "sizes.json", dave.manifest, allow_simulated=True)
         assert proved.outputs["result"].equals(dave.result("sizes", "1")["result"])

@@ -166,8 +166,10 @@ def test_a_public_key_that_is_saved_as_a_key_file_is_taken_for_what_it_is(site):
     assert "holds a public key" in site.refused("provider", "pubkey bob.key")
     site.keys["bob"] = _native.SecretKey(site.keys["bob"]).public
     site.describe()
-    with site.spawn("provider", "build deployment.toml") as build:
-        assert "Anyone could then act as bob" in build.communicate(timeout=60)[1]
+    assert "holds a public key" in site.refused("bob", "attest")
+    for name in ("bob.key", "bob.pub"):
+        (site.folder / "bob.key").rename(site.folder / name)
+        assert "Anyone could then act as bob" in site.refused("provider", "build deployment.toml")
 
 
 def test_a_key_that_could_be_either_kind_draws_no_derived_key(site):

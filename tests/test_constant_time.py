@@ -109,13 +109,24 @@ def run_jobs(site):
             assert totals.tolist() == (a + b)[:rows].tolist()
         alice.inputs.put("column", "add", {"a": a})
         alice.submit("add", "stored", stored=["column"], wait=False)
-        assert bob.submit("add", "stored", {"b": HIGH})["total"].tolist() == (a + HIGH).tolist()
+        assert (
+            bob.submit("add", "stored", {"b": HIGH}, batch=600)["total"].tolist()
+            == (a + HIGH).tolist()
+        )
         alice.submit("study", "1", {"x": [200] * 300}, wait=False)
         assert bob.submit("study", "1", {"x": [250] * 300})["mean"][0] == 225
         alice.submit("fit", "1", {"x": [200, 201, 203] * 100}, wait=False)
         assert bob.submit("fit", "1", {"x": [250] * 300})["middle"][0] == 226.5
         alice.submit("noised", "1", {"x": [130] * 300}, wait=False)
-        alice.submit("noised", "1", {"x": [200] * 300}, wait=False, replace=True)
+        alice.submit(
+            "noised",
+            "1",
+            {"x": [200] * 300},
+            wait=False,
+            replace=True,
+            again=True,
+            dataset="noised",
+        )
         bob.close_job("noised", "1")
         assert 150 < bob.certificate("noised", "1").outputs["mean"][0] < 250
         alice.submit("tariff", "1", program=f"{site.folder}/sources.py:tariff", wait=False)
@@ -126,7 +137,7 @@ def run_a_batch_for_workers(site):
     rows = np.arange(65536) % 128 + 128
     expected = load_circuit(f"{site.folder}/sources.py:grind").evaluate(seed=HIGH, row=rows)
     with site.party("alice", timeout=300) as alice, site.party("bob", timeout=300) as bob:
-        alice.submit("grind", "1", {"seed": HIGH}, wait=False)
+        alice.submit("grind", "1", {"seed": HIGH}, batch=len(rows), wait=False)
         assert np.array_equal(bob.submit("grind", "1", {"row": rows})["top"], expected["top"])
 
 

@@ -144,7 +144,7 @@ def test_all_limits_at_once_fit_what_the_build_works_out(tmp_path):
                         party.inputs.put(f"kept-{number}", name, {"a": [bytes(64)] * 4096})
             alice.inputs.delete("kept-0")
             alice.inputs.put("b", "guests", {"b": 1})
-            alice.inputs.grant("b", functions=["guests"], rows=1 << 40)
+            alice.inputs.grant("b", functions=["guests"], rows=1 << 40, rows_per_member=1 << 40)
         members = [Link(stack, site, name, 4) for name in guests]
         with pytest.raises(hushgate.Unavailable, match="busy"):
             Link(stack, site, guests[0], 4)

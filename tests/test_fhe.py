@@ -189,7 +189,7 @@ class TestOptInBuild:
             key = bytearray(fhe._tool("evaluation-key", given=client._secret()))
             key[12] = 2
             alice.inputs.delete(fhe.STORED_KEY)
-            client.store.put_part(fhe.STORED_KEY, Part([port], 1, bytes(key)))
+            client.store.put(fhe.STORED_KEY, Part([port], 1, bytes(key)))
             with pytest.raises(Refused, match=r"evaluation_key is refused.*other parameters"):
                 client.submit(job, encrypted, [fhe.STORED_KEY])
             alice.inputs.delete(fhe.STORED_KEY)

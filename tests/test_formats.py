@@ -26,7 +26,8 @@ PLANS = {
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     shutil.copytree(SAMPLES, tmp_path, dirs_exist_ok=True)
     packed = tmp_path / "out/host/disk.img.xz"
     packed.with_suffix("").write_bytes(lzma.decompress(packed.read_bytes()))
@@ -60,12 +61,21 @@ def test_the_image_manifest_store_receipt_records_and_roster_open(folder):
             ):
                 assert [(it.name, it.state) for it in owner.inputs.list()] == [("rate", "ok")]
                 with pytest.raises(hushgate.Restarted):
-                    owner.inputs.grant("rate", ["add"], 5)
-                assert owner.inputs.grant("rate", ["add"], 5, allowance=7) == 2
+                    owner.inputs.grant("rate", ["add"], 5, rows_per_member=5)
+                assert owner.inputs.grant("rate", ["add"], 5, rows_per_member=5, allowance=7) == 2
                 with pytest.raises(hushgate.Restarted):
                     member.submit("add", "old", {"b": 1})
                 assert member.submit("add", "new", {"b": [2, 200]})["total"].tolist() == [42, 240]
                 assert member.certificate("add", "new").outputs["total"].tolist() == [42, 240]
+                with pytest.raises(hushgate.Restarted, match="has not confirmed"):
+                    owner.inputs.revoke("rate")
+                # The store has no room for a second version, but the records now know both.
+                with pytest.raises(hushgate.Refused, match="store is full"):
+                    owner.inputs.put("rate", "add", {"a": 40}, assume_gone=True)
+                owner.inputs.delete("rate")
+                owner.inputs.put("rate", "add", {"a": 40})
+                with pytest.raises(hushgate.HushgateError, match="used up"):
+                    owner.inputs.grant("rate", ["add"], 5, rows_per_member=5, allowance=7)
         finally:
             evaluator.kill()
 

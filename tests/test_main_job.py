@@ -36,7 +36,7 @@ def test_aes_gives_the_standards_answer_to_its_recipient_alone(site, shared):
 
     blocks = np.random.default_rng(1).bytes(16 * 100_000)
     site.write("blocks.csv", "in1\n" + "".join(f"0x{it}\n" for it in blocks.hex(" ", 16).split()))
-    site.run("alice", f"submit encrypt --job 2 --input in0={KEY} --no-wait")
+    site.run("alice", f"submit encrypt --job 2 --input in0={KEY} --batch 100000 --no-wait")
     heading, *rows = site.run("bob", "submit encrypt --job 2 --table blocks.csv").split()
     expected = (
         Cipher(algorithms.AES(bytes.fromhex(KEY[2:])), modes.ECB()).encryptor().update(blocks)

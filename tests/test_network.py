@@ -20,7 +20,7 @@ def test_a_relay_sees_one_size_and_the_set_rate_idle_or_busy(site):
         eventually(lambda: len(relay.seen) > marks[0] + 3 * RATE)
         marks.append(len(relay.seen))
         with site.party("alice") as alice:
-            alice.submit("add", "1", {"a": 1}, wait=False)
+            alice.submit("add", "1", {"a": 1}, batch=50_000, wait=False)
         assert bob.submit("add", "1", {"b": np.arange(50_000)})["total"][-1] == 50_000
         marks.append(len(relay.seen))
     sizes = Counter(it.size for it in relay.seen[: marks[0]])
@@ -55,7 +55,7 @@ def test_a_job_survives_loss_reordering_duplicates_and_new_addresses(serving):
     values = np.random.default_rng(1).integers(0, 1 << 32, 60_000)
     with Unruly(serving.endpoint) as relay, serving.party("bob", endpoint=relay.endpoint) as bob:
         with serving.party("alice") as alice:
-            alice.submit("add", "unruly", {"a": 7}, wait=False)
+            alice.submit("add", "unruly", {"a": 7}, batch=len(values), wait=False)
         assert np.array_equal(bob.submit("add", "unruly", {"b": values})["total"], values + 7)
     assert relay.moves >= 2
 

@@ -149,6 +149,25 @@ def test_one_of_several_concurrent_redemptions_succeeds(memory, alice, program, 
         assert sorted(pool.map(redeem, range(4)), key=str) == [1000, *["conflict"] * 3]
 
 
+def test_a_program_of_format_1_is_refused_unless_it_is_accepted(
+    memory, alice, bob, program, answer
+):
+    create(memory, alice, program)
+    content, fields, at = program.read_bytes(), [], 12
+    while at < len(content):
+        fields.append(content[at : at + 8 + int.from_bytes(content[at : at + 8], "little")])
+        at += len(fields[-1])
+    del fields[-2]  # The commitments.
+    program.write_bytes(content[:8] + (1).to_bytes(4, "little") + b"".join(fields))
+    for line in (
+        f"once redeem {program} --input b=1 -o {answer}",
+        f"once run {program} --answer {answer}",
+    ):
+        assert "--accept-uncommitted" in memory.refused("bob", line)
+        printed = memory.run("bob", f"{line} --accept-uncommitted")
+    assert printed == "total = 1001\n"
+
+
 def test_no_label_is_given_for_a_part_of_the_input(memory, alice, bob, program, answer):
     job = carried(bob, create(memory, alice, program))
     with pytest.raises(Refused, match="must agree on the number"):

@@ -132,7 +132,7 @@ def test_a_provider_killed_at_any_stage_can_provision_again(site, datagrams):
 def test_a_party_killed_at_any_stage_gets_its_result_by_asking_again(serving, stage):
     job, datagrams = stage
     np.save(serving.folder / "b.npy", np.arange(150_000))
-    serving.run("alice", f"submit add --job {job} --input a=1 --no-wait")
+    serving.run("alice", f"submit add --job {job} --input a=1 --batch 150000 --no-wait")
     line = f"submit add --job {job} --table b.npy --output {job}.npy"
     with (
         Relay(serving.endpoint) as relay,

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 from hushgate import HushgateError, Refused
+from hushgate.party.party import store_of
 from rivals import RawClient, clone
 from studies import STUDIES, described
 
@@ -17,7 +18,7 @@ def test_a_grant_of_200_gives_exactly_400_answers_of_the_right_variance(study):
         for party in (alice, bob):
             party.inputs.put("staff", "heads", {"wage": [1] * 10})
         alice.inputs.grant("staff", ["heads"], epsilon=200)
-        bob.inputs.grant("staff", ["heads"], 10_000)
+        bob.inputs.grant("staff", ["heads"], epsilon=1000)
         answers = [int(dave.submit("heads", f"{it}")["staff"][0]) for it in range(400)]
         with pytest.raises(Refused, match="does not cover this job's epsilon"):
             dave.submit("heads", "400")
@@ -33,7 +34,7 @@ def test_a_grant_of_200_gives_exactly_400_answers_of_the_right_variance(study):
 
 def test_a_query_has_new_noise_on_every_label_in_every_job(study):
     with study.party("alice") as alice, study.party("dave") as dave:
-        alice.inputs.put("people", "sizes", {"people": {"team": ["a"] * 10}})
+        alice.inputs.put("people", "sizes", {"people": {"team": ["a"] * 10}}, dataset="teams")
         alice.inputs.grant("people", ["sizes"], epsilon="30.2")
         frames = [dave.submit("sizes", f"{it}")["result"] for it in range(60)]
         assert alice.inputs.list()[0].epsilon_left == Decimal("0.2")
@@ -50,7 +51,7 @@ def test_a_job_without_noise_cannot_use_a_grant_of_epsilon(study):
         alice.inputs.put("raw", "heads", {"wage": [1]})
         with pytest.raises(HushgateError, match="pay adds no noise"):
             alice.inputs.grant("raw", ["heads", "pay"], epsilon=1)
-        receipt = json.loads((study.folder / "alice.key.state/receipts/raw.json").read_text())
+        receipt = store_of(alice).receipt("raw")
         terms = {"id": "01" * 32, "receipt": receipt, "rows": 99, "epsilon_millionths": 10**6}
         for functions, status in ((["heads", "pay"], 400), (["heads"], 200)):
             grant = own.key.grant(json.dumps(terms | {"functions": functions}))
@@ -71,10 +72,9 @@ def test_nothing_refills_an_allowance(site):
         alice.inputs.grant("first", ["heads"], epsilon=1, epsilon_allowance=2)
         alice.inputs.revoke("first")
         for _ in ("once", "and again"):
-            site.run("alice", "submit heads --job 1 --table payroll.csv --no-wait")
+            site.run("alice", "submit heads --job 1 --table payroll.csv --no-wait --again")
         is_refused(lambda: alice.inputs.grant("first", ["heads"], epsilon=1))
-        is_refused(lambda: alice.inputs.grant("first", ["heads"], rows=20))
-        alice.inputs.grant("first", ["heads"], rows=19)
+        alice.inputs.grant("first", ["heads"], epsilon=0.5, again=True)
         alice.inputs.delete("first")
     site.write("payroll.csv", "wage\n1\n3\n")
     assert "allowance of 2" in site.refused("alice", "submit heads --job 2 --table payroll.csv")

@@ -20,6 +20,7 @@ outputs = { premium = ["customers"] }
 max_rows = 10
 private = { owner = "alice", gates = 300 }
 """
+COMMITTED = QUOTE.replace("300", f'300, commitment = "{"ab" * 32}"')
 GROUPS = 'groups = ["customers"]'
 
 
@@ -105,8 +106,8 @@ def test_build_refuses_outputs_that_could_carry_an_input_away(site):
             top=GROUPS,
         )
     for shared in (
-        QUOTE.replace(to, 'premium = ["customers", "bob"]'),
-        QUOTE.replace('claims = "customers"', 'claims = "bob"'),
+        COMMITTED.replace(to, 'premium = ["customers", "bob"]'),
+        COMMITTED.replace('claims = "customers"', 'claims = "bob"'),
     ):
         with pytest.raises(hushgate.HushgateError, match="share_outputs"):
             site.build(shared, top=GROUPS)
@@ -116,10 +117,23 @@ def test_build_refuses_outputs_that_could_carry_an_input_away(site):
         )
 
 
+def test_a_group_is_offered_only_a_committed_function(insurer, site):
+    write_sources(site)
+    with pytest.raises(hushgate.HushgateError, match="needs a commitment"):
+        site.build(QUOTE, top=GROUPS)
+    # As a provider with a build of its own would make it.
+    terms = json.loads((insurer.out / "manifest.json").read_text())
+    del terms["functions"]["quote"]["private"]["commitment"]
+    with insurer.party("erin") as erin:
+        erin.manifest.functions.update(hushgate.Manifest(json.dumps(terms).encode()).functions)
+        with pytest.raises(hushgate.HushgateError, match="needs a commitment"):
+            erin.submit("quote", "unbound", {"age": 1, "claims": 1})
+
+
 def test_the_build_does_not_depend_on_the_secret_function(site):
     write_sources(site)
     manifests = {
-        site.build(QUOTE.replace("outline", it), top=GROUPS).manifest.hash
+        site.build(COMMITTED.replace("outline", it), top=GROUPS).manifest.hash
         for it in ("outline", "tariff", "other")
     }
     assert len(manifests) == 1

@@ -95,7 +95,7 @@ def test_a_refusal_leaves_the_connection_usable(serving):
         for rows in (3, 30_000) * 10:
             with pytest.raises(hushgate.Refused, match="20000 rows"):
                 bob.submit("add", "rows", {"b": range(rows)})
-        assert bob.submit("add", "rows", {"b": 1})["total"][-1] == 20_000
+        assert bob.submit("add", "rows", {"b": 1}, batch=20_000)["total"][-1] == 20_000
 
 
 def test_a_job_is_not_sent_to_a_restarted_evaluator_without_again(site):

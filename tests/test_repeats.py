@@ -70,13 +70,13 @@ def test_replacing_closing_and_certifying(study):
 
         def give(name):
             for party in (alice, bob):
-                party.submit("pay", name, {"wage": [1]}, wait=False)
+                party.submit("pay", name, {"wage": [1]}, wait=False, again=True)
 
         def close(name):
             give(name)
             dave.close_job("pay", name)
 
-        replacing = "submit pay --job {} --input wage=7 --replace --no-wait".format
+        replacing = "submit pay --job {} --input wage=7 --again --replace --no-wait".format
         for name in cut_and_repeated(study, "alice", replacing, give):
             dave.close_job("pay", name)
             assert dave.result("pay", name)["total"] == [8]
@@ -96,11 +96,11 @@ def test_stored_inputs(serving):
 
         def grant(name):
             put(name)
-            alice.inputs.grant(name, ["add"], 5, jobs=["none"])
+            alice.inputs.grant(name, ["add"], 5, jobs=[f"not-{name}"])
 
         for line, prepare, expected in [
             ("inputs put {} --function add --input a=40", grant, [("ok", None)]),
-            ("inputs grant {} --function add --rows 5 --job none", put, [("ok", 5)]),
+            ("inputs grant {0} --function add --rows 5 --job not-{0}", put, [("ok", 5)]),
             ("inputs revoke {}", grant, [("ok", None)]),
             ("inputs delete {}", grant, []),
             ("submit add --job {0} --stored {0} --no-wait", put, [("ok", None)]),
@@ -117,7 +117,7 @@ def test_a_grant_under_an_allowance(serving):
         def put(name):
             alice.inputs.put(name, "add", {"a": int(name[-9:])})
 
-        line = "inputs grant {} --function add --rows 5 --allowance 5 --job none".format
+        line = "inputs grant {0} --function add --rows 5 --allowance 5 --job not-{0}".format
         for name in cut_and_repeated(serving, "alice", line, put):
             assert listed(alice, name) == [("ok", 5)]
 

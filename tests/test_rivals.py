@@ -52,21 +52,36 @@ def test_a_single_row_meets_exactly_the_batch_that_its_owner_states(site, rival)
 
 def test_a_stated_batch_holds_against_a_rival_who_came_first(site, rival):
     rival.ask("PUT", "jobs/add/early/inputs", rows(*range(500)))
-    assert "500 rows" in site.refused("alice", "submit add --job early --input a=1 --batch 1")
+    assert "500 rows" in site.refused("alice", "submit add --job early --input a=1")
     assert rival.ask("GET", "jobs/add/early")[1]["missing"] == ["alice"]
 
 
 def test_a_repeat_that_states_a_batch_does_not_pass_for_one_that_stated_none(site):
     site.run("alice", "submit add --job loose --input a=1 --no-wait")
-    said = site.refused("alice", "submit add --job loose --input a=1 --batch 1 --no-wait")
+    said = site.refused("alice", "submit add --job loose --input a=1 --batch 2 --no-wait")
     assert "different submission" in said
     assert not SECOND_GUESS_ADVICE.search(said)
 
 
-def test_a_single_row_without_a_batch_serves_any_rows_and_its_owner_is_told(site, rival):
-    with site.spawn("alice", "submit add --job open --input a=7 --no-wait") as alice:
-        assert "up to 200,000 rows of bob" in alice.communicate(timeout=60)[1]
+def test_a_single_row_without_a_batch_meets_one_and_both_sides_are_told(site, rival):
+    site.write("fifty.csv", "b\n" + "0\n" * 50)
+    site.run("alice", "submit add --job open --input a=7 --no-wait")
+    assert rival.guesses("add/open", 50) == []
+    assert "--batch" in site.refused("bob", "submit add --job open --table fifty.csv")
+    assert "--batch" in site.run("alice", "job status add --job open")
+    site.run("alice", "submit add --job open --input a=7 --no-wait --batch 50 --replace")
     assert rival.guesses("add/open", 50) == list(range(7, 57))
+    with RawClient(site, "alice") as own:
+        own.ask("PUT", "jobs/add/raw/inputs", rows(7))
+    assert (rival.guesses("add/raw", 2), rival.guesses("add/raw", 1)) == ([], [7])
+
+
+def test_a_grant_to_a_group_needs_its_rows_for_each_member(site):
+    site.run("alice", "inputs put open --function offer --input a=1")
+    assert "--rows-per-member" in site.refused(
+        "alice", "inputs grant open --function offer --rows 9"
+    )
+    site.run("alice", "inputs delete open")
 
 
 def test_a_slice_of_one_row_is_not_set_against_many(tmp_path):
@@ -179,7 +194,7 @@ def test_a_refusal_is_the_same_whatever_other_parties_have_done(tmp_path):
             site.party("alice") as alice,
         ):
             alice.inputs.put("price", "offer", {"a": 1})
-            alice.inputs.grant("price", ["offer"], 50)
+            alice.inputs.grant("price", ["offer"], 50, rows_per_member=100)
             before = erin.ask("PUT", "jobs/offer/1/inputs", rows(*range(60)))
             assert len(fred.guesses("offer/1", 7)) == 7
             assert erin.ask("PUT", "jobs/offer/1/inputs", rows(*range(60))) == before
@@ -208,10 +223,10 @@ def test_after_a_restart_no_advice_or_new_put_refills_an_allowance(tmp_path):
         site.run("alice", "submit add --job 1 --input a=1 --no-wait")
         site.restart()
         for name in ("first", "second"):
-            site.run("alice", f"inputs put {name} --function add --table shuffled.csv")
-            assert "used up" in site.refused("alice", f"inputs grant {name} {grant}")
-            assert "--again" in site.refused(
-                "alice", f"inputs grant {name} --function add --rows 3"
+            site.run("alice", f"inputs put {name}-2 --function add --table shuffled.csv")
+            assert "used up" in site.refused("alice", f"inputs grant {name}-2 {grant}")
+            assert "used up" in site.refused(
+                "alice", f"inputs grant {name}-2 --function add --rows 3 --again"
             )
         for line in ("submit add --job 1 --input a=1", "job status add --job 1"):
             said = site.refused("alice", line)

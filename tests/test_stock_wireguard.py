@@ -26,9 +26,8 @@ ip address add "$(sed -n 's/^Address = //p' hushgate.conf)" dev hushgate
 ip link set hushgate mtu 1200 up
 ip route add "$(sed -n 's/^AllowedIPs = //p' hushgate.conf)" dev hushgate
 
-for job in by-curl by-submit; do
-    hushgate submit add --job $job --input a=40 --no-wait --key alice.key
-done
+hushgate submit add --job by-curl --input a=40 --no-wait --key alice.key
+hushgate submit add --job by-submit --input a=40 --batch 100000 --no-wait --key alice.key
 curl="curl --silent --show-error --fail-with-body --noproxy * --max-time 60 --interface hushgate"
 set -f
 printf '\x02\x00\x00\x00' | $curl -X PUT --data-binary @- http://10.77.0.1/v1/jobs/add/by-curl/inputs

@@ -1,11 +1,14 @@
 import json
+import tracemalloc
 
 import hushgate
 import numpy as np
 import pytest
 from hushgate import installation
 from hushgate.link.connection import Connection
+from hushgate.party.client import Client
 from hushgate.party.party import client_of
+from rivals import RawClient, clone
 from sites import FUNCTIONS, read_until
 
 
@@ -60,7 +63,7 @@ def test_it_survives_a_crash_a_new_manifest_and_a_rebuilt_evaluator(site, monkey
     site.serve(FUNCTIONS.replace('total = ["bob"]', 'total = ["bob", "dave"]') + streaming)
     with site.party("alice") as alice, site.party("bob") as bob:
         alice.submit("add", "1", stored=["table"], wait=False)
-        assert np.array_equal(bob.submit("add", "1", {"b": 1})["total"], values + 1)
+        assert np.array_equal(bob.submit("add", "1", {"b": 1}, batch=100_000)["total"], values + 1)
 
 
 def test_a_rolled_back_disk_refills_no_grant_and_is_reported(site):
@@ -71,7 +74,9 @@ def test_a_rolled_back_disk_refills_no_grant_and_is_reported(site):
     site.restart()
     assert "waiting for alice" in site.run("bob", "submit add --job 1 --input b=1 --timeout 0", 75)
     assert "--again" in site.refused("alice", "inputs grant rate --function add --rows 1")
-    site.run("alice", "inputs put rate --function add --input a=2")
+    assert "Revoke it" in site.refused("alice", "inputs put rate --function add --input a=2")
+    assert "rate: ok" in site.run("alice", "inputs list")
+    site.run("alice", "inputs put rate --function add --input a=2 --assume-gone")
     site.run("alice", "inputs put new --function add --input a=3")
     site.kill()
     site.copy_store("earlier.img", "store.img")
@@ -138,3 +143,103 @@ def test_a_grant_that_could_serve_no_job_is_refused(serving):
                 bob.inputs.grant("three", ["add"], rows)
         assert bob.inputs.grant("three", ["add"], np.int64(3)) == 3
         bob.inputs.delete("three")
+
+
+def test_a_second_input_is_not_granted_to_the_same_jobs(serving):
+    with serving.party("alice") as alice, serving.party("bob") as bob:
+        for name, value in (("a-2025", 1), ("b-2026", 2)):
+            alice.inputs.put(name, "add", {"a": value})
+        alice.inputs.grant("a-2025", ["add"], 5)
+        said = serving.refused("alice", "inputs grant b-2026 --function add --rows 5")
+        assert "revoke a-2025, or give each its own jobs with --job" in said
+        alice.inputs.delete("a-2025")
+        alice.inputs.grant("b-2026", ["add"], 5, allowance=5)
+        assert bob.submit("add", "newer", {"b": 0})["total"] == [2]
+        alice.inputs.delete("b-2026")
+
+
+@pytest.mark.parametrize("rows", [[1], [1, 2]], ids=["value", "table"])
+def test_a_waiting_job_is_named_by_whatever_would_take_its_input_away(site, rows):
+    with site.serve().party("alice") as alice, site.party("bob") as bob:
+        changes = [
+            lambda it: it.inputs.revoke("kept"),
+            lambda it: it.inputs.put("kept", "add", {"a": [9] * len(rows)}),
+            lambda it: it.inputs.delete("kept"),
+        ]
+        alice.inputs.put("kept", "add", {"a": rows})
+        for job in ("runs", "cancelled"):
+            alice.submit("add", job, stored=["kept"], wait=False)
+        for change in changes:
+            with pytest.raises(hushgate.Refused, match="job add/runs, add/cancelled, which still"):
+                change(alice)
+        assert bob.submit("add", "runs", {"b": [0] * len(rows)})["total"].tolist() == rows
+        with clone(site) as endpoint, site.party("alice", endpoint=endpoint) as elsewhere:
+            for change in changes[:2]:
+                with pytest.raises(hushgate.Restarted, match="has not confirmed"):
+                    change(elsewhere)
+        alice.cancel("add", "cancelled")
+        for change in changes:
+            change(alice)
+        assert alice.inputs.list() == []
+
+
+def test_a_stored_submission_that_arrives_after_the_revocation_is_void(serving, monkeypatch):
+    withheld = []
+
+    def withhold(_, job, requests, *__, **___):
+        withheld.extend(requests)
+        raise hushgate.Unavailable("no answer")
+
+    with serving.party("carol") as carol, RawClient(serving, "carol") as delayed:
+        carol.inputs.put("late", "vote", {"c": True})
+        monkeypatch.setattr(Client, "_send", withhold)
+        with pytest.raises(hushgate.Unavailable):
+            carol.submit("vote", "late", stored=["late"])
+        carol.inputs.revoke("late")
+        assert delayed.ask("PUT", "jobs/vote/late/stored/late", withheld[0].body)[0] == 410
+
+
+PADDED = """
+[functions.few]
+circuit = "few.py"
+rows = { alice = 3000000, bob = 100000000 }
+outputs = { total = "carol" }
+
+[functions.query]
+circuit = "few.sql"
+tables = { t = { alice = 1000000 } }
+outputs = { result = "alice" }
+
+[network]
+rates = { alice = 20000 }
+
+[store]
+size = "16 MiB"
+blocks_per_tick = 16
+"""
+FEW = """
+from hushgate.authoring import *
+
+@statistics
+def few(x: UInt(8)):
+    return {"total": total(x)}
+"""
+
+
+def test_padding_takes_no_memory_and_is_refused_before_it_is_made(site):
+    site.write("few.py", FEW)
+    site.write("few.sql", "CREATE TABLE t (x INTEGER NOT NULL); SELECT sum(x) AS s FROM t")
+    with site.serve(PADDED).party("alice") as alice, site.party("bob") as bob:
+        alice.submit("query", "warm", {"t": {"x": [0]}})
+        tracemalloc.start()
+        try:
+            with pytest.raises(hushgate.Refused, match="the limit stored_bytes"):
+                bob.inputs.put("two", "few", {"x": [1, 2]})
+            alice.submit("few", "1", {"x": [1, 2]}, wait=False)
+            alice.inputs.put("two", "query", {"t": {"x": [3, 4]}})
+            sent = alice.submit("query", "sent", {"t": {"x": [1, 2]}})["result"]
+            stored = alice.submit("query", "stored", stored=["two"])["result"]
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert (sent["s"][0], stored["s"][0]) == (3, 7) and peak < 1_000_000

@@ -79,12 +79,14 @@ def test_a_party_that_gives_every_input_streams_by_default(fast, routes):
     assert np.array_equal(votes["carried"], a & b | a & c | b & c)
 
 
-def test_long_outputs_are_kept_by_the_party_and_not_by_the_evaluator(fast):
+def test_long_outputs_can_be_fetched_again_by_another_command(fast):
     values = np.arange(4_000_000, dtype=np.uint32)
-    with fast.party("bob") as bob:
-        assert np.array_equal(bob.submit("own", "long", {"a": 1, "b": values})["total"], values + 1)
-        eventually(lambda: bob.status("own", "long").state == "released")
-        assert np.array_equal(bob.result("own", "long")["total"], values + 1)
+    for ask in (
+        lambda it: it.submit("own", "long", {"a": 1, "b": values}),
+        lambda it: it.result("own", "long"),
+    ):
+        with fast.party("bob") as bob:
+            assert np.array_equal(ask(bob)["total"], values + 1)
 
 
 @pytest.mark.parametrize("function", ["add", "streamed"])
@@ -195,4 +197,5 @@ def test_a_store_opens_with_more_blocks_in_a_tick(site):
     site.build(TABLES.replace("size = 0", f"{store}\nblocks_per_tick = 16"))
     with site.restart().party("alice") as alice, site.party("bob") as bob:
         alice.submit("add", "1", stored=["rows"], wait=False)
-        assert np.array_equal(bob.submit("add", "1", {"b": 1})["total"], VALUES[:300_000] + 1)
+        totals = bob.submit("add", "1", {"b": 1}, batch=300_000)["total"]
+        assert np.array_equal(totals, VALUES[:300_000] + 1)

@@ -1,7 +1,6 @@
 """The life of a study: lists, quorums, replacements, jobs that grants cover, and a new manifest."""
 
 import json
-import logging
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -19,8 +18,8 @@ def they(study):
         yield SimpleNamespace(**{it: stack.enter_context(study.party(it)) for it in PARTIES})
 
 
-def give(party, job, *numbers, **options):
-    party.submit("pay", job, {"wage": list(numbers)}, wait=False, **options)
+def give(party, job, *numbers, again=True, **options):
+    party.submit("pay", job, {"wage": list(numbers)}, wait=False, again=again, **options)
 
 
 def total(party, job):
@@ -64,7 +63,7 @@ def test_a_member_sees_only_its_own_jobs_and_an_owner_none_that_its_grant_serves
         one.submit("offer", "1", {"b": 1}, wait=False)
         assert [len(it.jobs()) for it in (alice, one, two)] == [1, 1, 0]
         alice.inputs.put("a", "offer", {"a": 5})
-        alice.inputs.grant("a", ["offer"], 10)
+        alice.inputs.grant("a", ["offer"], 10, rows_per_member=10)
         one.submit("offer", "2", {"b": 1}, wait=False)
         assert total_of(one.result("offer", "1")) == 6
         assert [[it.id for it in party.jobs()] for party in (alice, one, two)] == [[], ["2"], []]
@@ -79,7 +78,9 @@ def test_a_mistyped_id_is_pointed_out(study, they):
     study.write("one.csv", "wage\n5\n")
     said = {}
     for job in ("marhc", "march"):
-        with study.spawn("bob", f"submit pay --job {job} --table one.csv --no-wait") as command:
+        with study.spawn(
+            "bob", f"submit pay --job {job} --table one.csv --no-wait --again"
+        ) as command:
             said[job] = command.communicate()[1]
     assert "wait for you: " in said["marhc"] and "march" in said["marhc"]
     assert "wait for you" not in said["march"]
@@ -111,7 +112,7 @@ def test_one_party_can_leave_a_job_with_a_quorum_but_not_end_it(study, they):
         give(party, "left", wage)
     assert study.run("bob", "job cancel pay --job left") == ""
     they.bob.inputs.put("late", "pay", {"wage": [2]})
-    they.bob.inputs.grant("late", ["pay"], 10, jobs=["left"])
+    they.bob.inputs.grant("late", ["pay"], 10, jobs=["left"], again=True)
     with pytest.raises(Refused, match="you have withdrawn"):
         give(they.bob, "left", 2)
     give(they.carol, "left", 4)
@@ -127,14 +128,14 @@ def test_one_party_can_leave_a_job_with_a_quorum_but_not_end_it(study, they):
 def test_only_a_grant_that_names_the_job_joins_a_partial_one(study, they):
     for party, wage in ((they.alice, 7), (they.bob, 50)):
         party.inputs.put("rows", "pay", {"wage": [wage]})
-        party.inputs.grant("rows", ["pay"], 100)
+        party.inputs.grant("rows", ["pay"], 100, again=True)
     give(they.carol, "standing", 0)
     assert total(they.carol, "standing") == 57
     they.bob.inputs.revoke("rows")
     with RawClient(study, "carol") as carol:
         carol.ask("PUT", "jobs/pay/partial/inputs", wages(0))
         assert carol.ask("POST", "jobs/pay/partial/close")[0] == 409
-        they.alice.inputs.grant("rows", ["pay"], 100, jobs=["partial"])
+        they.alice.inputs.grant("rows", ["pay"], 100, jobs=["partial"], again=True)
         assert carol.ask("POST", "jobs/pay/partial/close")[1]["took_part"] == ["alice", "carol"]
     assert total(they.carol, "partial") == 7
     assert they.alice.inputs.list()[0].rows_left == 90
@@ -194,7 +195,7 @@ def test_a_cut_or_late_replacement_leaves_the_input_that_stands(study, they):
 
 def test_several_tables_are_replaced_all_at_once_or_not_at_all(study, they):
     for job in ("whole", "halved"):
-        they.alice.submit("teams", job, tables("a", 5, 1), wait=False)
+        they.alice.submit("teams", job, tables("a", 5, 1), wait=False, again=True)
     they.alice.submit("teams", "whole", tables("b", 6, 2), wait=False, replace=True)
     with RawClient(study, "alice") as alice:
         empty = bytes(5 * they.alice.manifest.function("teams").inputs()[1].byte_length)
@@ -223,7 +224,7 @@ def test_a_replacement_cannot_get_round_a_stated_batch_or_reach_a_clone(study, t
 def test_a_stored_input_can_take_the_place_of_a_sent_one(they):
     give(they.alice, "swapped", 1)
     they.alice.inputs.put("better", "pay", {"wage": [9]})
-    they.alice.submit("pay", "swapped", stored=["better"], wait=False, replace=True)
+    they.alice.submit("pay", "swapped", stored=["better"], wait=False, replace=True, again=True)
     give(they.bob, "swapped", 0)
     they.dave.close_job("pay", "swapped")
     assert total(they.dave, "swapped") == 9
@@ -233,7 +234,7 @@ def test_a_stored_input_can_take_the_place_of_a_sent_one(they):
 def test_only_a_recipients_submit_opens_a_job_that_grants_cover(study, they):
     for party, wage in ((they.alice, 1), (they.bob, 2), (they.carol, 4)):
         party.inputs.put("all", "pay", {"wage": [wage]})
-        party.inputs.grant("all", ["pay"], 20, jobs=["covered", "by-a-giver", "third"])
+        party.inputs.grant("all", ["pay"], 20, jobs=["covered", "by-a-giver", "third"], again=True)
     assert study.run("dave", "job result pay --job covered", 75, TIMEOUT="1")
     assert they.dave.status("pay", "covered").state == "waiting"
     with RawClient(study, "bob") as bob:
@@ -307,19 +308,19 @@ def test_the_manifest_shows_the_terms_and_warns(study):
         assert words in shown
 
 
-def test_a_late_joiner_costs_a_short_review_and_the_records_warn(site, caplog):
+def test_a_late_joiner_costs_a_short_review_and_the_records_refuse_the_same_rows(site):
     early = STUDIES.partition("[functions.heads]")[0].replace("quorum = 2", "") + FUNCTIONS
     site.serve(described(site, early.replace("bob = 10, carol", "carol")))
     old = site.write("old.json", (site.out / "manifest.json").read_text())
-    with site.party("alice") as alice, caplog.at_level(logging.WARNING):
-        give(alice, "1", 1, 2)
-        give(alice, "2", 2, 1)
-    assert "the same rows" not in caplog.text
+    with site.party("alice") as alice:
+        give(alice, "1", 1, 2, again=False)
+        give(alice, "2", 2, 1, again=False)
     site.kill()
     site.serve(described(site, early.replace("max_rows = 1000", "max_rows = 9")))
     with site.party("alice") as alice:
+        with pytest.raises(HushgateError, match="went to job pay/1, whose parties can differ"):
+            give(alice, "3", 2, 1, again=False)
         give(alice, "3", 2, 1)
-    assert "the same rows went to job pay/1, whose parties differ" in caplog.text
     shown = site.run("carol", f"manifest diff {old} out/manifest.json")
     assert "bob now gives" in shown and "so learn the part of bob" in shown
     assert "Function mix differs, and you take no part in it." in shown

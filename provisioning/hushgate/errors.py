@@ -18,9 +18,11 @@ class AttestationError(HushgateError):
 class Refused(HushgateError):
     """The evaluator refused a request. `code` says how, for programs."""
 
-    def __init__(self, message: str, code: str) -> None:
+    def __init__(self, message: str, code: str, index: int | None = None) -> None:
         super().__init__(message)
-        self.code = code
+        self.code, self.index = code, index
+        self.request: object = None
+        """The one that was refused. `index` is its place among those that went together."""
 
 
 class NotAdmitted(HushgateError):
@@ -51,13 +53,13 @@ class StillWaiting(HushgateError):
         self.missing = missing
 
 
-def out_of_reach(what: str, evaluators: list[str]) -> Restarted:
+def out_of_reach(what: str, evaluators: list[str], remedy: str = "Repeat this") -> Restarted:
     """A withdrawal has not reached all that it must. An empty key is one that is not known."""
     keys = ", ".join(filter(None, evaluators))
     return Restarted(
         f"{what} also went to another evaluator{f' ({keys})' * bool(keys)}, which has not "
         "confirmed and may still use it. A restart looks the same as a clone that the host keeps "
-        "running. Repeat this at that evaluator or, if you are sure that it has stopped, pass "
+        f"running. {remedy} at that evaluator or, if you are sure that it has stopped, pass "
         "`assume_gone=True`"
     )
 

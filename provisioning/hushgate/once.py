@@ -7,7 +7,6 @@
 The evaluator is the one-time memory. It sees the receiver's input, never the program or the output.
 """
 
-import logging
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
@@ -35,7 +34,6 @@ from hushgate.saving import replacing
 
 __all__ = ["create", "redeem", "run"]
 
-_log = logging.getLogger("hushgate")
 _SECOND_RUN = "a second program from the sender would be a second run on its input"
 
 
@@ -53,16 +51,23 @@ def create(
 
 
 def redeem(
-    party: Party, program: Path | str, inputs: Mapping[str, Any], answer: Path | str
+    party: Party,
+    program: Path | str,
+    inputs: Mapping[str, Any],
+    answer: Path | str,
+    *,
+    accept_uncommitted: bool = False,
 ) -> None:
     """Fixes the receiver's input for good, and writes the `answer` that `run` needs."""
-    loaded = Program.read(program)
+    loaded = Program.read(program, accept_uncommitted=accept_uncommitted)
     loaded.redeem(client_of(party), tables.pack(loaded.inputs, inputs), Path(answer))
 
 
-def run(program: Path | str, answer: Path | str) -> dict[str, Any]:
+def run(
+    program: Path | str, answer: Path | str, *, accept_uncommitted: bool = False
+) -> dict[str, Any]:
     """The value of each output. This needs no key and no network."""
-    loaded = Program.read(program)
+    loaded = Program.read(program, accept_uncommitted=accept_uncommitted)
     packed = loaded.run(Path(answer))
     return {port.name: port.decode_one(packed[port.name]) for port in loaded.outputs}
 
@@ -83,9 +88,17 @@ class Program:
         self.outputs = self._circuit.outputs
 
     @staticmethod
-    def read(path: Path | str) -> "Program":
+    def read(path: Path | str, *, accept_uncommitted: bool = False) -> "Program":
         try:
-            return Program(_native.OneTimeProgram(Path(path).read_bytes()))
+            garbled = _native.OneTimeProgram(Path(path).read_bytes())
+            if not (garbled.can_check_labels or accept_uncommitted):
+                raise HushgateError(
+                    "this program has format 1, with no commitments to its labels, so a broken "
+                    "evaluator could make it run on another input than yours. Whoever can alter a "
+                    "new program can give it that format. If its sender confirms that an old "
+                    "release made it, pass `accept_uncommitted=True`"
+                )
+            return Program(garbled)
         except HushgateError as error:
             raise HushgateError(f"{path}: {error}") from None
         except ValidationError:
@@ -100,11 +113,6 @@ class Program:
         wires = [packing.to_wires(packed[port.name], port.bits)[0] for port in self.inputs]
         choices = np.concatenate(wires).astype(np.uint8)
         submission = job.request("submit", choices.tobytes(), ports=[])
-        if not self.garbled.can_check_labels:
-            _log.warning(
-                "An older release made this program, so its labels cannot be checked: a broken "
-                "evaluator could make it run on another input than yours."
-            )
         # Opened first, so that a place that cannot be written does not cost the one use.
         with replacing(answer, private=True) as file:
             try:
@@ -183,6 +191,7 @@ def deposit(
         )
         try:
             file.write(garbled.to_bytes())
+            file.flush()
             client.connection.exchange(job.request("submit", cast(bytes, tokens), ports=[]))
             records.set_unwritten_program(path, None)
         finally:

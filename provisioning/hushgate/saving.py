@@ -1,7 +1,9 @@
 """Writes a file all or nothing."""
 
+import errno
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,25 +12,54 @@ from typing import IO
 from hushgate import filesystem
 from hushgate.errors import HushgateError
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_MAKE_ROOM = "free some space, or choose another place"
+
 
 @contextmanager
 def replacing(path: Path, *, private: bool) -> Iterator[IO[bytes]]:
     """The old file stays until the new one is whole. A private file is its owner's alone."""
+    with _drafting(path, private) as (draft, file):
+        yield file
+        file.flush()
+        filesystem.sync(file.fileno())
+        filesystem.rename(draft, path)
+
+
+def check_room(path: Path, length: int) -> None:
+    """Lets a command refuse before it does what cannot be done twice. It leaves nothing behind."""
+    with _drafting(path, private=True) as (_, file):
+        file.write(b"\0")
+        file.flush()
+    if (free := shutil.disk_usage(path.parent).free) < length:
+        raise HushgateError(
+            f"{path} may need {length:,} bytes, and its disk has {free:,} free; {_MAKE_ROOM}"
+        )
+
+
+@contextmanager
+def _drafting(path: Path, private: bool) -> Iterator[tuple[Path, IO[bytes]]]:
     if not path.parent.is_dir():
         raise HushgateError(f"{path}: the folder {path.parent} does not exist")
     if path.exists() and not path.is_file():
         raise HushgateError(f"{path} is not a regular file")
     # The name is fixed, so that a repeat of a killed command clears its draft away.
     draft = path.with_name(f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}.draft")
-    with _claim(draft, private) as file:
-        try:
-            yield file
-            file.flush()
-            filesystem.sync(file.fileno())
-            filesystem.rename(draft, path)
-        finally:
-            if _is_at(file, draft):
-                draft.unlink()
+    try:
+        with _claim(draft, private) as file:
+            try:
+                yield draft, file
+            finally:
+                if _is_at(file, draft):
+                    draft.unlink()
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            cause = f"{os.strerror(error.errno).lower()}; {_MAKE_ROOM}"
+        elif error.errno and error.filename == str(draft):
+            cause = f"{os.strerror(error.errno).lower()}; choose another folder"
+        else:
+            raise
+        raise HushgateError(f"{path} cannot be written: {cause}") from None
 
 
 def _claim(draft: Path, private: bool) -> IO[bytes]:

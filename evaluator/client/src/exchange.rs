@@ -11,10 +11,10 @@ use hushgate_protocol::{
 };
 use zeroize::Zeroizing;
 
-use crate::{AnyRoute, verifier::Attested};
+use crate::{AnyRoute, Body, verifier::Attested};
 
 /// A longer body waits for the go-ahead, so that a refusal does not cost a whole upload.
-const EAGER_BYTES: usize = 32 * 1024;
+const EAGER_BYTES: u64 = 32 * 1024;
 /// The watcher hears of each write.
 const WRITE_BYTES: usize = 256 * 1024;
 const MAX_HEAD_BYTES: usize = 4096;
@@ -30,12 +30,14 @@ pub type Watcher<'a> = &'a mut dyn FnMut(usize) -> io::Result<()>;
 pub struct Unattested<S> {
     stream: S,
     peer: PublicKey,
+    /// What the peer's answer gave as its release, if anything. Only its quote vouches for that.
+    pub release: Option<String>,
 }
 
 impl<S: Read + Write> Unattested<S> {
     /// Reads and writes on `stream` should time out often, for the watcher's sake.
     pub fn new(stream: S, peer: PublicKey) -> Self {
-        Self { stream, peer }
+        Self { stream, peer, release: None }
     }
 
     pub fn ask_for_evidence(
@@ -44,9 +46,10 @@ impl<S: Read + Write> Unattested<S> {
         watcher: Watcher,
     ) -> io::Result<Evidence> {
         let nonce = Hash(random_bytes());
-        let mut wire = Wire { stream: &mut self.stream, watcher };
+        let mut wire = Wire::new(&mut self.stream, watcher);
         wire.write_all(head(&Route::Quote { nonce }, 0, false).as_bytes())?;
         let quote = wire.reply(MAX_QUOTE_BYTES)?.ok_or(ErrorKind::InvalidData)?;
+        self.release = wire.release;
         let nonce = evidence::asked_by(own_key, &nonce);
         Ok(Evidence { evaluator: self.peer, nonce, quote: quote.map_err(io::Error::other)? })
     }
@@ -69,15 +72,24 @@ impl<S: Read + Write> Client<S> {
         requests: &[(impl Clone + Into<AnyRoute>, &[u8])],
         watcher: Watcher,
     ) -> io::Result<Vec<Reply>> {
-        let mut wire = Wire { stream: &mut self.stream, watcher };
+        let bodies = requests.iter().map(|(route, body)| (route.clone(), Body::from(*body)));
+        self.exchange_bodies(&bodies.collect::<Vec<_>>(), watcher)
+    }
+
+    pub fn exchange_bodies(
+        &mut self,
+        requests: &[(impl Clone + Into<AnyRoute>, Body)],
+        watcher: Watcher,
+    ) -> io::Result<Vec<Reply>> {
+        let mut wire = Wire::new(&mut self.stream, watcher);
         check_names(requests)?;
         let mut replies = Vec::new();
         let mut batch = Zeroizing::new(Vec::new());
         for (index, (route, body)) in requests.iter().enumerate() {
-            let is_long = body.len() > EAGER_BYTES;
-            batch.extend(head(route, body.len(), is_long).bytes());
+            let is_long = body.bytes() > EAGER_BYTES;
+            batch.extend(head(route, body.bytes() as usize, is_long).bytes());
             if !is_long {
-                batch.extend(*body);
+                body.write_to(&mut *batch)?;
                 continue;
             }
             wire.write_all(&Zeroizing::new(std::mem::take(&mut *batch)))?;
@@ -85,7 +97,7 @@ impl<S: Read + Write> Client<S> {
                 return Ok(replies);
             }
             match wire.reply(u64::MAX)? {
-                None => wire.write_all(body)?,
+                None => body.write_to(&mut wire)?,
                 Some(refusal) => {
                     replies.push(refusal);
                     return Ok(replies);
@@ -102,28 +114,30 @@ impl<S: Read + Write> Client<S> {
     /// hold that much, so neither end can block the other.
     pub fn pipeline(
         &mut self,
-        requests: &[(impl Clone + Into<AnyRoute>, &[u8])],
+        requests: &[(impl Clone + Into<AnyRoute>, Body)],
         window: usize,
         watcher: Watcher,
     ) -> io::Result<Vec<Reply>> {
         check_names(requests)?;
-        let mut wire = Wire { stream: &mut self.stream, watcher };
-        let longest = requests.iter().map(|(route, body)| head(route, 0, false).len() + body.len());
+        let mut wire = Wire::new(&mut self.stream, watcher);
+        let longest = requests
+            .iter()
+            .map(|(route, body)| head(route, 0, false).len() + body.bytes() as usize);
         let ahead = window / longest.max().unwrap_or(1);
         let mut replies = Vec::new();
         for (index, (route, body)) in requests.iter().enumerate() {
             if !wire.collect(&mut replies, index.saturating_sub(ahead))? {
                 return Ok(replies);
             }
-            wire.write_all(head(route, body.len(), false).as_bytes())?;
-            wire.write_all(body)?;
+            wire.write_all(head(route, body.bytes() as usize, false).as_bytes())?;
+            body.write_to(&mut wire)?;
         }
         wire.collect(&mut replies, requests.len())?;
         Ok(replies)
     }
 }
 
-fn check_names(requests: &[(impl Clone + Into<AnyRoute>, &[u8])]) -> io::Result<()> {
+fn check_names(requests: &[(impl Clone + Into<AnyRoute>, Body)]) -> io::Result<()> {
     let check = requests.iter().try_for_each(|(route, _)| route.clone().into().check_names());
     check.map_err(|cause| io::Error::new(ErrorKind::InvalidInput, cause))
 }
@@ -145,9 +159,15 @@ pub fn head(
 struct Wire<'a, 'w, S> {
     stream: &'a mut S,
     watcher: Watcher<'w>,
+    /// As the last reply named it.
+    release: Option<String>,
 }
 
-impl<S: Read + Write> Wire<'_, '_, S> {
+impl<'a, 'w, S: Read + Write> Wire<'a, 'w, S> {
+    fn new(stream: &'a mut S, watcher: Watcher<'w>) -> Self {
+        Self { stream, watcher, release: None }
+    }
+
     /// Reads until there are `count` replies or a refusal, and says whether all went well.
     fn collect(&mut self, replies: &mut Vec<Reply>, count: usize) -> io::Result<bool> {
         while replies.len() < count && replies.last().is_none_or(Result::is_ok) {
@@ -172,9 +192,12 @@ impl<S: Read + Write> Wire<'_, '_, S> {
         if response.code == Some(100) {
             return Ok(None);
         }
-        let length =
-            response.headers.iter().find(|it| it.name.eq_ignore_ascii_case("content-length"));
-        let length = length.and_then(|it| str::from_utf8(it.value).ok()?.parse::<u64>().ok());
+        let header = |name: &str| {
+            let found = response.headers.iter().find(|it| it.name.eq_ignore_ascii_case(name))?;
+            str::from_utf8(found.value).ok()
+        };
+        self.release = header("server").and_then(|it| Some(it.strip_prefix("hushgate/")?.into()));
+        let length = header("content-length").and_then(|it| it.parse::<u64>().ok());
         let mut body = vec![0; length.filter(|&it| it <= max_bytes).ok_or_else(garbled)? as usize];
         self.read_exact(&mut body)?;
         Ok(Some(match response.code {

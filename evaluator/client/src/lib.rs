@@ -2,6 +2,7 @@
 //! on a ring. It checks a quote, and only then makes requests. The default evaluator has none of it.
 
 mod any_route;
+mod body;
 pub mod certificate;
 mod dialer;
 mod exchange;
@@ -20,6 +21,7 @@ mod windows_stream;
 pub use std::os::unix::net::UnixStream as LocalStream;
 
 pub use any_route::AnyRoute;
+pub use body::Body;
 pub use dialer::{Destination, DialError, Dialer};
 pub use exchange::{Client, Reply, Unattested, Watcher, head};
 pub use gauge::Shortfall;

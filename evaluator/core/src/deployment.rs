@@ -96,7 +96,7 @@ impl Deployment {
         bytes: u64,
     ) -> Result<Upload, Refusal> {
         let upload = Upload::new(seat, ports, batch, turn, bytes)?;
-        upload.admit(bytes, &self.jobs, &mut self.quotas, &mut self.scheduler)
+        upload.admit(bytes, &mut self.jobs, &mut self.quotas, &mut self.scheduler)
     }
 
     pub fn submit(

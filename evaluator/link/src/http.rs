@@ -197,7 +197,9 @@ impl<S: Service> Connection<S> {
     fn queue(&mut self, Response { status, content_type, mut body, .. }: Response) {
         let length: usize = body.iter().map(|piece| piece.len()).sum();
         let head = format!(
-            "HTTP/1.1 {status} \r\nContent-Type: {content_type}\r\nContent-Length: {length}\r\n\r\n"
+            "HTTP/1.1 {status} \r\nServer: hushgate/{}\r\nContent-Type: {content_type}\r\n\
+             Content-Length: {length}\r\n\r\n",
+            env!("CARGO_PKG_VERSION")
         );
         self.outgoing.push_back(Arc::new(head.into()));
         self.outgoing.append(&mut body);

@@ -197,6 +197,12 @@ impl Peer {
         self.ask(Route::Submit { job: job(function, id), ports: Vec::new(), batch: None }, rows)
     }
 
+    /// A single row that may meet `batch` rows.
+    pub fn submit_for(&mut self, function: &str, id: &str, row: &[u8], batch: usize) -> Reply {
+        let (job, batch) = (job(function, id), Some(batch as u64));
+        self.ask(Route::Submit { job, ports: Vec::new(), batch }, row)
+    }
+
     pub fn submit_ports(&mut self, function: &str, id: &str, ports: &[&str], rows: &[u8]) -> Reply {
         let ports = ports.iter().map(|port| port.to_string()).collect();
         self.ask(Route::Submit { job: job(function, id), ports, batch: None }, rows)
@@ -255,7 +261,7 @@ impl Peer {
             receipt: receipt.clone(),
             functions,
             rows,
-            rows_per_member: None,
+            rows_per_member: Some(rows),
             jobs: None,
             epsilon_millionths: None,
         }

@@ -68,7 +68,7 @@ pub fn conversations() -> Vec<Vec<Request>> {
         vec![
             put,
             grant,
-            submit(BOB, "xor", 16),
+            submit(BOB, "xor", 32),
             outputs(BOB, "xor"),
             once,
             ask(ALICE, Route::ListInputs),
@@ -109,7 +109,16 @@ pub fn conversations() -> Vec<Vec<Request>> {
                 Route::Certificate { job: job("xor", "1"), note: Hash::default(), wait_seconds: 1 },
             ),
         ],
-        vec![submit(ALICE, "xor", 16), segment(0, 256), segment(0, 256), segment(256, 44)],
+        vec![
+            (
+                ALICE,
+                Route::Submit { job: job("xor", "1"), ports: Vec::new(), batch: Some(300) },
+                vec![1; 16],
+            ),
+            segment(0, 256),
+            segment(0, 256),
+            segment(256, 44),
+        ],
     ]
 }
 

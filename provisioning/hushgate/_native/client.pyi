@@ -12,6 +12,13 @@ SALT_BYTES: int
 SIGNATURE_BYTES: int
 
 @final
+class Padded:
+    """A request's body, whose zeros are made, and perhaps sealed, only as it is sent."""
+
+    def __new__(cls, content: bytes, padding: int) -> Padded: ...
+    def __len__(self) -> int: ...
+
+@final
 class SecretKey:
     def __new__(cls, text: str) -> SecretKey: ...
     @staticmethod
@@ -29,7 +36,8 @@ class SecretKey:
     def reveal(self) -> str: ...
     def provisioning(self, disk_key: bytes, manifest: bytes) -> bytes:
         """The body of a provisioning request, with the store key that derives from this key."""
-    def seal(self, receipt: str, rows: bytes) -> bytes: ...
+    def seal(self, receipt: str, content: bytes) -> Padded:
+        """A stored input, padded to the receipt's rows."""
     def grant(self, terms: str) -> bytes:
         """The body of a grant: the stored input's key, then the terms."""
     def joining(self, manifest: bytes, terms: str) -> bytes:
@@ -69,10 +77,13 @@ class Session:
 
     def __new__(cls, descriptor: int, peer: str) -> Session: ...
     def ask_for_evidence(self, own_key: str, watcher: Callable[[int], None]) -> str: ...
+    @property
+    def release(self) -> str | None:
+        """What came with the evidence as the peer's release, until `trust` is called."""
     def trust(self, proof: Attested) -> None: ...
     def exchange(
         self,
-        requests: Sequence[tuple[str, bytes]],
+        requests: Sequence[tuple[str, bytes | Padded]],
         watcher: Callable[[int], None],
         window: int | None = None,
     ) -> list[bytes]:

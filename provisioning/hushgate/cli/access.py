@@ -113,7 +113,7 @@ _PARTY = [
     _option(
         "state",
         type=click.Path(file_okay=False, path_type=Path),
-        help="Your records and receipts.  [default: KEY.state]",
+        help="Your records and receipts.  [default: where they are, or KEY.state]",
     ),
     _option(
         "tunnel",

@@ -24,6 +24,9 @@ from hushgate.party.stored_inputs import StoredInput, budget_in_words, grant_ter
 from hushgate.tables import records
 
 _COUNT = click.IntRange(1, 1 << 62)
+_dataset_option = click.option(
+    "--dataset", metavar="NAME", help="The dataset, old or new, whose allowances these rows share."
+)
 
 
 @click.group("inputs")
@@ -36,8 +39,18 @@ def inputs_group() -> None:
 @click.option("--function", required=True, help="The function whose ports it is for.")
 @input_options
 @program_option
+@_dataset_option
+@assume_gone_option
 @party_options
-def put(name: str, function: str, inputs: Inputs, program: str | None, access: Access) -> None:
+def put(
+    name: str,
+    function: str,
+    inputs: Inputs,
+    program: str | None,
+    dataset: str | None,
+    assume_gone: bool,
+    access: Access,
+) -> None:
     """Store values or a private function, encrypted under a key that derives from yours."""
     target = access.identity.manifest.function(function)
     refuse_others_inputs(target, access.identity.role_in(target), inputs)
@@ -49,8 +62,18 @@ def put(name: str, function: str, inputs: Inputs, program: str | None, access: A
         ports = [port for port in ports if port.name in inputs.names() or not known]
     packed = inputs.pack(ports)
     with access.party() as party:
-        party.inputs.put(name, function, packed or None, program=program)
-    click.echo(f"Stored {name}. Keep its receipt, in {access.identity.records.folder}.", err=True)
+        party.inputs.put(
+            name,
+            function,
+            packed or None,
+            program=program,
+            dataset=dataset,
+            assume_gone=assume_gone,
+        )
+    click.echo(
+        f"Stored {name}. Keep your records, with its receipt, in {access.identity.records.folder}.",
+        err=True,
+    )
 
 
 @inputs_group.command()
@@ -59,13 +82,14 @@ def put(name: str, function: str, inputs: Inputs, program: str | None, access: A
     "--function", "functions", multiple=True, required=True, help="A function that may use it."
 )
 @click.option("--rows", type=_COUNT, help="The rows of all jobs together.")
-@click.option("--epsilon", metavar="E", help="The privacy loss of all jobs together.")
-@click.option("--rows-per-member", type=_COUNT, help="The rows of each member of a group.")
+@click.option("--epsilon", metavar="E", help="The privacy loss of all jobs; needed with noise.")
+@click.option("--rows-per-member", type=_COUNT, help="The rows of each member; needed for a group.")
 @click.option("--job", "jobs", multiple=True, metavar="ID", help="Only these jobs.")
-@click.option("--again", is_flag=True, help="Grant anew after a restart.")
+@click.option("--again", is_flag=True, help="Grant anew after a restart, or for other parties.")
 @click.option("--watch", is_flag=True, help="Stay, and renew the grant after each restart.")
-@click.option("--allowance", type=_COUNT, help="The most for all grants of these rows, ever.")
+@click.option("--allowance", type=_COUNT, help="The most for all grants of this dataset, ever.")
 @epsilon_allowance_option
+@_dataset_option
 @party_options
 def grant(
     name: str,
@@ -78,6 +102,7 @@ def grant(
     watch: bool,
     allowance: int | None,
     epsilon_allowance: str | None,
+    dataset: str | None,
     access: Access,
 ) -> None:
     """Let jobs use a stored input while you are offline, until the evaluator restarts."""
@@ -88,7 +113,7 @@ def grant(
         )
     terms = grant_terms(access.identity, functions, rows, rows_per_member, jobs or None, epsilon)
     if watch:
-        renewal = renewal_of(again, allowance, epsilon_allowance)
+        renewal = renewal_of(again, allowance, epsilon_allowance, dataset)
         Watch(access.identity, name, terms, renewal).run(access.party)
     with access.party() as party:
         granted = party.inputs.grant(
@@ -101,6 +126,7 @@ def grant(
             allowance=allowance,
             epsilon=epsilon,
             epsilon_allowance=epsilon_allowance,
+            dataset=dataset,
         )
     click.echo(f"Granted {budget_in_words(granted, terms)} of {name}.", err=True)
 

@@ -3,10 +3,10 @@
 import contextlib
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -21,11 +21,22 @@ from hushgate.cli.values import (
     json_option,
     result_options,
 )
+from hushgate.cli.wording import for_the_terminal
 from hushgate.errors import HushgateError
 from hushgate.manifest import Function
 from hushgate.party.job import Job, JobStatus
 from hushgate.party.party import Party, relies_on_grant
+from hushgate.party.unsaved import Unsaved
 from hushgate.ports import Packed
+from hushgate.saving import check_room
+from hushgate.tables import records, row_count
+from hushgate.tables.writing import check_length
+
+if TYPE_CHECKING:
+    from hushgate.party.certificate import Certificate
+
+# A number's digits and its separator, for each byte that it takes when packed.
+_TEXT_BYTES = 4
 
 program_option = click.option(
     "--program",
@@ -40,7 +51,9 @@ assume_gone_option = click.option(
     help="Take it that the other evaluators that had it have stopped, as after a restart.",
 )
 epsilon_allowance_option = click.option(
-    "--epsilon-allowance", metavar="E", help="The most for these rows from now on, or `none`."
+    "--epsilon-allowance",
+    metavar="E",
+    help="The most for this dataset from now on, or `none`.  [default: its first use]",
 )
 _certificate_option = click.option(
     "--certificate", type=FILE, help="Save the result, signed, for `hushgate verify`."
@@ -57,7 +70,7 @@ def _job_options(command: Command) -> Command:
         "--batch",
         type=click.IntRange(1),
         metavar="ROWS",
-        help="The job's rows. A single row of yours meets no more than these.",
+        help="The job's rows. A single row of yours meets these.  [default: 1]",
     )
     @functools.wraps(command)
     def bundled(access: Access, **options: Any) -> Any:
@@ -65,6 +78,15 @@ def _job_options(command: Command) -> Command:
         return command(job=Job.named(access.identity, *naming), access=access, **options)
 
     return bundled
+
+
+def _datasets(_: click.Context, __: click.Parameter, given: Sequence[str]) -> Any:
+    if len(given) == 1 and "=" not in given[0]:
+        return given[0]
+    by_table = {table: name for table, _, name in (it.partition("=") for it in given)}
+    if len(by_table) < len(given) or not all(by_table.values()):
+        raise click.UsageError("--dataset takes one NAME, or TABLE=NAME once for each table.")
+    return by_table or None
 
 
 def _naming(job: Job) -> dict[str, Any]:
@@ -83,9 +105,18 @@ def refuse_others_inputs(function: Function, role: str, inputs: Inputs) -> None:
 @click.option("--stored", multiple=True, metavar="NAME", help="Use one of your stored inputs.")
 @program_option
 @click.option("--no-wait", is_flag=True, help="Leave the input in place, and return.")
-@click.option("--again", is_flag=True, help="Send a job that another evaluator has had.")
+@click.option(
+    "--again", is_flag=True, help="Send what another evaluator, or a job of other parties, has had."
+)
 @click.option("--replace", is_flag=True, help="Exchange your input, if the job has not started.")
 @epsilon_allowance_option
+@click.option(
+    "--dataset",
+    multiple=True,
+    metavar="[TABLE=]NAME",
+    callback=_datasets,
+    help="The dataset, old or new, whose allowances these rows share.",
+)
 @_certificate_option
 @result_options
 @party_options
@@ -99,6 +130,7 @@ def submit(
     again: bool,
     replace: bool,
     epsilon_allowance: str | None,
+    dataset: str | dict[str, str] | None,
     certificate: Path | None,
     results: Results,
     access: Access,
@@ -115,6 +147,9 @@ def submit(
     is_granted = not (inputs or stored or program) and relies_on_grant(access.identity, job)
     packed = inputs.pack([] if is_granted else access.identity.ports_to_give(job.function, stored))
     job.kind.check_inputs(job.role, packed)
+    if results.output or certificate:
+        rows = _rows_of_result(job, packed, stored, access)
+        _check_room(job, rows, results.output, certificate)
     with access.party() as party:
         if not replace:
             _mention_waiting_jobs(party, job)
@@ -126,15 +161,18 @@ def submit(
             again=again,
             replace=replace,
             epsilon_allowance=epsilon_allowance,
+            dataset=dataset,
             **_naming(job),
         ).packed
-        outputs = _certified(party, job, certificate) if certificate else outputs
+        signed = party.certificate(**_naming(job)) if certificate else None
+        outputs = signed.outputs.packed if signed else outputs
         if outputs:
             _say_who(party, job)
     if outputs:
-        results.show(
-            job.outputs, outputs, as_table=bool(inputs.table_files) and job.kind.shares_rows
-        )
+        with Unsaved(access.identity, job).keeping(outputs):
+            _save(signed, certificate)
+            as_table = bool(inputs.table_files) and job.kind.shares_rows
+            results.show(job.outputs, outputs, as_table=as_table)
         return
     news = f"Job {job.id} is done; it has no output for {job.role}."
     if no_wait:
@@ -174,19 +212,41 @@ def _check_certificate(
         from hushgate.party.certificate import check_possible
 
         check_possible(access.identity.manifest, job)
-        if not path.parent.is_dir():
-            raise HushgateError(f"{path}: the folder {path.parent} does not exist")
         if any(
             it and it.resolve() == path.resolve() for it in [*others, access.key, access.manifest]
         ):
             raise HushgateError(f"this command uses {path}; choose another name for --certificate")
 
 
-def _certified(party: Party, job: Job, path: Path) -> Mapping[str, Packed]:
-    signed = party.certificate(**_naming(job))
-    signed.save(path)
-    click.echo(f"Saved {path}", err=True)
-    return signed.outputs.packed
+def _rows_of_result(
+    job: Job, packed: Mapping[str, Packed], stored: Sequence[str], access: Access
+) -> int:
+    """As far as this party can tell. A query's result is padded to them."""
+    if not job.kind.shares_rows:
+        return job.function.max_rows
+    receipts = filter(None, map(access.identity.records.receipts.get, stored))
+    return max([job.batch or row_count(packed), *(it["rows"] for it in receipts)])
+
+
+def _check_room(job: Job, rows: int, output: Path | None, certificate: Path | None) -> None:
+    """A job runs once, so find out first whether its outputs can be saved."""
+    length, is_padded = (
+        rows * sum(it.byte_length for it in job.outputs),
+        records.record_of(job.outputs),
+    )
+    as_text = length if is_padded else length * _TEXT_BYTES
+    if output:
+        if not is_padded:
+            check_length(output, job.outputs, rows)
+        check_room(output, as_text)
+    if certificate:
+        check_room(certificate, as_text + 2 * length)
+
+
+def _save(signed: "Certificate | None", path: Path | None) -> None:
+    if signed and path:
+        signed.save(path)
+        click.echo(f"Saved {path}", err=True)
 
 
 def _say_who(party: Party, job: Job) -> None:
@@ -204,7 +264,7 @@ def _who(job: Job, status: JobStatus) -> str:
 
 def _in_words(status: JobStatus) -> str:
     words = status.state + (f" for {', '.join(status.missing)}" if status.missing else "")
-    return f"{words}: {status.detail}".removesuffix(": ")
+    return for_the_terminal(f"{words}: {status.detail}".removesuffix(": "))
 
 
 def _as_json(status: JobStatus) -> dict[str, Any]:
@@ -271,14 +331,16 @@ def result(job: Job, certificate: Path | None, results: Results, access: Access)
     """Wait for a job, and print your outputs."""
     results.check(job.outputs)
     _check_certificate(certificate, job, access, [results.output])
-    with access.party() as party:
-        outputs = (
-            _certified(party, job, certificate)
-            if certificate
-            else party.result(**_naming(job)).packed
-        )
-        _say_who(party, job)
-    results.show(job.outputs, outputs)
+    _check_room(job, _rows_of_result(job, {}, (), access), results.output, certificate)
+    unsaved, signed = Unsaved(access.identity, job), None
+    if certificate or not (outputs := unsaved.load()):
+        with access.party() as party:
+            signed = party.certificate(**_naming(job)) if certificate else None
+            outputs = dict((signed.outputs if signed else party.result(**_naming(job))).packed)
+            _say_who(party, job)
+    with unsaved.keeping(outputs):
+        _save(signed, certificate)
+        results.show(job.outputs, outputs)
 
 
 @job_group.command()

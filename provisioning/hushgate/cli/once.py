@@ -8,6 +8,12 @@ from hushgate.cli.access import Access, party_options
 from hushgate.cli.jobs import refuse_others_inputs
 from hushgate.cli.values import FILE, Inputs, Results, input_options, result_options
 
+_uncommitted_option = click.option(
+    "--accept-uncommitted",
+    is_flag=True,
+    help="Take a program of format 1, whose labels cannot be checked.",
+)
+
 
 @click.group("once")
 def once_group() -> None:
@@ -48,29 +54,35 @@ def create(function: str, circuit: str, inputs: Inputs, path: Path, access: Acce
 @click.argument("program", type=FILE)
 @input_options
 @click.option("-o", "--output", "answer", type=FILE, help="[default: PROGRAM.answer]")
+@_uncommitted_option
 @party_options
-def redeem(program: Path, inputs: Inputs, answer: Path | None, access: Access) -> None:
+def redeem(
+    program: Path, inputs: Inputs, answer: Path | None, accept_uncommitted: bool, access: Access
+) -> None:
     """Fix your input to PROGRAM for good, and save the answer that running it takes."""
     from hushgate import once
 
-    loaded, answer = once.Program.read(program), answer or _beside(program)
+    loaded = once.Program.read(program, accept_uncommitted=accept_uncommitted)
+    answer = answer or _beside(program)
     if answer.exists() and answer.samefile(program):
         raise click.UsageError("The answer cannot take the program's place.")
     packed = inputs.pack(loaded.inputs)
     with access.party() as party:
-        once.redeem(party, program, packed, answer)
+        once.redeem(party, program, packed, answer, accept_uncommitted=accept_uncommitted)
     click.echo(f"Wrote {answer}. `hushgate once run` needs no network.", err=True)
 
 
 @once_group.command()
 @click.argument("program", type=FILE)
 @click.option("--answer", type=FILE, help="What `redeem` saved.  [default: PROGRAM.answer]")
+@_uncommitted_option
 @result_options
-def run(program: Path, answer: Path | None, results: Results) -> None:
+def run(program: Path, answer: Path | None, accept_uncommitted: bool, results: Results) -> None:
     """Evaluate a redeemed PROGRAM here, and print its outputs."""
     from hushgate import once
 
-    loaded, answer = once.Program.read(program), answer or _beside(program)
+    loaded = once.Program.read(program, accept_uncommitted=accept_uncommitted)
+    answer = answer or _beside(program)
     if not answer.exists():
         raise click.UsageError(f"There is no {answer}; `hushgate once redeem` makes it.")
     results.show(loaded.outputs, loaded.run(answer))

@@ -18,6 +18,7 @@ from hushgate.kinds import study
 from hushgate.manifest import Function
 from hushgate.ports import Packed, Port
 from hushgate.tables import records
+from hushgate.trial.local import own_records
 
 if TYPE_CHECKING:
     from hushgate.trial.hosting import Hosting
@@ -47,6 +48,7 @@ def _hosting(runtime: str, direct: bool, access: Access) -> "Hosting":
 @click.command()
 @click.argument("name", default="aes")
 @_runtime_options
+@own_records()
 def demo(name: str, runtime: str, direct: bool, access: Access) -> None:
     """Run a deployment here, narrated. NAME: a library example, survey, ring, one-time or fhe."""
     from hushgate.trial import demo, protected, ring_demo, survey
@@ -111,6 +113,7 @@ def init(folder: Path, example: str) -> None:
     "--rows", type=click.IntRange(1), default=100, show_default=True, help="Rows to make up."
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="For the made-up data.")
+@own_records()
 def rehearse(
     deployment: Path,
     only: str | None,
@@ -128,14 +131,12 @@ def rehearse(
     table_of = {party: Path(file) for party, _, file in (it.partition("=") for it in files)}
     if len(table_of) < len(files):
         raise click.UsageError("--table takes one file for each party; combine them into one.")
-    with rehearsing(deployment) as rehearsal:
+    with rehearsing(deployment, program=(only, program) if program else None) as rehearsal:
         manifest = rehearsal.manifest
         functions = [manifest.function(only)] if only else list(manifest.functions.values())
-        if (files or assignments or program) and len(functions) > 1:
+        if (files or assignments) and len(functions) > 1:
             raise click.UsageError("Say with --function which function the data is for.")
         for function in functions:
-            if program:
-                rehearsal.use_program(function, program)
             is_query = bool(records.record_of(function.inputs()))
             given = (_given_tables if is_query else _given)(function, table_of, Inputs(assignments))
             shares_rows = kinds.of(function).shares_rows
@@ -240,6 +241,7 @@ def _given(function: Function, table_of: dict[str, Path], inputs: Inputs) -> "Da
     "--seconds", type=click.FloatRange(1, 600), default=4, show_default=True, help="For each phase."
 )
 @_runtime_options
+@own_records()
 def audit(
     deployment: Path | None,
     picture: Path,

@@ -73,6 +73,9 @@ class Kind:
     def check_evaluator(self, party: str | None, is_own: Callable[[], bool]) -> None:
         """Whether `party` may send its rows here. `is_own` asks whether it has joined here."""
 
+    def check_group(self, group: str) -> None:
+        """Whether the members of `group` may be offered this function, and give it inputs."""
+
     def check_batch(self) -> None:
         """Whether a party may state how many rows a job has."""
 

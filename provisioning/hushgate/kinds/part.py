@@ -16,14 +16,24 @@ class Part:
     ports: list[Port]
     rows: int
     content: bytes
-    padding_rows: int = 0
+    """Its real rows. The others are zeros, which are made only as they are sent."""
+
+    @property
+    def row_bytes(self) -> int:
+        return sum(port.byte_length for port in self.ports)
+
+    @property
+    def real_rows(self) -> int:
+        return len(self.content) // self.row_bytes
+
+    @property
+    def body(self) -> bytes | _native.Padded:
+        padding = (self.rows - self.real_rows) * self.row_bytes
+        return _native.Padded(self.content, padding) if padding else self.content
 
     def digests(self, key: _native.SecretKey) -> tuple[str, str]:
         """Of its real rows: in any order, and in this one."""
-        row_bytes = sum(port.byte_length for port in self.ports)
-        return key.digests(
-            self.content[: len(self.content) - self.padding_rows * row_bytes], row_bytes
-        )
+        return key.digests(self.content, self.row_bytes)
 
     @staticmethod
     def of(ports: Sequence[Port], packed: Mapping[str, Packed], rows: int) -> "Part":
@@ -34,5 +44,4 @@ class Part:
     @staticmethod
     def padded(ports: Sequence[Port], rows: Packed, capacity: int) -> "Part":
         """Filled up with rows of zeros."""
-        content = b"".join([rows.data, bytes((capacity - len(rows)) * rows.shape[1])])
-        return Part(list(ports), capacity, content, capacity - len(rows))
+        return Part(list(ports), capacity, rows.tobytes())

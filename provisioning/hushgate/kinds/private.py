@@ -44,6 +44,15 @@ class Private(Kind):
             )
         yield from super().findings()
 
+    def check_group(self, group: str) -> None:
+        if not self.commitment:
+            raise HushgateError(
+                f"{self.function.name} is private and serves the {group}, so it needs a "
+                f"commitment: without one, {self.owner} could run another function for each of "
+                f"them. {self.owner} gets it from `hushgate commitment`, and the provider puts it "
+                'in `private` as commitment = "..."'
+            )
+
     def programming(self, role: str, key: _native.SecretKey, source: Source) -> Part:
         function = self.function
         if (port := function.programming(role)) is None:

@@ -56,9 +56,7 @@ class Statistics(Kind):
     ) -> list[Part]:
         """Every table has its full capacity on the wire, so its true length stays private."""
         real = Part.of([*ports, PRESENT], {**packed, PRESENT.name: PRESENT.encode(1)}, rows)
-        capacity, row_bytes = self.capacities[role], sum(port.byte_length for port in real.ports)
-        padded = real.content.ljust(capacity * row_bytes, b"\0")
-        return [Part(real.ports, capacity, padded, capacity - rows)]
+        return [Part(real.ports, self.capacities[role], real.content)]
 
     def held_bytes(self) -> int:
         sums = self.function.terms["statistics"]["sums"]

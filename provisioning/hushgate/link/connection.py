@@ -1,15 +1,17 @@
 """An attested evaluator, and the requests made of it. Routes are those of the Rust protocol."""
 
 import json
+import logging
+import re
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
 from hushgate import _native
-from hushgate.errors import Unavailable
+from hushgate.errors import AttestationError, Refused, Unavailable
 from hushgate.link import LEAST_SECONDS, Link
 from hushgate.progress import progress
 
@@ -17,30 +19,40 @@ _SILENCE_SECONDS = 120.0
 """How long a request may make no headway, unless a timeout is given."""
 _WORTH_A_BAR_BYTES = 1 << 18
 
+_log = logging.getLogger("hushgate")
+
 
 @dataclass(frozen=True)
 class Request:
     route: str
     fields: Mapping[str, Any]
-    body: bytes = b""
+    body: bytes | _native.Padded = b""
 
 
 class Connection:
     """Made only by `attest`, which checks evidence. It owns `link`, even if that fails.
 
-    Threads can share it: each request under way has a stream of its own.
+    Threads can share it: each request under way has a stream of its own. With `any_release`, it
+    only says so if the evaluator is of another release, so that a provider can still stop one.
     """
 
     def __init__(
-        self, link: Link, attest: Callable[[str], _native.Attested], timeout: float | None
+        self,
+        link: Link,
+        attest: Callable[[str], _native.Attested],
+        timeout: float | None,
+        *,
+        any_release: bool = True,
     ) -> None:
         self.link, self._timeout = link, timeout
         try:
             with self._explaining():
                 session = _native.Session(link.stream(), link.evaluator)
-                self.evidence = link.evidence or session.ask_for_evidence(
-                    link.own_key, _Watchdog(link, self._patience(0))
-                )
+                self.evidence = link.evidence or self._ask_for_evidence(session)
+            if advice := _upgrade_advice(json.loads(self.evidence).get("release")):
+                if not any_release:
+                    raise AttestationError(advice)
+                _log.warning("Note that %s.", advice)
             self._proof = attest(self.evidence)
             session.trust(self._proof)
         except BaseException:
@@ -80,7 +92,7 @@ class Connection:
         total = expected_bytes + sum(len(it.body) for it in requests)
         asked_to_wait = sum(it.fields.get("wait_seconds", 0) for it in requests[-1:])
         watchdog = _Watchdog(self.link, self._patience(slow, asked_to_wait))
-        with self._explaining(), self._session() as session:
+        with self._explaining(), _naming_refused(requests), self._session() as session:
             if total < _WORTH_A_BAR_BYTES:
                 return session.exchange(encoded, watchdog, window)
             with progress("Transferring", total, "B") as bar:
@@ -90,6 +102,11 @@ class Connection:
                     watchdog(moved)
 
                 return session.exchange(encoded, watch, window)
+
+    def _ask_for_evidence(self, session: _native.Session) -> str:
+        watchdog = _Watchdog(self.link, self._patience(0))
+        evidence = json.loads(session.ask_for_evidence(self.link.own_key, watchdog))
+        return json.dumps(evidence | {"release": session.release})
 
     def _patience(self, slow: float, asked_to_wait: float = 0) -> float:
         if self._timeout is None:
@@ -116,6 +133,25 @@ class Connection:
         except OSError as error:
             self.link.check()
             raise Unavailable(f"the connection to the evaluator has ended: {error}") from None
+
+
+def _upgrade_advice(release: str | None) -> str | None:
+    """Evaluators have named their release since 0.3.0."""
+    if release == _native.VERSION:
+        return None
+    theirs, own = ([*map(int, re.findall(r"\d+", it or ""))] for it in (release, _native.VERSION))
+    named = f"release {'.'.join(map(str, theirs))}" if theirs else "a release before 0.3.0"
+    remedy = "upgrade this client" if theirs > own else "its provider must upgrade the evaluator"
+    return f"the evaluator runs {named}, and this client is release {_native.VERSION}; {remedy}"
+
+
+@contextmanager
+def _naming_refused(requests: Sequence[Request]) -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        refusal.request = None if refusal.index is None else requests[refusal.index]
+        raise
 
 
 class _Watchdog:

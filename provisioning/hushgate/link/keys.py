@@ -23,13 +23,18 @@ def write_secret(path: Path, content: bytes) -> None:
 
 
 def public_key(path: Path | str) -> str:
+    return own_key(path).public
+
+
+def own_key(path: Path | str) -> SecretKey:
+    """One to act with."""
     key = read_key(path)
     if key.looks_public and not key.looks_private:
         raise HushgateError(
             f"{path} holds a public key, not a private one; use it as it is. "
             "A key that is derived from it would be no secret"
         )
-    return key.public
+    return key
 
 
 def read_key(path: Path | str) -> SecretKey:

@@ -1,73 +1,183 @@
-"""Enters a submission or a grant in the party's records of exposure, before it is sent."""
+"""Enters a submission or a grant in the party's records, before it is sent."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
-from hushgate import kinds
+from hushgate import kinds, tables
+from hushgate.errors import HushgateError
 from hushgate.kinds.part import Part
 from hushgate.manifest import Function
 from hushgate.party.identity import Identity
 from hushgate.party.job import Job
-from hushgate.party.records.exposure import Charge, Rows
+from hushgate.party.records.accounts import LIFTED, Form, Rows
+from hushgate.party.records.database import Written
+from hushgate.party.records.exposure import Charge
+from hushgate.party.records.grants import Renewal
 from hushgate.party.records.receipts import Receipt
+from hushgate.ports import Packed
 from hushgate.tables import records
+
+_log = logging.getLogger("hushgate")
+
+
+@dataclass
+class Booking:
+    """What the records have of one use. It stands unless the evaluator is known to have refused."""
+
+    identity: Identity
+    journal: list[Written]
+    news: list[str]
+
+    def take_back(self) -> None:
+        self.identity.records.take_back(self.journal)
+        self.news = []
+
+    def announce(self) -> None:
+        for line in self.news:
+            _log.info("%s", line)
+
+
+@contextmanager
+def booking(identity: Identity) -> Iterator[Booking]:
+    """All that is recorded in the block, or none of it."""
+    with identity.records.reversibly() as journal:
+        yield Booking(identity, journal, [])
+
+
+def form_of(part: Part, *, is_table: bool) -> Form:
+    """`is_table` says that even a single row came as one: from a file, or a data frame."""
+    if part.real_rows != 1:
+        return "table" if part.real_rows else "empty"
+    return "table" if is_table or records.record_of(part.ports) else "value"
+
+
+def tables_of(
+    identity: Identity, job: Job, parts: Sequence[Part], receipts: Sequence[Receipt]
+) -> dict[str, Rows]:
+    """By first port. Rows that are sent to a row-wise function are for `check_shared_rows`."""
+    stored = {it["ports"][0]["name"]: it for it in receipts}
+    grants, datasets = identity.records.grants, job.datasets
+    found = {port: grants.rows_of(it, datasets.get(port)) for port, it in stored.items()}
+    own = () if job.kind.shares_rows else parts
+    return found | {it.ports[0].name: _sent(identity, job, it) for it in own}
+
+
+def check_shared_rows(identity: Identity, job: Job, packed: Mapping[str, Packed]) -> None:
+    """For a row-wise function, before replicas split its table. It adds no noise."""
+    is_table = job.kind.shares_rows and tables.row_count(packed) > 1
+    is_stated = job.datasets or job.epsilon_allowance
+    # Digests of many rows take time, and without an allowance there is nothing to get round.
+    if is_table and (is_stated or identity.records.exposure.has_allowances()):
+        table = _sent(identity, job, job.kind.parts(job.role, packed, split=True)[0])
+        allow(identity, [job.function], [table], job.epsilon_allowance)
+        identity.records.exposure.check_exact([table], job.function.name)
+
+
+def allow(
+    identity: Identity,
+    functions: Sequence[Function],
+    own: Sequence[Rows],
+    epsilon: int | None,
+    rows: int | None = None,
+) -> None:
+    for function in functions:
+        if epsilon not in (None, LIFTED) and not function.privacy:
+            raise HushgateError(
+                f"{function.name} adds no noise, so `epsilon_allowance=` cannot limit it"
+            )
+    if epsilon or rows:
+        identity.records.exposure.allow(own, epsilon, rows, _noised(identity))
+
+
+def assign(identity: Identity, rows: Rows) -> None:
+    """Puts a stored table in the dataset that its owner has named."""
+    identity.records.exposure.allow([rows], None, None, _noised(identity))
 
 
 def for_job(
-    identity: Identity, job: Job, evaluator: str, parts: Sequence[Part], receipts: Sequence[Receipt]
-) -> list[Charge]:
-    """Returns what was newly charged. A repeat and a replacement cost nothing more."""
-    function, exposure = job.function, identity.records.exposure
-    tables = {it["ports"][0]["name"]: identity.records.grants.rows_of(it) for it in receipts}
-    for part in () if job.kind.shares_rows else parts:
-        port = part.ports[0]
-        digest = part.digests(identity.key)[0] if part.rows > part.padding_rows else None
-        declared = port.name if records.record_of([port]) else None
-        tables[port.name] = Rows(job.table_names.get(port.name, declared), digest)
-    new = []
-    if privacy := function.privacy:
-        uses = {f"{job} {port} at {evaluator}": it for port, it in tables.items()}
-        charges = [Charge(it, use, privacy.epsilon_millionths) for use, it in uses.items()]
-        new = exposure.charge(charges, job.epsilon_allowance)
-    for rows in tables.values():
-        if not privacy:
-            exposure.check_exact(rows, function.name, job.epsilon_allowance)
-        _pool(identity, rows, (f"job {job}", evaluator), function, is_partial=bool(function.quorum))
-    return new
+    identity: Identity, job: Job, evaluator: str, own: Mapping[str, Rows], *, again: bool
+) -> list[str]:
+    """Returns what to tell the party. A repeat costs nothing more."""
+    function, exposure, news = job.function, identity.records.exposure, []
+    _check_quorum(function, [*own.values()])
+    if function.privacy:
+        cost = function.privacy.epsilon_millionths
+        charges = [Charge(it, _use(job, port, evaluator), cost) for port, it in own.items()]
+        news = exposure.charge(charges, _noised(identity))
+    else:
+        exposure.check_exact(own.values(), function.name)
+    for rows in own.values():
+        _pool(identity, rows, (f"job {job}", evaluator), function, is_named=True, again=again)
+    return news
+
+
+def for_cancelled(identity: Identity, job: Job, evaluator: str) -> None:
+    """The evaluator has confirmed that the job never started, and will not with these rows."""
+    uses = [_use(job, it.name, evaluator) for it in job.function.inputs(job.role)]
+    identity.records.exposure.refund(uses, (f"job {job}", evaluator))
 
 
 def for_grant(
-    identity: Identity, receipt: Receipt, terms: Mapping[str, Any], allowance: int | None
-) -> list[Charge]:
-    """A grant counts as spent in full: its epsilon, or else as many jobs as its rows allow."""
+    identity: Identity, evaluator: str, terms: Mapping[str, Any], renewal: Renewal
+) -> list[str]:
+    """A grant counts as spent in full."""
     functions = [identity.manifest.function(it) for it in terms["functions"]]
-    rows, named = identity.records.grants.rows_of(receipt), terms["jobs"]
-    jobs = terms["rows"] // receipt["rows"]
-    jobs = jobs if named is None else min(jobs, len({*named}) * len(functions))
-    costs = [it.privacy.epsilon_millionths for it in functions if it.privacy]
-    most = terms.get("epsilon_millionths") or min(jobs * max(costs, default=0), 1 << 62)
-    for function in (it for it in functions if not it.privacy):
-        identity.records.exposure.check_exact(rows, function.name, allowance)
-    charges = [Charge(rows, f"grant {terms['id']}", most)] if most else []
-    new = identity.records.exposure.charge(charges, allowance) if charges else []
+    receipt, exposure, news = terms["receipt"], identity.records.exposure, []
+    rows, named = identity.records.grants.rows_of(receipt, renewal.dataset), terms["jobs"]
+    if epsilon := terms.get("epsilon_millionths"):
+        news = exposure.charge([Charge(rows, f"grant {terms['id']}", epsilon)], _noised(identity))
+    else:
+        exposure.check_exact([rows], functions[0].name)
     for function in functions:
-        uses = [f"job {function.name}/{it}" for it in named or ()] or [
-            f"a grant for {function.name}"
-        ]
-        for use in uses:
+        _check_quorum(function, [rows])
+        jobs = [f"job {function.name}/{it}" for it in named or ()]
+        for use in jobs or [f"a grant for {function.name}"]:
             _pool(
-                identity,
-                rows,
-                (use, terms["id"]),
-                function,
-                is_partial=bool(function.quorum and named),
+                identity, rows, (use, evaluator), function, is_named=bool(jobs), again=renewal.again
             )
-    return new
+    return news
+
+
+def _sent(identity: Identity, job: Job, part: Part) -> Rows:
+    port = part.ports[0].name
+    name, form = job.file_names.get(port), form_of(part, is_table=job.gives_tables)
+    label = name or (port if records.record_of(part.ports) else job.function.name)
+    digest = part.digests(identity.key)[0] if part.real_rows else None
+    return Rows(form, digest, name, label, job.datasets.get(port))
+
+
+def _use(job: Job, port: str, evaluator: str) -> str:
+    return f"{job} {port} at {evaluator}"
+
+
+def _noised(identity: Identity) -> list[str]:
+    return [name for name, it in identity.manifest.functions.items() if it.privacy]
+
+
+def _check_quorum(function: Function, own: Sequence[Rows]) -> None:
+    """The evaluator cannot tell padding from rows."""
+    if function.quorum and all(it.form == "empty" for it in own):
+        raise HushgateError(
+            f"{own[0].label} has no rows, and would still count towards the quorum of "
+            f"{function.name}, on which the others rely; so nothing was sent. Stay out of the job: "
+            "a recipient can close it without you"
+        )
 
 
 def _pool(
-    identity: Identity, rows: Rows, use: tuple[str, str], function: Function, *, is_partial: bool
+    identity: Identity,
+    rows: Rows,
+    use: tuple[str, str],
+    function: Function,
+    *,
+    is_named: bool,
+    again: bool,
 ) -> None:
+    """A grant that names no job joins only those that have every party."""
     if not kinds.of(function).shares_rows:
         keys = [identity.manifest.parties[it] for it in function.givers()]
-        identity.records.exposure.pool(rows, use, keys, may_lack_some=is_partial)
+        is_partial = is_named and (function.quorum or len(keys)) < len(keys)
+        identity.records.exposure.pool(rows, use, keys, may_lack_some=is_partial, again=again)

@@ -11,12 +11,12 @@ from typing import Any, Self
 from hushgate import _native
 from hushgate.circuits.circuit import Source
 from hushgate.errors import HushgateError, Refused, Restarted, StillWaiting, out_of_reach
+from hushgate.kinds.part import Part
 from hushgate.link.connection import Connection, Request
 from hushgate.manifest import Function
 from hushgate.party import accounting
 from hushgate.party.identity import Identity
 from hushgate.party.job import Job, JobStatus, ListedJob, split_outputs
-from hushgate.party.older import needing_new_release, unless_unknown
 from hushgate.party.records.jobs import UNKNOWN
 from hushgate.party.records.receipts import Receipt
 from hushgate.party.store import Store
@@ -38,8 +38,6 @@ class Client:
         self.identity, self.connection, self.report = identity, connection, connection.report
         self.store = Store(identity, connection)
         self._timeout = WAIT_SECONDS if timeout is None else timeout
-        # The evaluator keeps no long outputs of a stream, and `result` may still be asked.
-        self._last_streamed: dict[str, dict[str, Packed]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -62,70 +60,78 @@ class Client:
     ) -> dict[str, Packed]:
         identity = self.identity
         job.kind.check_evaluator(identity.party, self._is_own_enclave)
+        if not identity.party:
+            job.kind.check_group(job.role)
         # A member's input goes in one piece, so that a budget refuses all of it or none.
         parts = job.kind.parts(
             job.role, packed, split=bool(identity.party) and not job.is_replacement
         )
         if program is not None:
             parts.append(job.kind.programming(job.role, identity.key, program))
+        # The table goes last, since it may be streamed.
+        parts.sort(key=lambda it: it.rows)
         receipts = [self.store.receipt(name) for name in stored]
-        requests = [self._use_stored(job, receipt) for receipt in receipts]
-        requests += [
-            job.request("submit", it.content, ports=[p.name for p in it.ports]) for it in parts
-        ]
-        if not requests:
+        rows = max([*(part.rows for part in parts), *(it["rows"] for it in receipts)], default=0)
+        if not rows:
             return self._only_receive(job, wait=wait, again=again)
-        rows = max([*(part.rows for part in parts), *(it["rows"] for it in receipts)])
-        if job.kind.shares_rows and rows > 1 and job.batch not in (None, rows):
-            raise HushgateError(f"the batch is to have {job.batch:,} rows, and yours has {rows:,}")
-        identity.records.jobs.record(
-            str(job), self.connection.evaluator, again=again, batch=job.batch
-        )
-        charges = accounting.for_job(identity, job, self.connection.evaluator, parts, receipts)
+        batch, loans = self._batch(job, rows), {secrets.token_hex(32): it for it in receipts}
+        requests = [self._use_stored(job, id, receipt) for id, receipt in loans.items()]
+        requests += [
+            job.request("submit", it.body, ports=[p.name for p in it.ports]) for it in parts
+        ]
+        requests = _with(requests, batch=batch)
+        if job.is_replacement:
+            renamed = [replace(it, route=it.route.replace("submit", "replace")) for it in requests]
+            requests = _with(renamed, turn=identity.records.jobs.next_turn())
+        booked = self._book(job, parts, loans, again=again)
         try:
-            if job.is_replacement:
-                return self._replace(job, requests, rows, wait=wait)
-            return self._give(job, requests, rows, wait=wait)
+            outputs = self._send(job, requests, batch or rows, wait=wait)
         except Refused as refusal:
-            # Of several requests, an earlier one may have been taken.
-            if refusal.code == "conflict" and len(requests) == 1:
-                identity.records.exposure.refund(charges)
+            if refusal.request is requests[0]:
+                booked.take_back()
             raise
+        finally:
+            booked.announce()
+        if wait and loans:
+            self._has_ended(job)
+        for id in () if wait else loans:
+            identity.records.grants.arrived(id)
+        return outputs
 
-    def _give(
-        self, job: Job, requests: Sequence[Request], rows: int, *, wait: bool
-    ) -> dict[str, Packed]:
-        if job.batch and job.function.max_rows > 1:
-            with unless_unknown():
-                return self._send(job, _with(requests, batch=job.batch), job.batch, wait=wait)
-        if job.kind.shares_rows:
-            self._allow_any_batch(job, rows)
-        return self._send(job, requests, rows, wait=wait)
+    def _batch(self, job: Job, rows: int) -> int | None:
+        """What to tell the evaluator. If that is nothing, a single row meets one of the others'."""
+        if not job.kind.shares_rows:
+            return None
+        if rows == 1:
+            earlier = job.is_replacement and self.identity.records.jobs.batch(str(job))
+            return job.batch or earlier or None
+        if job.batch not in (None, rows):
+            raise HushgateError(f"the batch is to have {job.batch:,} rows, and yours has {rows:,}")
+        return rows
 
-    def _replace(
-        self, job: Job, requests: Sequence[Request], rows: int, *, wait: bool
-    ) -> dict[str, Packed]:
-        renamed = [replace(it, route=it.route.replace("submit", "replace")) for it in requests]
-        batch = job.batch or self.identity.records.jobs.batch(str(job))
-        if batch and rows == 1 and job.function.max_rows > 1:
-            renamed = _with(renamed, batch=batch)
-        elif job.kind.shares_rows:
-            self._allow_any_batch(job, rows)
-        with needing_new_release("replace an input"):
-            self.connection.exchange(*_with(renamed, turn=self.identity.records.jobs.next_turn()))
-        return self.wait(job, (), rows) if wait else {}
+    def _book(
+        self, job: Job, parts: Sequence[Part], loans: Mapping[str, Receipt], *, again: bool
+    ) -> accounting.Booking:
+        """`loans` are the stored inputs that the job is to get, by the IDs of their grants."""
+        identity, here = self.identity, self.connection.evaluator
+        own = accounting.tables_of(identity, job, parts, [*loans.values()])
+        accounting.allow(identity, [job.function], [*own.values()], job.epsilon_allowance)
+        with accounting.booking(identity) as booked:
+            identity.records.jobs.record(str(job), here, again=again, batch=job.batch)
+            booked.news = accounting.for_job(identity, job, here, own, again=again)
+            for id, receipt in loans.items():
+                identity.records.grants.record_holder(receipt["name"], here, id, str(job))
+        return booked
 
     def close_job(self, job: Job) -> JobStatus:
         self.status(job)  # It refuses a restart or a clone.
-        with needing_new_release("close a job"):
-            return JobStatus.parse(*self.connection.exchange(job.request("close")))
+        return JobStatus.parse(*self.connection.exchange(job.request("close")))
 
     def jobs(self, function: Function) -> list[ListedJob]:
         found: list[ListedJob] = []
         after = "00" * 32
         while after:
-            with needing_new_release("list jobs"):
-                page = self.connection.ask("list_jobs", function=function.name, after=after)
+            page = self.connection.ask("list_jobs", function=function.name, after=after)
             found += (
                 ListedJob(function.name, it["id"], it["member"], JobStatus.of(it["status"]))
                 for it in page["jobs"]
@@ -140,8 +146,7 @@ class Client:
     def signed(self, job: Job, note: str) -> bytes:
         """Waits for a job without fetching its outputs, after which they might not be kept."""
         self._was_sent_here(job)
-        with needing_new_release("sign certificates"):
-            return self._await(job, "certificate", note=note)
+        return self._await(job, "certificate", note=note)
 
     def result(self, job: Job) -> dict[str, Packed]:
         job.kind.check_plain()
@@ -149,16 +154,17 @@ class Client:
             raise HushgateError(
                 f"{job.role} is not a recipient of any output of {job.function.name}"
             )
-        if outputs := self._last_streamed.get(str(job)):
-            self._check_batch(job)
-            return outputs
         if not self._was_sent_here(job) and (status := self.status(job)).is_unopened(job):
             _log.info("Waiting for job %s: %s.", job.id, status.detail or "nobody has opened it")
-        return self.wait(job)
+        outputs = self.wait(job)
+        self._has_ended(job)
+        return outputs
 
     def status(self, job: Job) -> JobStatus:
         was_sent_here, status = self._was_sent_here(job), self._status(job)
         jobs, here = self.identity.records.jobs, self.connection.evaluator
+        if was_sent_here and status.state not in ("waiting", "running"):
+            self._has_ended(job)
         if not was_sent_here and (seen_at := jobs.awaited_at(str(job))) != here:
             if not status.is_unopened(job):
                 jobs.record_awaited(str(job), here)
@@ -181,6 +187,9 @@ class Client:
         status = JobStatus.parse(*self.connection.exchange(job.request("cancel")))
         if status.state == "failed":
             _log.warning("Job %s has failed: %s.", job.id, status.detail)
+        else:
+            accounting.for_cancelled(self.identity, job, here)
+        self._has_ended(job)
         if holders := jobs.cancelled(str(job), here, assume_gone=assume_gone):
             raise out_of_reach(f"job {job} is cancelled here, but it", holders)
 
@@ -206,7 +215,7 @@ class Client:
         expected_bytes: int = 0,
         **fields: Any,
     ) -> bytes:
-        remaining = self._timeout
+        remaining, said = self._timeout, ""
         while True:
             seconds = min(math.ceil(remaining), _native.MAX_WAIT_SECONDS)
             waiting = job.request(route, wait_seconds=seconds, **fields)
@@ -223,14 +232,20 @@ class Client:
             first, remaining = (), remaining - seconds
             if remaining <= 0:
                 raise self._still_waiting(job)
+            if (detail := self._status(job).detail) not in ("", said):
+                _log.info("Job %s is still waiting: %s.", job.id, said := detail)
 
     def _send(
         self, job: Job, requests: Sequence[Request], rows: int, *, wait: bool
     ) -> dict[str, Packed]:
-        if wait and job.kind.streams(job.role) and self._timeout >= _LEAST_TIMEOUT_TO_STREAM:
+        """If the first request is refused, the evaluator has taken none."""
+        may_stream = wait and not job.is_replacement and self._timeout >= _LEAST_TIMEOUT_TO_STREAM
+        if requests[1:]:
+            self.connection.exchange(requests[0])
+            requests = requests[1:]
+        if may_stream and job.kind.streams(job.role):
             rate = self.identity.manifest.rate(job.role)
             if outputs := stream(self.connection, job, requests, rows, rate, self._timeout):
-                self._last_streamed = {str(job): outputs}
                 return outputs
         if wait:
             return self.wait(job, requests, rows)
@@ -250,26 +265,11 @@ class Client:
         if again:
             self.identity.records.jobs.record_awaited(str(job), self.connection.evaluator)
         if job.outputs and self.status(job).is_unopened(job):
-            with unless_unknown():
-                self.connection.exchange(job.request("open"))
+            self.connection.exchange(job.request("open"))
         return self.result(job) if wait else {}
 
-    def _allow_any_batch(self, job: Job, rows: int) -> None:
-        """The evaluator is told no batch: none is stated, or it is of a release that knows none."""
-        most = job.function.max_rows // min(job.function.max_rows, self.identity.manifest.replicas)
-        if rows > 1 or not job.rivals or most <= (job.batch or 1):
-            return
-        exposure = f"up to {most:,} rows of {' and '.join(job.rivals)}"
-        if job.batch and not job.is_batch_assumed:
-            raise HushgateError(
-                "the evaluator runs an older release, which cannot hold a job to `batch=`, so it "
-                f"took nothing: your single row could meet {exposure}. Ask the provider to upgrade"
-            )
-        _log.info(
-            "Your single row can meet %s in this job, unless they have stated fewer. Each is a "
-            "guess at yours. To be sure of fewer, state the job's rows with `batch=`.",
-            exposure,
-        )
+    def _has_ended(self, job: Job) -> None:
+        self.identity.records.grants.job_has_ended(str(job), self.connection.evaluator)
 
     def _is_own_enclave(self) -> bool:
         joined = self.identity.records.jobs.own_enclave(self.identity.manifest.hash)
@@ -279,9 +279,9 @@ class Client:
         (body,) = self.connection.exchange(job.request("job_status", wait_seconds=0))
         return JobStatus.parse(body)
 
-    def _use_stored(self, job: Job, receipt: Receipt) -> Request:
+    def _use_stored(self, job: Job, id: str, receipt: Receipt) -> Request:
         terms = {
-            "id": secrets.token_hex(32),
+            "id": id,
             "receipt": receipt,
             "functions": [job.function.name],
             "rows": max(job.function.max_rows, receipt["rows"]),

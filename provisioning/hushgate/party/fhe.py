@@ -15,6 +15,7 @@ from hushgate.kinds.part import Part
 from hushgate.link.keys import write_secret
 from hushgate.party.client import Client
 from hushgate.party.job import Job
+from hushgate.party.records.merging import FHE_KEY
 from hushgate.party.stored_inputs import ANY_ROWS, StoredInputs
 from hushgate.ports import Packed, Port
 from hushgate.saving import locked
@@ -83,7 +84,7 @@ class HomomorphicClient(Client):
             _log.info("Storing your evaluation key, %.1f MB. This happens once.", len(key) / 1e6)
             ports = self.carried(job).function.inputs()
             port = next(it for it in ports if it.name == _native.FHE_KEY_PORT)
-            self.store.put_part(STORED_KEY, Part([port], 1, key))
+            self.store.put(STORED_KEY, Part([port], 1, key), assume_gone=True)
         functions = self.identity.manifest.functions.values()
         own = [it.name for it in functions if it.kind == "fhe" and it.involves(job.role)]
         # The evaluation key guards no rival's secret, so its grant needs no budget.
@@ -91,7 +92,7 @@ class HomomorphicClient(Client):
 
     @property
     def _key_file(self) -> Path:
-        return self.identity.records.folder / "fhe.key"
+        return self.identity.records.folder / FHE_KEY
 
     def _convert(
         self, command: str, ports: list[Port], packed: Mapping[str, Packed]

@@ -11,7 +11,7 @@ from hushgate.attestation.trust import Trust
 from hushgate.errors import HushgateError, NotAdmitted, Unavailable
 from hushgate.link import Link, dial_seconds, held
 from hushgate.link.connection import Connection
-from hushgate.link.keys import read_key
+from hushgate.link.keys import own_key
 from hushgate.link.own import OwnLink
 from hushgate.link.system import SystemLink
 from hushgate.manifest import Function, Manifest
@@ -27,8 +27,8 @@ class Identity:
     def __init__(
         self, manifest: Manifest | Path | str, key: Path | str, state: Path | str | None
     ) -> None:
-        self.manifest, self.key = Manifest.load(manifest), read_key(key)
-        self.records = Records(Path(state or f"{key}.state"))
+        self.manifest, self.key = Manifest.load(manifest), own_key(key)
+        self.records = Records(Path(key), self.key.public, Path(state) if state else None)
         self.party = self.manifest.party_of(self.key.public)
         if not (self.party or self.manifest.groups or self.key.public == self.manifest.provider):
             raise NotAdmitted(
@@ -72,7 +72,7 @@ class Identity:
 
     def attest(self, link: Link, trust: Trust, timeout: float | None) -> Connection:
         attest = functools.partial(trust.attest, manifest=self.manifest, provisioned=True)
-        return Connection(link, attest, timeout)
+        return Connection(link, attest, timeout, any_release=False)
 
     def dial(self, endpoint: str, timeout: float | None) -> OwnLink:
         # A member learns its rate from the evaluator's first datagram.

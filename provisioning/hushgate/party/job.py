@@ -57,12 +57,14 @@ class Job:
     member: str | None = None
     """Whose job a named party means, in a function with a group."""
     batch: int | None = None
-    """The number of rows that the job must have, if this party states it."""
-    is_batch_assumed: bool = False
-    """Whether replicas took a batch of one row for granted."""
+    """The number of rows that the job must have, if this party states it. By default, its own."""
     is_replacement: bool = False
-    table_names: Mapping[str, str] = field(default_factory=dict)
-    """By input, what this party's records call its rows."""
+    gives_tables: bool = False
+    """Whether its rows came from files or data frames, and not as single values."""
+    file_names: Mapping[str, str] = field(default_factory=dict)
+    """By input, the name of the file that its rows came from."""
+    datasets: Mapping[str, str] = field(default_factory=dict)
+    """By input, the dataset that this party says its rows belong to."""
     epsilon_allowance: int | None = None
     """In millionths."""
 
@@ -95,7 +97,7 @@ class Job:
         """The other roles that give inputs."""
         return [role for role in self.function.givers() if role != self.role]
 
-    def request(self, route: str, body: bytes = b"", **fields: Any) -> Request:
+    def request(self, route: str, body: bytes | _native.Padded = b"", **fields: Any) -> Request:
         name = {"function": self.function.name, "id": self.id, "member": self.member}
         return Request(route, {"job": name, **fields}, body)
 

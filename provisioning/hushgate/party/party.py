@@ -10,15 +10,19 @@ from hushgate.attestation.trust import Hardware, Trust
 from hushgate.circuits.circuit import Source
 from hushgate.errors import HushgateError
 from hushgate.manifest import Manifest
+from hushgate.party import accounting
 from hushgate.party.client import Client
 from hushgate.party.fhe import HomomorphicClient
+from hushgate.party.first_use import show_findings
 from hushgate.party.identity import Identity
 from hushgate.party.job import Job, JobStatus, ListedJob
 from hushgate.party.records.exposure import allowance_of
 from hushgate.party.replicas.client import ReplicatedClient
 from hushgate.party.replicas.fleet import Fleet
 from hushgate.party.store import Store
-from hushgate.party.stored_inputs import StoredInputs
+from hushgate.party.stored_inputs import StoredInputs, checked_dataset, is_table
+from hushgate.ports import Packed
+from hushgate.tables import records
 
 if TYPE_CHECKING:
     from hushgate.party.certificate import Certificate
@@ -42,7 +46,7 @@ def connect(
     """Opens a link and attests the evaluator against `manifest`. Nothing is sent if that fails.
 
     With replicas, `endpoint` is a list, which all parties give in the same order.
-    `state` is the folder for this key's records and receipts; by default it is beside the key.
+    `state` is the folder for this key's records; by default, where they are or beside the key.
     `tunnel` is a file from `hushgate wg-config`, whose interface is used instead of `endpoint`.
     """
     endpoints = [endpoint] if isinstance(endpoint, str) else endpoint
@@ -54,7 +58,7 @@ class Party:
     """An attested link. Use it in a `with` block. Threads can share it.
 
     In a function with a group, a named party says which `member`'s job it means. `batch` is the
-    number of rows that the job must have; without it, a single row meets up to `max_rows` rows.
+    number of rows that the job must have; without it, a single row meets one of the others'.
     """
 
     def __init__(self, client: AnyClient, trust: Trust | None = None) -> None:
@@ -87,6 +91,7 @@ class Party:
         batch: int | None = None,
         replace: bool = False,
         epsilon_allowance: float | str | None = None,
+        dataset: str | Mapping[str, str] | None = None,
     ) -> tables.Outputs:
         """Gives this party's inputs to a job, waits for the others, and returns its own outputs.
 
@@ -98,7 +103,8 @@ class Party:
 
         `replace` exchanges what this party gave before, if the job has not started. A recipient
         that gives nothing opens the job, if grants cover it. `epsilon_allowance` is the most
-        privacy that these rows may ever lose, and holds for later calls too.
+        privacy that these rows may ever lose, and holds for later calls too; by default it is what
+        their first job costs. `dataset` says whose allowances they share, for each table or all.
         """
         if isinstance(stored, str):
             raise HushgateError("stored is a list of names")
@@ -107,12 +113,21 @@ class Party:
         is_granted = gives_nothing and relies_on_grant(self._identity, target)
         ports = [] if is_granted else self._identity.ports_to_give(target.function, stored)
         packed = tables.pack(ports, {} if inputs is None else inputs)
-        target = changed(target, is_replacement=replace, table_names=_file_names(inputs, packed))
-        if epsilon_allowance is not None and not (
-            stored or (packed and not target.kind.shares_rows)
-        ):
-            raise HushgateError("`epsilon_allowance=` is for the tables of statistics and queries")
-        target = changed(target, epsilon_allowance=allowance_of(epsilon_allowance))
+        has_table = stored or (packed and not target.kind.shares_rows) or _has_rows(packed)
+        for option, given in (("epsilon_allowance", epsilon_allowance), ("dataset", dataset)):
+            if given is not None and not has_table:
+                raise HushgateError(f"`{option}=` is for a table or a stored input")
+        target = changed(
+            target,
+            is_replacement=replace,
+            gives_tables=is_table(inputs),
+            file_names=_file_names(inputs, packed),
+            datasets=_datasets(target, dataset),
+            epsilon_allowance=allowance_of(epsilon_allowance),
+        )
+        if not gives_nothing:
+            show_findings(self._identity, target.function, target.role)
+        accounting.check_shared_rows(self._identity, target, packed)
         outputs = self._client.submit(target, packed, stored, program, wait=wait, again=again)
         return target.decode(outputs)
 
@@ -193,6 +208,24 @@ def relies_on_grant(identity: Identity, job: Job) -> bool:
     """Whether a recipient that also gives an input can leave that to a grant of its own."""
     is_giver = job.function.takes_input_from(job.role)
     return bool(job.outputs and is_giver and identity.records.grants.has_granted(job.function.name))
+
+
+def _has_rows(packed: Mapping[str, Packed]) -> bool:
+    return any(len(it) > 1 for it in packed.values())
+
+
+def _datasets(job: Job, given: str | Mapping[str, str] | None) -> dict[str, str]:
+    """By input."""
+    ports = job.function.inputs(job.role)
+    if given is None:
+        return {}
+    if isinstance(given, str):
+        return {it.name: checked_dataset(given) for it in ports}
+    names = [it.name for it in ports] if records.record_of(ports) else []
+    if unknown := [it for it in given if it not in names]:
+        choice = f"those are: {', '.join(names)}" if names else "give one name for all your rows"
+        raise HushgateError(f"`dataset=` names {unknown[0]}, which is no table of yours; {choice}")
+    return {table: checked_dataset(name) for table, name in given.items()}
 
 
 def _file_names(inputs: Any, ports: Iterable[str]) -> dict[str, str]:

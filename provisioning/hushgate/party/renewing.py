@@ -25,7 +25,7 @@ class Watch:
     ) -> None:
         self._ledger, self._name, self._terms = identity.records.grants, name, terms
         self._id = self._ledger.begin_watch(name)
-        self._renewal = replace(renewal, again=False, watch=self._id)
+        self._renewal = replace(renewal, watch=self._id)
         self._version: str | None = None
         self._granted_to: list[str] = []
 

@@ -1,24 +1,22 @@
 """A party's part of an evaluator's store, kept in step with the receipts on its own disk."""
 
 import json
-import logging
 import secrets
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
-from hushgate import _native, kinds
-from hushgate.circuits.circuit import Source
-from hushgate.errors import HushgateError, Refused
+from hushgate import _native
+from hushgate.errors import Refused, out_of_reach
 from hushgate.kinds.part import Part
 from hushgate.link.connection import Connection, Request
-from hushgate.manifest import Function, port_terms
+from hushgate.manifest import port_terms
+from hushgate.party import accounting
 from hushgate.party.identity import Identity
+from hushgate.party.records.accounts import Form
 from hushgate.party.records.receipts import Receipt
-from hushgate.ports import Packed
 from hushgate.saving import locked
 
-_log = logging.getLogger("hushgate")
 _Result = TypeVar("_Result")
 
 
@@ -32,39 +30,35 @@ class Store:
     def put(
         self,
         name: str,
-        function: Function,
-        packed: Mapping[str, Packed],
-        program: Source | None = None,
+        part: Part,
+        *,
+        is_table: bool = False,
+        dataset: str | None = None,
+        assume_gone: bool = False,
     ) -> None:
-        role, key = self.identity.role_in(function), self.identity.key
-        parts = kinds.of(function).parts(role, packed, split=False)
-        if program is not None:
-            parts.append(kinds.of(function).programming(role, key, program))
-        if len(parts) != 1:
-            raise HushgateError(
-                "a stored input is either values, or one table of a query, or a private function"
-            )
-        self.put_part(name, parts[0])
-
-    def put_part(self, name: str, part: Part) -> None:
         def upload(connection: Connection) -> None:
             if not (is_repeat and _entries(connection).get(name, {}).get("version") == version):
                 self._change(connection, "put_input", name, sealed, version=version)
 
         with self._changing(name):
-            receipt, is_repeat = self._propose(name, part)
+            if holders := self._grants.holders(name):
+                elsewhere = sorted({*holders} - {*self.evaluators()})
+                if elsewhere and not assume_gone:
+                    raise out_of_reach(
+                        f"nothing was stored: a grant of {name}", elsewhere, "Revoke it"
+                    )
+                self._grants.assume_gone(name, elsewhere)
+            form = accounting.form_of(part, is_table=is_table)
+            receipt, is_repeat = self._propose(name, part, form)
+            if dataset:
+                accounting.assign(self.identity, self._grants.rows_of(receipt, dataset))
             version = receipt["version"]
             sealed = self.identity.key.seal(json.dumps(receipt), part.content)
             self._grants.answered(name)
             self.at_each(upload)
-            self._receipts.confirm(name)
+            self._receipts.confirm(receipt)
             if self._grants.holders(name):
                 self.revoke(name)
-        if self._grants.holders(name):
-            _log.warning(
-                "An earlier version of %s was granted to another evaluator, which may use it.",
-                name,
-            )
 
     def delete(self, name: str) -> bool:
         """Says whether there was anything to delete."""
@@ -80,23 +74,38 @@ class Store:
 
         with self._changing(name):
             was_known = name in self._receipts.names() or bool(self._grants.holders(name))
-            self._receipts.begin_deletion(name)
             self.revoke(name)
+            self._receipts.begin_deletion(name)
             was_stored = any(self.at_each(delete))
             self._receipts.discard(name)
         return was_known or was_stored
 
     def revoke(self, name: str) -> None:
         """Names each grant that was sent, in case the host is holding one back."""
+
+        def revoke(connection: Connection) -> None:
+            here = connection.evaluator
+            held = self._grants.held_by(name, here)
+            for ids in _in_pages(self._grants.in_doubt(name, here, with_jobs=True)) or [[]]:
+                self._revoke(connection, name, ids)
+            self._grants.revoked(here, held)
+
         self._grants.answered(name)
-        self.at_each(lambda it: self._revoke(it, name, self._grants.held_by(name, it.evaluator)))
+        self.at_each(revoke)
 
     def void_unanswered(self, name: str, but: str) -> None:
         """Or the host could let an earlier grant arrive late, and take the place of this one."""
 
         def void(connection: Connection) -> None:
-            if ids := [it for it in self._grants.in_doubt(name, connection.evaluator) if it != but]:
-                self._revoke(connection, name, ids)
+            earlier = self._grants.in_doubt(name, connection.evaluator, with_jobs=False)
+            for ids in _in_pages([it for it in earlier if it != but]):
+                try:
+                    self._revoke(connection, name, ids)
+                except Refused as refusal:
+                    # The grants are void, though a job still has the input.
+                    if refusal.code != "conflict":
+                        raise
+                self._grants.revoked(connection.evaluator, ids)
 
         self.at_each(void)
 
@@ -118,7 +127,7 @@ class Store:
             if name in deleting and name not in held:
                 self._receipts.discard(name)
             elif pending and pending["version"] == held.get(name, {}).get("version"):
-                self._receipts.confirm(name)
+                self._receipts.confirm(pending)
         return held
 
     def evaluators(self) -> list[str]:
@@ -135,14 +144,15 @@ class Store:
         return [action(self._connection)]
 
     def _revoke(self, connection: Connection, name: str, ids: list[str]) -> None:
-        most = _native.GRANTS_PER_REVOCATION
-        for start in range(0, len(ids) or 1, most):
-            body = bytes.fromhex("".join(ids[start : start + most]))
-            self._change(connection, "revoke", name, body)
-        self._grants.revoked(connection.evaluator, ids)
+        self._change(connection, "revoke", name, bytes.fromhex("".join(ids)))
 
     def _change(
-        self, connection: Connection, route: str, name: str, body: bytes = b"", **fields: Any
+        self,
+        connection: Connection,
+        route: str,
+        name: str,
+        body: bytes | _native.Padded = b"",
+        **fields: Any,
     ) -> None:
         _native.check_name("a stored input", name)
         connection.exchange(Request(route, {"input": name, **fields}, body), slow=self._slow)
@@ -152,7 +162,7 @@ class Store:
         _native.check_name("a stored input", name)
         return locked(self.identity.records.create() / f".input-{name}.lock")
 
-    def _propose(self, name: str, part: Part) -> tuple[Receipt, bool]:
+    def _propose(self, name: str, part: Part, form: Form) -> tuple[Receipt, bool]:
         """A repeat of a cut put goes on with the same version, which may have arrived."""
         any_order, in_order = part.digests(self.identity.key)
         layout = {"ports": [port_terms(port) for port in part.ports], "rows": part.rows}
@@ -162,9 +172,14 @@ class Store:
                 return pending, True
             self.held()
         receipt = {"format": 1, "name": name, "version": secrets.token_hex(32), **layout}
-        self._grants.record_contents(receipt, any_order, in_order)
+        self._grants.record_version(receipt, (any_order, in_order), form)
         self._receipts.propose(receipt)
         return receipt, False
+
+
+def _in_pages(ids: list[str]) -> list[list[str]]:
+    most = _native.GRANTS_PER_REVOCATION
+    return [ids[start : start + most] for start in range(0, len(ids), most)]
 
 
 def _entries(connection: Connection) -> dict[str, Any]:

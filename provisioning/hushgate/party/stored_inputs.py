@@ -11,6 +11,7 @@ from hushgate.circuits.circuit import Source
 from hushgate.circuits.privacy import MILLION, millionths, spelled
 from hushgate.errors import HushgateError, Refused, out_of_reach
 from hushgate.party import accounting
+from hushgate.party.first_use import show_findings
 from hushgate.party.identity import Identity
 from hushgate.party.records.exposure import allowance_of
 from hushgate.party.records.grants import Renewal
@@ -38,19 +39,47 @@ class StoredInputs:
         self._store, self._identity, self._records = store, store.identity, store.identity.records
 
     def put(
-        self, name: str, function: str, inputs: Any = None, *, program: Source | None = None
+        self,
+        name: str,
+        function: str,
+        inputs: Any = None,
+        *,
+        program: Source | None = None,
+        dataset: str | None = None,
+        assume_gone: bool = False,
     ) -> None:
         """Stores values for some or all of this party's inputs, or a private function.
 
         It returns once they would survive a crash. An older version and its grant are replaced.
+        It fails while a job has that version, or another evaluator a grant of it, unless
+        `assume_gone` says that the evaluator has stopped.
         """
-        target = self._identity.manifest.function(function)
-        ports = self._identity.ports_to_give(target)
+        identity = self._identity
+        target = identity.manifest.function(function)
+        kind, role = kinds.of(target), identity.role_in(target)
+        ports = identity.ports_to_give(target)
         if inputs is not None and not ports and target.private:
             raise HushgateError(f"you give {function} no values; give its source as `program`")
         if isinstance(inputs, Mapping) and inputs.keys() <= {port.name for port in ports}:
             ports = [port for port in ports if port.name in inputs]
-        self._store.put(name, target, {} if inputs is None else tables.pack(ports, inputs), program)
+        parts = kind.parts(role, {} if inputs is None else tables.pack(ports, inputs), split=False)
+        if program is not None:
+            parts.append(kind.programming(role, identity.key, program))
+        if len(parts) != 1:
+            raise HushgateError(
+                "a stored input is either values, or one table of a query, or a private function"
+            )
+        if identity.manifest.replicas > 1 and kind.shares_rows and parts[0].rows > 1:
+            raise HushgateError(
+                "replicas store only what serves all rows of a job; submit a table with its job"
+            )
+        self._store.put(
+            name,
+            parts[0],
+            is_table=is_table(inputs) and not kind.shares_rows,
+            dataset=None if dataset is None else checked_dataset(dataset),
+            assume_gone=assume_gone,
+        )
 
     def grant(
         self,
@@ -64,21 +93,23 @@ class StoredInputs:
         allowance: int | None = None,
         epsilon: float | str | None = None,
         epsilon_allowance: float | str | None = None,
+        dataset: str | None = None,
     ) -> int:
         """Lets jobs use an input while its owner is offline, until the evaluator restarts.
 
-        It replaces any earlier grant. With an `allowance`, all grants of the same rows together
-        never exceed that many rows. Returns the rows granted.
+        It replaces the input's earlier grant. With an `allowance`, all grants of the same dataset
+        together never exceed that many rows, from now on. Returns the rows granted.
 
         `epsilon` is the privacy loss of all its jobs together. `epsilon_allowance` is the most that
-        this table may ever lose, and holds for later calls too.
+        the dataset may ever lose, and holds for later calls too; by default it is its first use.
         """
         terms = grant_terms(self._identity, functions, rows, rows_per_member, jobs, epsilon)
-        renewal = renewal_of(again, allowance, epsilon_allowance)
+        renewal = renewal_of(again, allowance, epsilon_allowance, dataset)
         return send_grant(self._store, self._store.receipt(name), terms, renewal)
 
     def revoke(self, name: str, *, assume_gone: bool = False) -> None:
-        """Withdraws the grant. It fails if one also went to an evaluator that has not confirmed.
+        """Withdraws the grant. It fails while a job has the input from `stored=`, or if it also
+        went to an evaluator that has not confirmed.
 
         `assume_gone` says that those evaluators have stopped, as after a restart.
         """
@@ -111,9 +142,10 @@ class StoredInputs:
         return found
 
     def _check_withdrawn(self, name: str, done: str, assume_gone: bool) -> None:
+        holders = self._records.grants.holders(name)
         if assume_gone:
-            self._records.grants.assume_gone(name)
-        if holders := self._records.grants.holders(name):
+            self._records.grants.assume_gone(name, holders)
+        elif holders:
             raise out_of_reach(f"{done}, but a grant of it", holders)
 
 
@@ -127,10 +159,22 @@ def grant_terms(
 ) -> dict[str, Any]:
     if isinstance(functions, str) or isinstance(jobs, str):
         raise HushgateError("functions and jobs are lists of names")
+    if not functions:
+        raise HushgateError("a grant needs a function")
     manifest = identity.manifest
     for function in map(manifest.function, functions):
         identity.role_in(function)
         kinds.of(function).check_grant()
+        if rows_per_member is None and (group := manifest.group_of(function)):
+            raise HushgateError(
+                f"a grant for {function.name} needs `rows_per_member=`, or any one of the {group} "
+                "could spend all its rows on guesses at your input"
+            )
+        if epsilon is None and (privacy := function.privacy):
+            raise HushgateError(
+                f"{function.name} adds noise, so a grant for it needs `epsilon=`: the privacy loss "
+                f"of all its jobs together, at {spelled(privacy.epsilon_millionths)} each"
+            )
     if rows_per_member is not None:
         rows_per_member = count("rows_per_member", rows_per_member)
         if not any(manifest.group_of(manifest.function(it)) for it in functions):
@@ -164,42 +208,58 @@ def grant_terms(
 
 
 def renewal_of(
-    again: bool, allowance: int | None, epsilon_allowance: float | str | None
+    again: bool, allowance: int | None, epsilon_allowance: float | str | None, dataset: str | None
 ) -> Renewal:
     return Renewal(
         again,
         None if allowance is None else count("allowance", allowance),
         epsilon_allowance=allowance_of(epsilon_allowance),
+        dataset=None if dataset is None else checked_dataset(dataset),
     )
 
 
+def checked_dataset(name: str) -> str:
+    """Any file's name can be one."""
+    if not (isinstance(name, str) and name.strip()):
+        raise HushgateError("`dataset=` is a name, such as payroll")
+    return name.strip()
+
+
+def is_table(inputs: Any) -> bool:
+    """Whether rows come from a file or a data frame, and not as values by name."""
+    if isinstance(inputs, tables.PackedRows):
+        return bool(inputs.files)
+    return not (inputs is None or isinstance(inputs, Mapping))
+
+
 def send_grant(store: Store, receipt: Receipt, terms: Mapping[str, Any], renewal: Renewal) -> int:
-    name, ledger = receipt["name"], store.identity.records.grants
+    name, identity, ledger = receipt["name"], store.identity, store.identity.records.grants
     if terms["rows"] < receipt["rows"]:
         raise HushgateError(
             f"a job takes all {receipt['rows']:,} rows of {name}, any padding included, "
             f"so a grant of {terms['rows']:,} would serve none"
         )
-    entry = ledger.record(receipt, store.evaluators(), terms, renewal)
-    sent = {**terms, "id": entry.id, "receipt": receipt, "rows": entry.rows}
-
-    def withdraw() -> None:
-        if not entry.is_repeat:
-            ledger.forget(entry.id)
-        ledger.answered(name)
-
+    functions, evaluators = (
+        [*map(identity.manifest.function, terms["functions"])],
+        store.evaluators(),
+    )
+    for function in functions:
+        show_findings(identity, function, identity.role_in(function))
+    table = ledger.rows_of(receipt, renewal.dataset)
+    accounting.allow(identity, functions, [table], renewal.epsilon_allowance, renewal.allowance)
+    with accounting.booking(identity) as booked:
+        entry = ledger.record(receipt, evaluators, terms, renewal)
+        sent = {**terms, "id": entry.id, "receipt": receipt, "rows": entry.rows}
+        booked.news = accounting.for_grant(identity, " ".join(sorted(evaluators)), sent, renewal)
     try:
-        charges = accounting.for_grant(store.identity, receipt, sent, renewal.epsilon_allowance)
-    except HushgateError:
-        withdraw()
-        raise
-    store.void_unanswered(name, but=entry.id)
-    try:
+        store.void_unanswered(name, but=entry.id)
         store.send_grant(name, sent)
     except Refused:
-        store.identity.records.exposure.refund(charges)
-        withdraw()
+        booked.take_back()
+        ledger.answered(name)
         raise
+    finally:
+        booked.announce()
     ledger.arrived(entry.id)
     ledger.answered(name)
     return entry.rows

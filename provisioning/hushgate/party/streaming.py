@@ -33,17 +33,17 @@ def stream(
         return sum(widths.get(name, 0) for name in request.fields.get("ports", ()))
 
     table = next((it for it in requests if 0 < width(it) * rows == len(it.body)), None)
-    if table is None:
+    if table is None or not isinstance(table.body, bytes):
         return None
     window = _native.link_cadence(rate)[1]
     step = _step(window, width(table), job.function.row_bytes("outputs"))
     if not step or rows < _LEAST_SEGMENTS * step:
         return None
-    length, ports = step * width(table), table.fields["ports"]
+    content, length, ports = table.body, step * width(table), table.fields["ports"]
     first, *rest = (
         job.request(
             "stream",
-            table.body[index * length : (index + 1) * length],
+            content[index * length : (index + 1) * length],
             ports=ports,
             batch=rows,
             first_row=index * step,

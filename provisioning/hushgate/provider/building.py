@@ -6,6 +6,7 @@ import logging
 import secrets
 import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -62,6 +63,9 @@ def build_from(settings: Deployment, path: Path, layout: Layout) -> Build:
         evaluator = installation.evaluator(kinds.program_for(draft))
         if settings.kubernetes:
             settings.kubernetes.check_volume(draft)
+        for function in draft.functions.values():
+            if group := draft.group_of(function):
+                kinds.of(function).check_group(group)
     except HushgateError as error:
         raise HushgateError(f"{path}: {error}") from None
 
@@ -96,6 +100,7 @@ def _write(
 def _check_keys(settings: Deployment, path: Path) -> None:
     """Private and public keys are written alike, and a manifest is published."""
     listed = {"provider": settings.provider, **settings.parties}
+    _check_none_is_derived(listed, path)
     for file in path.parent.glob("*.key"):
         try:
             key = read_key(file)
@@ -111,12 +116,21 @@ def _check_keys(settings: Deployment, path: Path) -> None:
                     f"{path}: {name} has the key in {file}, which could be private or public; "
                     "ask its holder, and if it is public, give the file the ending .pub"
                 )
-            if text == key.public and key.looks_public and not key.looks_private:
-                _log.warning(
-                    "WARNING: %s's key is derived from %s, which seems to hold a public key. "
-                    "Anyone could then act as %s: list that file's key itself.",
-                    *(name, file, name),
-                )
+
+
+def _check_none_is_derived(listed: dict[str, str], path: Path) -> None:
+    """Other tools take a public key for a private one, and give a key that anyone can act as."""
+    keys = {f"{name}'s key": _native.SecretKey(text) for name, text in listed.items()}
+    for file in [*path.parent.glob("*.key"), *path.parent.glob("*.pub")]:
+        with suppress(HushgateError, OSError):
+            keys[f"the key in {file}"] = read_key(file)
+    derived = {it.public: of for of, it in keys.items() if it.looks_public and not it.looks_private}
+    for name, text in listed.items():
+        if text in derived:
+            raise HushgateError(
+                f"{path}: {name}'s key is derived from {derived[text]}, which is a public key. "
+                f"Anyone could then act as {name}: list that public key itself"
+            )
 
 
 def _clear_scratch(layout: Layout) -> None:

@@ -4,6 +4,7 @@ import functools
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -35,10 +36,17 @@ def check_destination(path: Path) -> None:
         raise HushgateError(f"{path}: the folder {path.parent} does not exist")
 
 
+def check_length(path: Path, ports: Sequence[Port], rows: int) -> None:
+    columns = sum(len(port.element_names()) for port in ports)
+    if path.suffix.lower() == ".xlsx" and (columns > _SHEET_COLUMNS or rows > _SHEET_ROWS):
+        raise HushgateError("the result is too large for a sheet; save it as .csv or .parquet")
+
+
 def write_table(path: Path | str, ports: Sequence[Port], packed: Mapping[str, Packed]) -> None:
     """Saves in the format that the suffix names, all or nothing, readable only by its owner."""
     path = Path(path)
     check_destination(path)
+    check_length(path, ports, max((len(packed[it.name]) for it in ports), default=0))
     writers = (_write_csv_bytes, _write_workbook, _write_parquet, _write_array)
     with replacing(path, private=True) as file:
         writers[SUFFIXES.index(path.suffix.lower())](file, ports, packed)
@@ -92,8 +100,6 @@ def _write_workbook(file: IO[bytes], ports: Sequence[Port], packed: Mapping[str,
     from openpyxl.cell.cell import WriteOnlyCell
 
     names = [name for port in ports for name in port.element_names()]
-    if len(names) > _SHEET_COLUMNS or any(len(packed[p.name]) > _SHEET_ROWS for p in ports):
-        raise HushgateError("the result is too large for a sheet; save it as .csv or .parquet")
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Results")
 
@@ -106,11 +112,18 @@ def _write_workbook(file: IO[bytes], ports: Sequence[Port], packed: Mapping[str,
         text.data_type = "s"
         return text
 
-    sheet.append(list(map(cell, names)))
-    for chunk in _chunks(ports, packed):
-        for row in zip(*(_sheet_cells(port, cells) for port, cells in chunk), strict=True):
-            sheet.append(list(map(cell, row)))
-    book.save(file)
+    # After a failure, the library's open sheet and archive would print tracebacks when collected.
+    try:
+        sheet.append(list(map(cell, names)))
+        for chunk in _chunks(ports, packed):
+            for row in zip(*(_sheet_cells(port, cells) for port, cells in chunk), strict=True):
+                sheet.append(list(map(cell, row)))
+    except BaseException:
+        with suppress(Exception):
+            sheet.close()
+        raise
+    book.save(archive := io.BytesIO())
+    file.write(archive.getbuffer())
 
 
 def _sheet_cells(port: Port, values: Array) -> list[object]:
@@ -149,4 +162,6 @@ def _write_array(file: IO[bytes], ports: Sequence[Port], packed: Mapping[str, Pa
     table = np.empty(max(map(len, columns.values()), default=0), layout)
     for name, values in columns.items():
         table[name] = values
-    np.save(file, table, allow_pickle=False)
+    # Written straight to a file, a failure would not say its cause.
+    np.save(content := io.BytesIO(), table, allow_pickle=False)
+    file.write(content.getbuffer())

@@ -11,7 +11,8 @@ from typing import Any
 
 from hushgate import installation
 from hushgate.errors import HushgateError
-from hushgate.link.keys import keygen
+from hushgate.kinds.private import commitment_to
+from hushgate.link.keys import keygen, read_key
 
 _GROUP_ROWS = 10
 
@@ -64,6 +65,9 @@ class Example:
             runpy.run_path(f"{source / described['made_by']}")["write_tables"](folder)
         self._rate: int = described.get("packets_per_second", 1000)
         keys = {it: keygen(folder / f"{it}.key") for it in ["provider", *described["parties"]]}
+        if private := self.function.get("private"):
+            owner, source = read_key(folder / f"{private['owner']}.key"), self.function["circuit"]
+            private["commitment"] = commitment_to(folder / source, private["gates"], owner)
         (folder / "deployment.toml").write_text(self._deployment(keys), "utf-8")
         (folder / ".gitignore").write_text("*.key\n*.key.state/\n/out/\n/store.img\n")
         if self._members:

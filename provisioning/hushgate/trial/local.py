@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -25,6 +26,17 @@ def free_endpoint() -> str:
 def clean_environment() -> dict[str, str]:
     """A trial must not pick up the key or the endpoint of a real deployment."""
     return {name: value for name, value in os.environ.items() if not name.startswith("HUSHGATE_")}
+
+
+@contextmanager
+def own_records() -> Iterator[None]:
+    """Made-up keys leave no note in the user's state folder, from this process or its children."""
+    before = os.environ.get("XDG_STATE_HOME", "")
+    with tempfile.TemporaryDirectory(prefix="hushgate-state-") as os.environ["XDG_STATE_HOME"]:
+        try:
+            yield
+        finally:
+            os.environ["XDG_STATE_HOME"] = before
 
 
 @contextmanager

@@ -15,11 +15,13 @@ from hushgate.authoring.sources import load_circuit
 from hushgate.deployment.layout import Layout
 from hushgate.deployment.settings import Deployment
 from hushgate.errors import HushgateError
-from hushgate.link.keys import keygen
+from hushgate.kinds.private import commitment_to
+from hushgate.link.keys import keygen, read_key
 from hushgate.manifest import Function
 from hushgate.party import Party, connect
 from hushgate.party.job import Job
 from hushgate.party.party import client_of
+from hushgate.party.records.accounts import LIFTED
 from hushgate.ports import Packed
 from hushgate.provider import Provider, manage, provision
 from hushgate.provider.building import build_from
@@ -28,6 +30,8 @@ from hushgate.trial.hosting import SOFTWARE, Hosting
 
 Data = dict[str, dict[str, Packed]]
 """Packed rows by role, then by port."""
+Program = tuple[str | None, str]
+"""A private function, unless there is only one, and the source to run in place of its outline."""
 
 
 class Rehearsal:
@@ -41,6 +45,7 @@ class Rehearsal:
         stack: ExitStack,
         wrapper: Sequence[str],
         hosting: Hosting = SOFTWARE,
+        program: Program | None = None,
     ) -> None:
         self._sources, self._settings, self._job_numbers = path.parent, settings, itertools.count(1)
         self._programs = {
@@ -48,14 +53,20 @@ class Rehearsal:
             for name, it in settings.functions.items()
             if it.private or it.protection
         }
+        if program:
+            self._programs[_private_function(settings, program[0])] = load_circuit(program[1])
         key, out, endpoint = folder / "provider", folder / "out", hosting.endpoint()
         self._folder, self._trust = folder, hosting.access
         roles = [*settings.parties, *settings.groups]
         files = {role: folder / f"key-{index}" for index, role in enumerate(roles)}
         self._keys = {role: keygen(file) for role, file in files.items()}
-        self.manifest = build_from(
-            _recast(settings, keygen(key), self._keys, hosting), path, Layout(out)
-        ).manifest
+        commitments = {
+            name: commitment_to(self._programs[name], it.private.gates, read_key(owner))
+            for name, it in settings.functions.items()
+            if it.private and settings.groups and (owner := files.get(it.private.owner))
+        }
+        recast = _recast(settings, keygen(key), self._keys, commitments, hosting)
+        self.manifest = build_from(recast, path, Layout(out)).manifest
         self.endpoint, self._files, self._provider = endpoint, files, (out, key)
         self.process = stack.enter_context(hosting.running(folder, endpoint, wrapper))
         provision(out, key=key, endpoint=endpoint, timeout=60, **self._trust)
@@ -80,12 +91,6 @@ class Rehearsal:
         key, endpoint = self._files[role], endpoint or self.endpoint
         return connect(self.manifest, key=key, endpoint=endpoint, **self._trust)
 
-    def use_program(self, function: Function, source: str) -> None:
-        """In place of a private function's outline."""
-        if not function.private:
-            raise HushgateError(f"{function.name} is not private, so it takes no program")
-        self._programs[function.name] = load_circuit(source)
-
     def made_up(self, function: Function, rows: int, rng: np.random.Generator) -> Data:
         """Random values for every input, in as many rows as are asked for and allowed."""
         kind = kinds.of(function)
@@ -102,8 +107,10 @@ class Rehearsal:
             return protected.run_once(clients, function, self._programs[function.name], data)
         group, id = self.manifest.group_of(function), f"rehearsal-{next(self._job_numbers)}"
         member = self._keys[group] if group else None
+        lengths = [len(rows) for own in data.values() for rows in own.values()]
+        batch = max(lengths) if kinds.of(function).shares_rows and max(lengths) > 1 else None
         jobs = {
-            role: Job(function, role, id, member)
+            role: Job(function, role, id, member, batch, epsilon_allowance=LIFTED)
             for role in self.parties
             if function.involves(role)
         }
@@ -114,10 +121,10 @@ class Rehearsal:
             if store and packed and role != group and not function.protection:
                 for number, part in enumerate(job.kind.parts(role, packed, split=False)):
                     stored.append(f"rehearsal-{number}")
-                    client.store.put_part(stored[-1], part)
+                    client.store.put(stored[-1], part)
                 packed = {}
             program = self._programs[function.name] if function.programming(role) else None
-            client.submit(job, packed, stored, program, wait=False)
+            client.submit(job, packed, stored, program, wait=False, again=True)
 
         with ThreadPoolExecutor(len(jobs)) as pool:
             list(pool.map(play, jobs.values()))
@@ -136,8 +143,21 @@ class Rehearsal:
         return circuit.evaluate_packed(packed)
 
 
+def _private_function(settings: Deployment, name: str | None) -> str:
+    if name is None and len(settings.functions) > 1:
+        raise HushgateError("say with `function=` which function the program is for")
+    name = name or next(iter(settings.functions))
+    if name not in settings.functions or not settings.functions[name].private:
+        raise HushgateError(f"{name} is not private, so it takes no program")
+    return name
+
+
 def _recast(
-    settings: Deployment, provider: str, keys: Mapping[str, str], hosting: Hosting
+    settings: Deployment,
+    provider: str,
+    keys: Mapping[str, str],
+    commitments: Mapping[str, str],
+    hosting: Hosting,
 ) -> Deployment:
     """A commitment is salted by its owner's real key, so it cannot be rehearsed."""
     recast = settings.model_dump(exclude_unset=True)
@@ -145,6 +165,8 @@ def _recast(
         function.get("private", {}).pop("commitment", None)
         # One evaluator gives the same results as a ring or as replicas.
         function.pop("placement", None)
+    for name, commitment in commitments.items():
+        recast["functions"][name]["private"]["commitment"] = commitment
     recast.pop("replicas", None)
     if hosting.survey:
         recast |= tomllib.loads(hosting.survey.table)
@@ -154,8 +176,11 @@ def _recast(
 
 @contextmanager
 def rehearsing(
-    path: Path, wrapper: Sequence[str] = (), hosting: Hosting = SOFTWARE
+    path: Path,
+    wrapper: Sequence[str] = (),
+    hosting: Hosting = SOFTWARE,
+    program: Program | None = None,
 ) -> Iterator[Rehearsal]:
     settings = Deployment.read(path)
     with tempfile.TemporaryDirectory(prefix="hushgate-rehearsal-") as folder, ExitStack() as stack:
-        yield Rehearsal(settings, path, Path(folder), stack, wrapper, hosting)
+        yield Rehearsal(settings, path, Path(folder), stack, wrapper, hosting, program)

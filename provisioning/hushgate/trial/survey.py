@@ -38,7 +38,7 @@ circuit = "survey.py"
 rows = {{ {rows} }}
 outputs = {{ staff = "organiser", mean_wage = "organiser" }}
 quorum = 25
-privacy = {{ epsilon = 1 }}
+privacy = {{ epsilon = 1, rows_per_person = 1 }}
 
 [network]
 packets_per_second = 200
@@ -77,7 +77,8 @@ class Survey(Demo):
                 manifest, key=key, endpoint=relay.endpoint, **self._hosting.access
             ) as party:
                 party.submit("survey", "2026", self._folder / f"{name}.csv", wait=False)
-        self._linked(relay, first, "replaces its file", [*giving, f"{first}.csv", "--replace"])
+        mending = [*giving, f"{first}.csv", "--replace", "--dataset", "last-year"]
+        self._linked(relay, first, "replaces its file, which has mostly the same people", mending)
 
     def _write_files(self) -> None:
         names, rng = [*_EMPLOYERS, "organiser"], np.random.default_rng(0)

@@ -1,6 +1,7 @@
 //! Keys, links, attestation and requests.
 
 mod attested;
+mod body;
 mod descriptor;
 mod keys;
 mod session;
@@ -120,6 +121,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("SALT_BYTES", SALT_BYTES)?;
     module.add("SIGNATURE_BYTES", hushgate_protocol::certificate::SIGNATURE_BYTES)?;
     module.add_class::<Attested>()?;
+    module.add_class::<body::Padded>()?;
     module.add_class::<keys::SecretKey>()?;
     module.add_class::<session::Session>()?;
     module.add_class::<session::Tunnel>()?;

@@ -101,9 +101,12 @@ impl Function {
     }
 
     /// The rows that a job must have to take a part of `rows`, whose owner may have `stated` them.
+    /// Each row of another party's is a guess at a single row, so by default that meets one.
     pub fn batch(&self, rows: u64, stated: Option<u64>) -> Result<Option<u64>, Refusal> {
         let most = self.signature.max_rows;
-        let own = (rows > 1 && self.kind.shares_rows()).then_some(rows);
+        let own = self.batch_of_table(rows);
+        let is_guessed = most > 1 && self.signature.givers().len() > 1;
+        let default = own.or(is_guessed.then_some(1));
         match stated {
             Some(batch) if !(1..=most).contains(&batch) => Err(Code::Limit.because(format!(
                 "a batch of {} has from 1 to {most} rows (its max_rows), not {batch}",
@@ -111,7 +114,11 @@ impl Function {
             ))),
             Some(batch) if own.is_some_and(|own| own != batch) => Err(Code::Invalid
                 .because(format!("the batch is to have {batch} rows, and this input has {rows}"))),
-            _ => Ok(stated.or(own).filter(|_| most > 1 && self.kind.shares_rows())),
+            _ => Ok(stated.or(default).filter(|_| most > 1 && self.kind.shares_rows())),
         }
+    }
+
+    pub fn batch_of_table(&self, rows: u64) -> Option<u64> {
+        (rows > 1 && self.kind.shares_rows()).then_some(rows)
     }
 }

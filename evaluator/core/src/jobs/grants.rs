@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    rc::Rc,
+    rc::{Rc, Weak},
     sync::Arc,
 };
 
@@ -59,7 +59,7 @@ impl Grant {
             role: self.owner.role.clone(),
             ports: ports.clone(),
             rows: self.terms.receipt.rows,
-            batch: function.batch(self.terms.receipt.rows, None).unwrap_or_default(),
+            batch: function.batch_of_table(self.terms.receipt.rows),
             content: match &self.value {
                 Some((value, _)) => Content::Value(value.clone()),
                 None => Content::Stored(self.sealed.clone()),
@@ -98,6 +98,26 @@ impl Grant {
         }
         self.ports.insert(function.name.clone(), ports);
         Ok(())
+    }
+
+    /// A grant that is to stand must limit all that the function's jobs can use up.
+    pub fn check_limits(&self, function: &Function) -> Result<(), Refusal> {
+        let need = match (&function.group, function.epsilon()) {
+            (Some(_), _) if self.terms.rows_per_member.is_none() => "`rows_per_member=`",
+            (_, Some(_)) if self.epsilon_left.is_none() => "`epsilon=`",
+            _ => return Ok(()),
+        };
+        Err(Code::Invalid.because(format!("a grant for {} needs {need}", function.name)))
+    }
+
+    /// A function in which both could give the same input to the same job.
+    fn overlap<'a>(&'a self, other: &Self) -> Option<&'a str> {
+        let jobs = self.terms.jobs.as_ref().zip(other.terms.jobs.as_ref());
+        let shares_port = |(function, ports): &(&String, &Vec<usize>)| {
+            other.ports.get(*function).is_some_and(|its| its.iter().any(|it| ports.contains(it)))
+        };
+        let (function, _) = self.ports.iter().find(shares_port)?;
+        jobs.is_none_or(|(own, its)| !own.is_disjoint(its)).then_some(function)
     }
 
     pub fn check_budget(&self, seat: &Seat, rows: u64) -> Result<(), Refusal> {
@@ -153,20 +173,100 @@ pub struct Grants {
     /// The host can hold back a grant, or a copy of it, until it has been spent or revoked. So
     /// an ID that has stood or was revoked is never taken again.
     used_ids: BTreeSet<(PublicKey, Hash)>,
+    /// By owner and input.
+    loans: BTreeMap<(PublicKey, String), Vec<Loan>>,
+}
+
+/// Shows whether a job still has a stored input: each part holds its grant's charge.
+struct Loan {
+    /// For a grant that was for this job alone.
+    job: Option<String>,
+    charge: Weak<Charge>,
 }
 
 impl Grants {
-    /// Says whether the ID was new. It is remembered for good, so it counts as a job's ID does.
-    pub fn use_id(
-        &mut self,
-        owner: &Caller,
-        id: Hash,
-        quotas: &mut Quotas,
-    ) -> Result<bool, Refusal> {
+    /// It is remembered for good, so it counts as a job's ID does.
+    pub fn use_id(&mut self, owner: &Caller, id: Hash, quotas: &mut Quotas) -> Result<(), Refusal> {
         if !self.used_ids.contains(&(owner.key, id)) {
             quotas.use_job_id(owner)?;
         }
-        Ok(self.used_ids.insert((owner.key, id)))
+        self.used_ids.insert((owner.key, id));
+        Ok(())
+    }
+
+    pub fn check_unused_id(&self, grant: &Grant) -> Result<(), Refusal> {
+        match self.used_ids.contains(&(grant.owner.key, grant.terms.id)) {
+            true => {
+                Err(Code::Gone
+                    .because("this grant was replaced or revoked while it was on its way"))
+            }
+            false => Ok(()),
+        }
+    }
+
+    /// Puts a grant in the place of its input's last one. A repeat changes nothing.
+    pub fn stand(&mut self, grant: Grant, quotas: &mut Quotas) -> Result<(), Refusal> {
+        let (name, standing) = (grant.terms.receipt.name.clone(), self.of(grant.owner.key));
+        if standing.get(&name).is_some_and(|it| it.terms.id == grant.terms.id) {
+            return Ok(());
+        }
+        for (other, its) in standing.iter().filter(|(other, _)| **other != name) {
+            if let Some(function) = grant.overlap(its) {
+                return Err(Code::Conflict.because(format!(
+                    "your stored input {other} is granted to {function} already, and a job can take \
+                     only one of the two; revoke {other}, or give each its own jobs with `jobs=`"
+                )));
+            }
+        }
+        self.check_unused_id(&grant)?;
+        self.use_id(&grant.owner, grant.terms.id, quotas)?;
+        if grant.value.is_none() {
+            self.lend(&grant, None);
+        }
+        self.of(grant.owner.key).insert(name, grant);
+        Ok(())
+    }
+
+    pub fn lend(&mut self, grant: &Grant, seat: Option<&Seat>) {
+        let input = (grant.owner.key, grant.terms.receipt.name.clone());
+        let loans = self.loans.entry(input).or_default();
+        loans.retain(|it| it.charge.strong_count() > 0);
+        let job = seat.map(|seat| format!("{}/{}", seat.function.name, seat.id));
+        loans.push(Loan { job, charge: Rc::downgrade(&grant.charge) });
+    }
+
+    /// Refuses while a job that the owner gave the input to has not ended.
+    pub fn check_not_given(&self, owner: PublicKey, name: &str) -> Result<(), Refusal> {
+        let loans = self.loans.get(&(owner, name.into())).into_iter().flatten();
+        let jobs =
+            loans.filter(|it| it.charge.strong_count() > 0).filter_map(|it| it.job.as_deref());
+        match jobs.take(10).collect::<Vec<_>>().join(", ") {
+            jobs if jobs.is_empty() => Ok(()),
+            jobs => Err(Code::Conflict.because(format!(
+                "you gave {name} to job {jobs}, which still has it; cancel that job, replace your \
+                 input to it or let it finish, and then repeat this"
+            ))),
+        }
+    }
+
+    /// Ends the grant of an input that is about to go, unless a job would then fail to read it.
+    pub fn release(&mut self, owner: PublicKey, name: &str) -> Result<(), Refusal> {
+        self.check_not_given(owner, name)?;
+        let (input, standing) = ((owner, name.into()), usize::from(self.has_table(owner, name)));
+        let loans = self.loans.get(&input).into_iter().flatten();
+        if loans.map(|it| it.charge.strong_count()).sum::<usize>() > standing {
+            return Err(Code::Conflict.because(format!(
+                "a job has started on your grant of {name}, and would fail without it; revoke the \
+                 grant so that no other starts, and repeat this once that job has run"
+            )));
+        }
+        self.loans.remove(&input);
+        self.of(owner).remove(name);
+        Ok(())
+    }
+
+    fn has_table(&mut self, owner: PublicKey, name: &str) -> bool {
+        self.of(owner).get(name).is_some_and(|grant| grant.value.is_none())
     }
 
     pub fn of(&mut self, owner: PublicKey) -> &mut BTreeMap<String, Grant> {

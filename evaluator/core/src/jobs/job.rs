@@ -85,7 +85,6 @@ impl Job {
         let function = &self.opener.function;
         let (state, missing) = match &self.stage {
             Stage::Gathering(parts) => (JobState::Waiting, missing(function, parts)),
-            Stage::Streaming(stream) if stream.is_finished() => (JobState::Done, Vec::new()),
             Stage::Queued(_) | Stage::Running { .. } | Stage::Streaming(_) => {
                 (JobState::Running, Vec::new())
             }
@@ -127,11 +126,17 @@ impl Job {
     }
 
     /// Queues the job if its parts and the standing grants cover every input. No budget is spent
-    /// unless it is queued; an error is a grant's budget, or a batch that nobody has rows for.
+    /// unless it is queued; an error is a grant's budget, or a batch that does not fit.
     pub fn complete(&mut self, grants: &mut Grants) -> Result<(), Refusal> {
         let Stage::Gathering(parts) = &mut self.stage else { return Ok(()) };
         let (seat, given) = (&self.opener, parts.len());
-        let present = grants.all().filter(|grant| !self.absent.contains(&*grant.owner.role));
+        let is_present = |grant: &&mut Grant| !self.absent.contains(&*grant.owner.role);
+        let unfit = (batch(parts) == Some(1)).then(|| {
+            let granted = grants.all().filter(is_present);
+            let mut granted = granted.filter_map(|it| it.part(&seat.function, &seat.id));
+            granted.find_map(|it| lacks(parts, &it.role, &it.ports, it.batch).err())
+        });
+        let present = grants.all().filter(is_present);
         let (function, used) = (&seat.function, add_granted(parts, seat, present));
         let job_rows = rows(parts);
         let rows_for = |own| if function.kind.shares_rows() { job_rows } else { own };
@@ -142,7 +147,8 @@ impl Job {
             Some(stated) if is_whole && stated != job_rows => Err(Code::Conflict.because(format!(
                 "the batch is to have {stated} rows, and no party's table has the length"
             ))),
-            _ => Ok(()),
+            // A single row would otherwise wait for good for a table that it may not meet.
+            _ => unfit.flatten().filter(|_| !is_whole).map_or(Ok(()), Err),
         });
         self.detail = outcome.as_ref().err().map(Refusal::to_string).unwrap_or_default();
         if outcome.is_err() || !is_whole {
@@ -227,14 +233,17 @@ pub fn lacks(
     if ports.iter().any(|&port| has(parts, role, port)) {
         return Ok(false);
     }
-    check_batch(self::batch(parts), batch).map(|()| true)
+    check_batch(self::batch(parts), role, batch).map(|()| true)
 }
 
-pub fn check_batch(others: Option<u64>, own: Option<u64>) -> Result<(), Refusal> {
+pub fn check_batch(others: Option<u64>, role: &str, own: Option<u64>) -> Result<(), Refusal> {
     match others.zip(own) {
         Some((others, own)) if others != own => Err(Code::Conflict.because(format!(
-            "the job's other inputs are for {others} rows, and this one is for {own}; all must \
-             agree on the number, since each row is a guess at any single value"
+            "{role}'s input is for a batch of {own}, and the job's other inputs are for {others} \
+             row{}. All must agree, since each row is a guess at any single value. To let one meet \
+             more rows, its owner gives their number as `batch=`, with `replace=True` if it has \
+             submitted already",
+            if others == 1 { "" } else { "s" }
         ))),
         _ => Ok(()),
     }

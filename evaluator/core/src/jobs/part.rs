@@ -11,7 +11,7 @@ pub struct Part {
     /// Indices of the function's inputs, in the order in which a row holds them.
     pub ports: Vec<usize>,
     pub rows: u64,
-    /// The rows that the job must have. Without it, a single row goes with any number.
+    /// The rows that the job must have. A single row has none if a grant's budget limits them.
     pub batch: Option<u64>,
     pub content: Content,
     pub charge: Rc<Charge>,

@@ -15,7 +15,7 @@ use crate::{
 
 /// Outputs that every recipient has fetched can be fetched again while they are this recent.
 const SETTLED_JOBS: usize = 1024;
-pub(super) const SETTLED_BYTES: usize = 16 << 20;
+const SETTLED_BYTES: usize = 16 << 20;
 const CHORES_PER_ROUND: usize = 8;
 
 impl Jobs {
@@ -71,9 +71,6 @@ impl Jobs {
     }
 
     pub fn delivered(&mut self, seat: &Seat) {
-        if self.is_streaming(seat) {
-            return self.release(seat.key);
-        }
         if let Some(Job { stage: Stage::Done { outputs, unserved }, .. }) =
             self.open.get_mut(&seat.key)
             && unserved.remove(&*seat.caller.role)
@@ -141,7 +138,7 @@ impl Jobs {
     fn release(&mut self, key: JobKey) {
         let state = match self.open.get(&key).map(|job| &job.stage) {
             Some(Stage::Gathering(_)) => JobState::Expired,
-            Some(Stage::Streaming(stream)) if !stream.is_finished() => {
+            Some(Stage::Streaming(_)) => {
                 return self.break_off(key, "its time ran out");
             }
             Some(Stage::Failed) => JobState::Failed,

@@ -81,7 +81,7 @@ impl Jobs {
             .filter(|part| part.role != *role)
             .chain(arrived.iter().flat_map(|it| &it.part));
         let batch = others.filter_map(|part| part.batch).next();
-        job::check_batch(batch, submission.part.as_ref().and_then(|part| part.batch))?;
+        job::check_batch(batch, role, submission.part.as_ref().and_then(|part| part.batch))?;
         arrived.push(submission);
         let is_own = |part: &Part| part.role == *role;
         let mut given = parts.iter().filter(|part| is_own(part)).flat_map(|part| &part.ports);
@@ -92,7 +92,7 @@ impl Jobs {
         // Another party may have stated the batch since the first of these parts came.
         let batch = parts.iter().filter(|part| !is_own(part)).find_map(|part| part.batch);
         let own = arrived.iter().find_map(|it| it.part.as_ref()?.batch);
-        job::check_batch(batch, own).inspect_err(|_| *is_done = false)?;
+        job::check_batch(batch, role, own).inspect_err(|_| *is_done = false)?;
         for old in parts.extract_if(.., |part| is_own(part)) {
             self.forget(seat, &old);
         }

@@ -44,8 +44,8 @@ pub struct Stream {
     pub given: Vec<Given>,
     pub running: digest::Context,
     pub evaluated_rows: u64,
-    /// Absent if only the sender receives them, and they are too many to keep for a second fetch.
-    pub outputs: Option<OutputRows>,
+    /// Kept as any job's are, since the sender may fail to save what it has read.
+    pub outputs: OutputRows,
     pub _notes: Rc<Charge>,
 }
 

@@ -13,7 +13,6 @@ use ring::digest;
 use super::{
     Grants, JobKey, Jobs, Part, Seat, Submission,
     job::{self, Job, Stage},
-    progress::SETTLED_BYTES,
     stream::{Arrived, Shape, Stream},
 };
 use crate::{
@@ -25,7 +24,7 @@ use crate::{
 /// What is noted of one segment, for each part of the job.
 const NOTE_BYTES: u64 = 128;
 
-/// A stream begins only with so much time left, and its last answer may take as long to arrive.
+/// A stream begins only with so much time left.
 const LEAST_TIME: Duration = Duration::from_secs(600);
 
 impl Jobs {
@@ -86,19 +85,16 @@ impl Jobs {
             return Ok(());
         }
         stream.evaluated_rows = shape.rows.min(first_row + stream.step);
-        if let Some(kept) = &mut stream.outputs {
-            kept.resize_with(outputs.len(), Pieces::default);
-            kept.iter_mut().zip(outputs).for_each(|(kept, new)| kept.append(new));
-        }
+        stream.outputs.resize_with(outputs.len(), Pieces::default);
+        stream.outputs.iter_mut().zip(outputs).for_each(|(kept, new)| kept.append(new));
         if stream.is_finished() {
-            let (hash, kept) = (stream.running.clone().finish().into(), stream.outputs.take());
+            let (hash, kept) =
+                (stream.running.clone().finish().into(), std::mem::take(&mut stream.outputs));
             let whole = Submission::new(shape.ports.clone(), Some(shape.rows), hash, None);
             let (place, content) = self.record_of(seat, &shape.ports, &whole.fingerprint);
             self.submitted.insert(place, content);
             if let Some(mut job) = self.remove(&seat.key) {
-                job.expires =
-                    now + if kept.is_some() { self.keep } else { LEAST_TIME.min(self.keep) };
-                job.stage = kept.map_or(job.stage, |it| Stage::done(&seat.function, it));
+                (job.expires, job.stage) = (now + self.keep, Stage::done(&seat.function, kept));
                 self.insert(job);
             }
         }
@@ -183,9 +179,7 @@ fn begin(
     })?;
 
     let output_bytes = rows * row_bytes(&signature.outputs) as u64;
-    let mut recipients = signature.outputs.iter().flat_map(|port| &port.roles);
-    let keeps = output_bytes <= SETTLED_BYTES as u64 || recipients.any(|it| **it != *own.role);
-    let room = quotas.hold_outputs(&job.opener.caller, if keeps { output_bytes } else { 0 }, 0)?;
+    let room = quotas.hold_outputs(&job.opener.caller, output_bytes, 0)?;
     job.add(own, true, grants)?;
     let Stage::Queued(parts) = &mut job.stage else { unreachable!("no input was missing") };
     let mut others: Vec<_> = parts.drain(..).zip(0..).map(|(it, at)| (it, at > given)).collect();
@@ -198,7 +192,7 @@ fn begin(
         given: Vec::new(),
         running: digest::Context::new(&digest::SHA256),
         evaluated_rows: 0,
-        outputs: keeps.then(Vec::new),
+        outputs: Vec::new(),
         _notes: notes,
     }));
     Ok(())

@@ -98,11 +98,21 @@ impl Jobs {
         Ok(Seat { key, function: function.clone(), id: name.id, member, caller })
     }
 
-    /// Whether the job still needs these inputs.
-    pub fn lacks(&self, seat: &Seat, ports: &[usize], batch: Option<u64>) -> Result<bool, Refusal> {
-        match self.open.get(&seat.key).map(|job| &job.stage) {
-            _ if self.is_absent(seat) => Ok(false),
-            Some(Stage::Gathering(parts)) => job::lacks(parts, &seat.caller.role, ports, batch),
+    /// Whether the job still needs these inputs. If their batch is refused, its status says so to
+    /// the other parties, one of whom may be able to allow it.
+    pub fn lacks(
+        &mut self,
+        seat: &Seat,
+        ports: &[usize],
+        batch: Option<u64>,
+    ) -> Result<bool, Refusal> {
+        let is_absent = self.is_absent(seat);
+        match self.open.get_mut(&seat.key) {
+            _ if is_absent => Ok(false),
+            Some(Job { stage: Stage::Gathering(parts), detail, .. }) => {
+                job::lacks(parts, &seat.caller.role, ports, batch)
+                    .inspect_err(|refusal| *detail = refusal.to_string())
+            }
             Some(_) => Ok(false),
             None => Ok(!self.ended.contains_key(&seat.key)),
         }
@@ -209,7 +219,7 @@ impl Jobs {
         self.submitted.remove(&self.record_of(seat, &part.ports, &Hash::default()).0);
     }
 
-    pub(super) fn is_streaming(&self, seat: &Seat) -> bool {
+    fn is_streaming(&self, seat: &Seat) -> bool {
         self.open.get(&seat.key).is_some_and(|job| matches!(job.stage, Stage::Streaming(_)))
     }
 
@@ -260,10 +270,7 @@ impl Jobs {
 
     /// Whether the job has got as far as it will. Unlike `status`, it is cheap enough to poll.
     pub fn is_over(&self, seat: &Seat) -> bool {
-        let is_over = |job: &Job| match &job.stage {
-            Stage::Streaming(stream) => stream.is_finished(),
-            stage => matches!(stage, Stage::Done { .. } | Stage::Failed),
-        };
+        let is_over = |job: &Job| matches!(job.stage, Stage::Done { .. } | Stage::Failed);
         self.open.get(&seat.key).map_or_else(|| self.ended.contains_key(&seat.key), is_over)
     }
 

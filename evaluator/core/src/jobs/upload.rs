@@ -45,7 +45,7 @@ impl Upload {
     pub(crate) fn admit(
         mut self,
         bytes: u64,
-        jobs: &Jobs,
+        jobs: &mut Jobs,
         quotas: &mut Quotas,
         scheduler: &mut Scheduler,
     ) -> Result<Self, Refusal> {

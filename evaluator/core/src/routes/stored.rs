@@ -74,6 +74,7 @@ pub fn put(
     if !inputs.any(|port| port.has(&role)) {
         return Err(Code::Forbidden.because(format!("{role} gives no input, so it stores none")));
     }
+    deployment.grants.check_not_given(*peer, &name)?;
     let store = deployment.storage.store()?;
     if store.list(&peer.0).filter(|entry| entry.id.name() != name).count() >= INPUTS_PER_PARTY {
         return Err(Code::Limit
@@ -108,14 +109,14 @@ impl Exchange<Server> for Putting {
     fn respond(&mut self, server: &mut Server) -> Step<Response> {
         let deposit = self.deposit.as_mut().map_err(|refusal| refusal.clone())?;
         // At once, since the new version takes the old one's place even if this request is cut.
-        server.serving()?.grants.of(self.owner).remove(&self.name);
+        server.serving()?.grants.release(self.owner, &self.name)?;
         Ok(deposit.finish()?.map(|()| done()))
     }
 }
 
 pub fn delete(deployment: &mut Deployment, peer: &PublicKey, name: &str) -> Begun<Server> {
     owner(deployment, peer)?;
-    deployment.grants.of(*peer).remove(name);
+    deployment.grants.release(*peer, name)?;
     let change = deployment.storage.store()?.delete(&storage::object(peer, name)?);
     Ok(Box::new(change.map_err(storage::refusal)?))
 }
@@ -143,6 +144,7 @@ pub fn revoke(
         for &id in ids {
             grants.use_id(&owner, Hash(id), quotas)?;
         }
+        grants.check_not_given(owner.key, &name)?;
         ready(done())
     })
 }
@@ -235,17 +237,11 @@ impl Exchange<Server> for Granting {
         find(deployment, &grant.owner, &grant.terms.receipt)?;
         fit(deployment, &mut grant)?;
         let Some((seat, stated_batch, turn)) = &self.job else {
-            let Deployment { grants, quotas, jobs, .. } = deployment;
-            let (name, id) = (grant.terms.receipt.name.clone(), grant.terms.id);
-            if grants.of(grant.owner.key).get(&name).is_some_and(|it| it.terms.id == id) {
-                return Ok(Some(done()));
+            for name in &grant.terms.functions {
+                grant.check_limits(deployment.function(name)?)?;
             }
-            if !grants.use_id(&grant.owner, id, quotas)? {
-                return Err(Code::Gone
-                    .because("this grant was replaced or revoked while it was on its way"));
-            }
-            grants.of(grant.owner.key).insert(name, grant);
-            jobs.recheck();
+            deployment.grants.stand(grant, &mut deployment.quotas)?;
+            deployment.jobs.recheck();
             return Ok(Some(done()));
         };
         let part = grant.part(&seat.function, &seat.id);
@@ -255,6 +251,8 @@ impl Exchange<Server> for Granting {
         // Where the job's rows are not known yet, the grant must allow as many as it can have.
         let rows = part.batch.unwrap_or(part.rows.max(seat.function.signature.max_rows));
         grant.check_budget(seat, rows)?;
+        deployment.grants.check_unused_id(&grant)?;
+        deployment.grants.lend(&grant, Some(seat));
         let (ports, batch, version) = (part.ports.clone(), part.batch, grant.terms.receipt.version);
         jobs::accept(server, seat, *turn, Submission::new(ports, batch, version, Some(part)))
             .map(Some)

@@ -32,7 +32,7 @@ fn each_tick_sends_the_same_number_of_datagrams_busy_or_idle() {
         let (start, rows) = (world.now() + ms(1), pattern(16 * 100_000, 1));
         world.pass(ms(30));
         alice.submit("xor", "1", &rows).unwrap();
-        bob.submit("xor", "1", &[3; 16]).unwrap();
+        bob.submit_for("xor", "1", &[3; 16], rows.len() / 16).unwrap();
         assert!(bob.outputs("xor", "1").unwrap() == xor(&rows, &[3]));
         let period = seconds(burst as u64) / rate;
         for port in [alice.port(), bob.port()] {
@@ -57,7 +57,7 @@ fn an_upload_keeps_most_of_a_high_rate_with_and_without_loss() {
         let share = packets / 200_000.0 / (world.now() - start).as_secs_f64();
         assert!(share >= least, "{share} at a loss of {loss}");
         let mut bob = world.party("bob");
-        bob.submit("xor", "1", &[0; 16]).unwrap();
+        bob.submit_for("xor", "1", &[0; 16], rows.len() / 16).unwrap();
         assert!(bob.outputs("xor", "1").unwrap() == rows);
     }
 }

@@ -50,7 +50,7 @@ fn a_path_that_drops_everything_for_a_minute_only_delays_an_upload() {
     world.set_network(Network::default());
     stream.write_all(&rows[200_000..]).unwrap();
     let mut bob = world.party("bob");
-    bob.submit("xor", "1", &[0; 16]).unwrap();
+    bob.submit_for("xor", "1", &[0; 16], rows.len() / 16).unwrap();
     assert!(bob.outputs("xor", "1").unwrap() == rows);
 }
 

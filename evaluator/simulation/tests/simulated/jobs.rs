@@ -38,6 +38,32 @@ fn a_submission_must_fit_the_manifest() {
 }
 
 #[test]
+fn a_single_row_meets_one_row_unless_its_owner_allows_more_and_both_sides_are_told() {
+    let world = World::serving(Plan::new().with("functions/xor/stream", true));
+    let (mut alice, mut bob) = (world.party("alice"), world.party("bob"));
+    alice.submit("xor", "first", &[1; 16]).unwrap();
+    assert_refused(bob.submit("xor", "first", &[0; 32]), "`batch=`");
+    assert_refused(bob.stream("first", 512, 0, &[0; 16 * 256]), "`batch=`");
+    assert!(alice.status("xor", "first").detail.contains("`batch=`"));
+    bob.submit("xor", "first", &[2; 16]).unwrap();
+    assert_eq!(bob.outputs("xor", "first").unwrap(), [3; 16]);
+
+    bob.submit("xor", "second", &[0; 32]).unwrap();
+    let receipt = alice.put("key", &[("a", 128)], &[1; 16]).unwrap();
+    assert_refused(alice.submit("xor", "second", &[1; 16]), "`batch=`");
+    assert_refused(alice.submit_stored("xor", "second", &receipt), "`batch=`");
+    assert!(bob.status("xor", "second").detail.contains("`batch=`"));
+    alice.submit_for("xor", "second", &[1; 16], 2).unwrap();
+    assert_eq!(bob.outputs("xor", "second").unwrap(), [1; 32]);
+
+    let receipt = bob.put("guesses", &[("b", 128)], &[0; 32]).unwrap();
+    alice.submit("xor", "granted", &[1; 16]).unwrap();
+    bob.grant(&Peer::terms(&receipt, "xor", 100)).unwrap();
+    assert_refused(alice.submit("xor", "third", &[1; 16]), "`batch=`");
+    assert_eq!(alice.status("xor", "granted").missing, ["bob"]);
+}
+
+#[test]
 fn the_same_bytes_again_are_harmless_and_other_bytes_are_refused_at_every_stage() {
     let world = World::serving(Plan::new().slow().with("limits/keep_seconds", 5));
     let (mut alice, mut bob) = (world.party("alice"), world.party("bob"));
@@ -51,7 +77,7 @@ fn the_same_bytes_again_are_harmless_and_other_bytes_are_refused_at_every_stage(
         assert_eq!(alice.status("xor", "1").state, state);
     };
     check(JobState::Waiting);
-    bob.submit("xor", "1", &[4; 16]).unwrap();
+    bob.submit_for("xor", "1", &[4; 16], 2).unwrap();
     check(JobState::Done);
     assert_eq!(bob.outputs("xor", "1").unwrap(), [5; 32]);
     world.pass(seconds(6));

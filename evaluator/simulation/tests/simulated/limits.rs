@@ -119,7 +119,7 @@ fn members_together_have_limits_of_their_own() {
 fn a_peer_that_never_reads_its_answer_loses_the_connection() {
     let world = World::serving(Plan::new().slow());
     let mut bob = world.party("bob");
-    world.party("alice").submit("xor", "1", &[1; 16]).unwrap();
+    world.party("alice").submit_for("xor", "1", &[1; 16], 20_000).unwrap();
     bob.submit("xor", "1", &vec![1; 320_000]).unwrap();
     let (mut stream, mut answer) = (world.stream(bob.index), Vec::new());
     let route = Route::Outputs { job: job("xor", "1"), wait_seconds: 9 };
@@ -138,7 +138,7 @@ fn one_partys_long_jobs_do_not_hold_up_anothers_short_one() {
         alice.submit("heavy", id, &vec![1; 800_000]).unwrap();
     }
     for id in &ids {
-        bob.submit("heavy", id, &[1; 8]).unwrap();
+        bob.submit_for("heavy", id, &[1; 8], 100_000).unwrap();
     }
     let start = world.now();
     bob.submit("xor", "short", &[1; 16]).unwrap();

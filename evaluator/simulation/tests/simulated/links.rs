@@ -23,7 +23,7 @@ fn each_end_sends_one_datagram_of_one_size_a_tick_busy_or_idle() {
     world.pass(ms(500));
     let rows = pattern(16 * 10_000, 1);
     alice.submit("xor", "1", &rows).unwrap();
-    bob.submit("xor", "1", &[3; 16]).unwrap();
+    bob.submit_for("xor", "1", &[3; 16], rows.len() / 16).unwrap();
     assert_eq!(bob.outputs("xor", "1").unwrap(), xor(&rows, &[3]));
     for (port, tick) in [(alice.port(), ms(1)), (bob.port(), ms(4))] {
         for times in [sends(&world, port, 1, start), sends(&world, 1, port, start)] {
@@ -62,7 +62,7 @@ fn a_large_upload_keeps_seventy_percent_of_the_rate_at_five_percent_loss() {
     let share = rows.len() as f64 / 1200.0 / 1000.0 / (world.now() - start).as_secs_f64();
     println!("kept {share:.3} of the link's rate");
     assert!(share >= 0.7, "{share}");
-    bob.submit("xor", "1", &[0; 16]).unwrap();
+    bob.submit_for("xor", "1", &[0; 16], rows.len() / 16).unwrap();
     assert!(bob.outputs("xor", "1").unwrap() == rows);
 }
 
@@ -101,7 +101,7 @@ fn a_job_survives_reordering_duplicates_a_new_address_and_a_rekey() {
     world.state().peers[alice.index].port = 900;
     alice.submit("xor", "1", &rows).unwrap();
     assert!(handshakes() >= before + 2, "both links rekeyed during the upload");
-    bob.submit("xor", "1", &[9; 16]).unwrap();
+    bob.submit_for("xor", "1", &[9; 16], rows.len() / 16).unwrap();
     world.state().peers[bob.index].port = 901;
     assert!(bob.outputs("xor", "1").unwrap() == xor(&rows, &[9]));
     world.pass(seconds(200));

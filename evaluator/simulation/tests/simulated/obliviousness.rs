@@ -49,12 +49,12 @@ fn random_work(seed: u64) -> impl FnOnce(&mut Peer, &mut Peer, &mut Peer) {
                     let receipt =
                         alice.put("table", &[("a", 128)], &pattern(16 * rows, seed)).unwrap();
                     alice.submit_stored("xor", &id, &receipt).unwrap();
-                    bob.submit("xor", &id, &[1; 16]).unwrap();
+                    bob.submit_for("xor", &id, &[1; 16], rows).unwrap();
                     assert_eq!(bob.outputs("xor", &id).unwrap().len(), 16 * rows);
                 }
                 1 => {
                     alice.submit("heavy", &id, &pattern(8 * rows, seed)).unwrap();
-                    bob.submit("heavy", &id, &[1; 8]).unwrap();
+                    bob.submit_for("heavy", &id, &[1; 8], rows).unwrap();
                     bob.outputs("heavy", &id).unwrap();
                 }
                 2 => {
@@ -98,7 +98,7 @@ fn so_they_are_with_bursts_on_the_links_and_the_disk_and_with_a_stream() {
     assert!(idle.iter().filter(|call| matches!(call, Call::Write(_))).count() > 100_000);
     let busy = trace_with(fast, seconds(4), |alice, bob, member| {
         random_work(1)(alice, bob, member);
-        alice.submit("xor", "stream", &[1; 16]).unwrap();
+        alice.submit_for("xor", "stream", &[1; 16], 10_000).unwrap();
         for first in [0, 5000] {
             bob.stream("stream", 10_000, first, &pattern(16 * 5000, first)).unwrap();
         }
@@ -132,7 +132,7 @@ fn no_block_is_read_twice_in_an_epoch_however_often_one_input_is_used() {
         let receipt = alice.put("table", &[("a", 128)], &pattern(16 * 300, 1)).unwrap();
         for id in (0..10).map(|number| number.to_string()) {
             alice.submit_stored("xor", &id, &receipt).unwrap();
-            bob.submit("xor", &id, &[1; 16]).unwrap();
+            bob.submit_for("xor", &id, &[1; 16], 300).unwrap();
             bob.outputs("xor", &id).unwrap();
         }
     });
@@ -162,7 +162,9 @@ fn two_private_functions_of_a_class_take_the_same_traffic_and_time() {
                 },
                 Vec::new(),
             );
-            alice.ask(Route::Submit { job, ports, batch: None }, &and_program(is_and)).unwrap();
+            alice
+                .ask(Route::Submit { job, ports, batch: Some(100) }, &and_program(is_and))
+                .unwrap();
             member.submit("quote", "1", &[6, 3].repeat(100)).unwrap();
             assert_eq!(member.outputs("quote", "1").unwrap(), [if is_and { 2 } else { 5 }; 100]);
             finished = Some(member.world.now());

@@ -61,15 +61,19 @@ fn no_row_and_no_variable_decides_a_branch_or_an_address() {
 fn an_owner_cannot_change_its_stored_rows_between_two_passes() {
     let plan = plan(|passes| passes["steps"][0]["repeat"]["times"] = json!(20_000));
     for second in [1, 2] {
-        let world = World::serving(plan.clone());
+        let world = World::serving(plan.clone().with("store/tick_microseconds", 50_000));
         let [mut alice, mut bob, mut carol] = parties(&world);
         let receipt = bob.put("rows", &[("value", 8), ("present", 1)], &rows(&[1; 300])).unwrap();
-        bob.submit_stored("sum", "1", &receipt).unwrap();
         alice.submit("sum", "1", &rows(&[0; 700])).unwrap();
-        world.pass(ms(100));
         let sealed = receipt.seal(&receipt.key(&bob.key)).seal(0, &rows(&[second; 300]));
         let route = Route::PutInput { input: "rows".into(), version: receipt.version };
-        bob.ask(route, &sealed).unwrap();
+        // A put is refused while a job has the input, but one that came first lands during the job.
+        let request =
+            [hushgate_client::head(&route, sealed.len(), false).as_bytes(), &sealed].concat();
+        let mut early = world.stream(bob.index);
+        std::io::Write::write_all(&mut early, &request).unwrap();
+        world.pass(ms(5));
+        bob.submit_stored("sum", "1", &receipt).unwrap();
         if second == 1 {
             assert_eq!(carol.status("sum", "1").state, JobState::Running);
             assert_eq!(carol.outputs("sum", "1").unwrap(), 300u32.to_le_bytes());

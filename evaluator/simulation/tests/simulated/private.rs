@@ -75,6 +75,10 @@ fn budgets_hold_for_each_member_and_in_total_even_if_one_is_enrolled_anew() {
     let world = World::serving(Plan::new());
     let mut alice = world.party("alice");
     let terms = Terms { rows_per_member: Some(3), ..tariff(&mut alice, true, 5) };
+    assert_refused(
+        alice.grant(&Terms { rows_per_member: None, ..terms.clone() }),
+        "rows_per_member",
+    );
     alice.grant(&terms).unwrap();
     let [mut first, mut second] = members(&world);
     assert_refused(first.submit("quote", "1", &[1; 8]), "exhausted for this member");

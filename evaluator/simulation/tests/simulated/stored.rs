@@ -72,7 +72,7 @@ fn an_input_outlives_a_crash_and_a_new_manifest_but_its_grant_does_not() {
         [(receipt.version, false)]
     );
     assert_eq!(bob.list(), []);
-    bob.submit("xor", "1", &[1; 16]).unwrap();
+    bob.submit_for("xor", "1", &[1; 16], 40_000).unwrap();
     assert_eq!(bob.status("xor", "1").missing, ["alice"]);
     alice.grant(&Peer::terms(&receipt, "xor", 40_000)).unwrap();
     assert!(bob.outputs("xor", "1").unwrap() == xor(&rows, &[1]));
@@ -128,6 +128,59 @@ fn revoking_replacing_or_deleting_ends_a_grant() {
 }
 
 #[test]
+fn two_grants_never_cover_one_input_of_one_job() {
+    let world = World::serving(Plan::new());
+    let (mut alice, mut bob) = (world.party("alice"), world.party("bob"));
+    let [first, second] = [("a", 1), ("b", 2)].map(|(name, it)| alice.put(name, &A, &[it; 16]));
+    let terms = |receipt: &Result<Receipt, _>, jobs: &[&str]| Terms {
+        jobs: (!jobs.is_empty()).then(|| jobs.iter().map(|it| it.to_string()).collect()),
+        ..Peer::terms(receipt.as_ref().unwrap(), "xor", 5)
+    };
+    for (own, other) in [(&[][..], &[][..]), (&[], &["2"]), (&["1"], &[]), (&["1"], &["1", "2"])] {
+        alice.grant(&terms(&first, own)).unwrap();
+        assert_refused(alice.grant(&terms(&second, other)), "a is granted to xor already");
+    }
+    alice.grant(&terms(&second, &["2"])).unwrap();
+    for (id, expected) in [("1", 1), ("2", 2)] {
+        bob.submit("xor", id, &[0; 16]).unwrap();
+        assert_eq!(bob.outputs("xor", id).unwrap(), [expected; 16]);
+    }
+}
+
+#[test]
+fn a_grant_for_a_function_with_noise_needs_an_epsilon() {
+    let world = World::serving(Plan::new().with_noise());
+    let mut bob = world.party("bob");
+    let receipt = bob.put("ward", &[("value", 8), ("present", 1)], &[0; 600]).unwrap();
+    let terms = Peer::terms(&receipt, "sum", 300);
+    assert_refused(bob.grant(&terms), "needs `epsilon=`");
+    bob.grant(&Terms { epsilon_millionths: Some(1), ..terms }).unwrap();
+}
+
+#[test]
+fn an_input_stays_as_it_is_while_a_job_has_it() {
+    let world = World::serving(Plan::new());
+    let (mut alice, mut bob, input) = (world.party("alice"), world.party("bob"), || "x".into());
+    for (id, bytes) in [("value", 16), ("table", 32)] {
+        let receipt = alice.put("x", &A, &vec![1; bytes]).unwrap();
+        alice.submit_stored("xor", id, &receipt).unwrap();
+        let cause = format!("job xor/{id}");
+        assert_refused(alice.ask(Route::Revoke { input: input() }, &[]), &cause);
+        assert_refused(alice.ask(Route::DeleteInput { input: input() }, &[]), &cause);
+        assert_refused(alice.put("x", &A, &vec![2; bytes]), &cause);
+        bob.submit("xor", id, &vec![0; bytes]).unwrap();
+        assert_eq!(bob.outputs("xor", id).unwrap(), vec![1; bytes]);
+    }
+
+    let receipt = alice.put("x", &A, &pattern(16 * 40_000, 1)).unwrap();
+    alice.grant(&Peer::terms(&receipt, "xor", 40_000)).unwrap();
+    bob.submit_for("xor", "granted", &[0; 16], 40_000).unwrap();
+    assert_refused(alice.ask(Route::DeleteInput { input: input() }, &[]), "has started");
+    assert!(bob.outputs("xor", "granted").unwrap() == pattern(16 * 40_000, 1));
+    alice.ask(Route::DeleteInput { input: input() }, &[]).unwrap();
+}
+
+#[test]
 fn a_rolled_back_disk_is_reported_to_the_owner() {
     let world = World::serving(Plan::new());
     let mut alice = world.party("alice");
@@ -153,7 +206,7 @@ fn a_full_store_refuses_the_new_input_and_keeps_the_old() {
     let receipt = alice.put("table", &A, &rows).unwrap();
     assert_refused(alice.put("table", &A, &pattern(16 * 40_000, 2)), "the store is full");
     alice.submit_stored("xor", "1", &receipt).unwrap();
-    bob.submit("xor", "1", &[0; 16]).unwrap();
+    bob.submit_for("xor", "1", &[0; 16], 40_000).unwrap();
     assert!(bob.outputs("xor", "1").unwrap() == rows);
 }
 
@@ -196,7 +249,7 @@ fn the_provider_cannot_change_reorder_or_swap_a_stored_input() {
         provider.write(id(&world.plan, "alice", "table"), &receipt, &content);
         let world = World::restarted(world.plan.clone(), provider.disk.clone());
         let mut bob = world.party("bob");
-        bob.submit("xor", "1", &[0; 16]).unwrap();
+        bob.submit_for("xor", "1", &[0; 16], 1024).unwrap();
         let outcome = world
             .party("alice")
             .submit_stored("xor", "1", &receipt)

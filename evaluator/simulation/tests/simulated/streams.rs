@@ -32,7 +32,7 @@ fn a_stream_meets_a_value_or_a_table_and_ends_as_any_job_does() {
     let world = World::serving(plan().with("functions/xor/outputs/0/roles", vec!["bob", "carol"]));
     let [mut alice, mut bob, mut carol] = ["alice", "bob", "carol"].map(|name| world.party(name));
     for (id, other) in [("value", vec![3; 16]), ("table", rows(2))] {
-        alice.submit("xor", id, &other).unwrap();
+        alice.submit_for("xor", id, &other, ROWS as usize).unwrap();
         let expected = xor(&rows(1), &other);
         assert!(send_all(&mut bob, id, &rows(1)) == expected);
         assert!(carol.outputs("xor", id).unwrap() == expected);
@@ -45,7 +45,7 @@ fn a_stream_meets_a_value_or_a_table_and_ends_as_any_job_does() {
 #[test]
 fn with_several_givers_only_the_manifest_allows_a_stream() {
     let world = World::serving(Plan::new());
-    world.party("alice").submit("xor", "1", &[3; 16]).unwrap();
+    world.party("alice").submit_for("xor", "1", &[3; 16], ROWS as usize).unwrap();
     assert_refused(send(&mut world.party("bob"), "1", &rows(1), 0), "takes no stream");
 
     let world = World::serving(Plan::new().with("functions/xor/inputs/0/roles", vec!["bob"]));
@@ -85,7 +85,7 @@ fn a_row_whose_output_has_left_is_never_given_anew() {
 fn of_two_rivals_for_one_segment_only_one_is_run() {
     let world = World::serving(plan());
     let mut bob = world.party("bob");
-    world.party("alice").submit("xor", "1", &[3; 16]).unwrap();
+    world.party("alice").submit_for("xor", "1", &[3; 16], ROWS as usize).unwrap();
     send(&mut bob, "1", &rows(1), 0).unwrap();
     let route = Route::Stream { job: job("xor", "1"), ports: vec![], batch: ROWS, first_row: STEP };
     let (mut slow, guess) = (world.stream(bob.index), rows(2));
@@ -134,7 +134,7 @@ fn a_stream_that_is_cancelled_or_runs_out_of_time_does_not_pass_for_unused() {
     let world = World::serving(plan().with("limits/keep_seconds", 2));
     let (mut alice, mut bob) = (world.party("alice"), world.party("bob"));
     for id in ["cancelled", "expired"] {
-        alice.submit("xor", id, &[3; 16]).unwrap();
+        alice.submit_for("xor", id, &[3; 16], ROWS as usize).unwrap();
         send(&mut bob, id, &rows(1), 0).unwrap();
     }
     alice.ask(Route::Cancel { job: job("xor", "cancelled") }, &[]).unwrap();
@@ -159,7 +159,7 @@ fn memory_is_set_aside_for_a_segment_that_has_only_been_announced() {
 }
 
 #[test]
-fn a_long_stream_holds_neither_its_rows_nor_its_outputs() {
+fn a_long_stream_holds_none_of_its_rows_and_keeps_its_outputs() {
     let (total, step) = (1_100_000, 50_000);
     let plan = plan()
         .with("functions/xor/max_rows", total)
@@ -167,16 +167,15 @@ fn a_long_stream_holds_neither_its_rows_nor_its_outputs() {
         .with("network/packets_per_second", 100_000);
     let world = World::serving(plan);
     let (mut alice, mut bob) = (world.party("alice"), world.party("bob"));
-    // These take most of the room that bob has for inputs and for outputs.
-    alice.submit("xor", "waiting", &[3; 16]).unwrap();
-    alice.submit("xor", "1", &[3; 16]).unwrap();
-    bob.submit("xor", "waiting", &vec![0; 16 * 900_000]).unwrap();
-    world.pass(ms(500));
+    alice.submit_for("xor", "1", &[3; 16], total as usize).unwrap();
+    // This takes most of the room that bob has for inputs.
     bob.submit("xor", "open", &vec![0; 16 * 900_000]).unwrap();
+    let mut seen = Vec::new();
     for first in (0..total).step_by(step) {
         let rows = pattern(16 * step, first);
-        assert!(bob.stream("1", total, first, &rows).unwrap() == xor(&rows, &[3]));
+        seen.extend(bob.stream("1", total, first, &rows).unwrap());
+        assert!(seen.ends_with(&xor(&rows, &[3])));
     }
     world.pass(ms(10));
-    assert_eq!(alice.status("xor", "1").state, JobState::Released);
+    assert!(bob.outputs("xor", "1").unwrap() == seen);
 }

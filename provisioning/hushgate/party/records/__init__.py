@@ -1,4 +1,4 @@
-"""What a party keeps on disk: which evaluator got each job and grant, and its receipts.
+"""What a party keeps on disk: where each job and grant went, what they cost, and its receipts.
 
 Each entry is on disk before what it records is sent.
 """
@@ -9,13 +9,18 @@ from hushgate.party.records.database import Database
 from hushgate.party.records.exposure import Exposure
 from hushgate.party.records.grants import Grants
 from hushgate.party.records.jobs import Jobs
+from hushgate.party.records.merging import merge
+from hushgate.party.records.place import Place
 from hushgate.party.records.receipts import Receipts
 
 
 class Records:
-    def __init__(self, folder: Path) -> None:
-        self.folder, database = folder, Database(folder)
-        self.create = database.create_folder
+    def __init__(self, key_file: Path, public_key: str, state: Path | None) -> None:
+        place = Place(key_file, public_key, state)
+        self.folder, self.create, database = place.folder, place.create, Database(place)
+        self.reversibly, self.take_back = database.reversibly, database.take_back
         self.receipts, self.jobs = Receipts(database), Jobs(database)
         self.grants = Grants(database, self.receipts)
         self.exposure = Exposure(database)
+        for other in place.others:
+            merge(other, database)

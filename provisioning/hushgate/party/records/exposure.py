@@ -1,34 +1,20 @@
-"""What a party's tables have been exposed to: epsilon, and pooling with other parties' rows.
+"""What a party's tables have been exposed to: epsilon, and pooling with other parties' rows."""
 
-A table has one account under all its aliases, which are its names and the digests of its rows.
-Two accounts become one as soon as they share an alias.
-"""
-
-import logging
-import sqlite3
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from sqlite3 import Connection
 
 from hushgate.circuits.privacy import millionths, spelled
 from hushgate.errors import HushgateError
+from hushgate.party.records import accounts
+from hushgate.party.records.accounts import LIFTED, Rows
 from hushgate.party.records.database import Database
 
-LIFTED = -1
-"""In place of an allowance: there is to be none any more."""
-
-_log = logging.getLogger("hushgate")
-
-
-@dataclass(frozen=True)
-class Rows:
-    """A table, as far as the records can recognise it."""
-
-    name: str | None
-    digest: str | None
-    """Keyed, and the same for any order of the rows."""
-
-    def __str__(self) -> str:
-        return self.name or "this table"
+_STANDING_GRANTS = """
+    SELECT name, terms FROM grant_holders JOIN grants USING (id) JOIN versions USING (version)
+    JOIN accounts ON alias = 'rows:' || any_order WHERE account = ?
+"""
 
 
 @dataclass(frozen=True)
@@ -40,99 +26,108 @@ class Charge:
 
 
 class Exposure:
+    """`noised` is always the names of the manifest's functions that add noise."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def charge(self, charges: Sequence[Charge], allowance: int | None) -> list[Charge]:
-        """Takes all or none, and returns the new ones. An `allowance` holds from now on."""
-        new, totals = [], []
-        self._allow([it.rows for it in charges], allowance)
+    def has_allowances(self) -> bool:
         with self._database.transaction() as database:
-            for it in charges:
-                account = _account(database, it.rows)
-                before, limit = _standing(database, account)
-                values = [account, it.use, it.millionths]
-                if not database.execute(
-                    "INSERT OR IGNORE INTO epsilon VALUES (?, ?, ?)", values
-                ).rowcount:
-                    continue
-                if limit is not None and before + it.millionths > limit:
-                    raise HushgateError(
-                        f"an epsilon of {spelled(it.millionths)} would pass the allowance of "
-                        f"{spelled(limit)} for {it.rows}, of which {spelled(before)} is spent, so "
-                        "nothing was sent. It counts all that you have granted or submitted under "
-                        "that name, or of the same rows"
-                    )
-                new.append(it)
-                totals.append((it.rows, before + it.millionths, limit))
-        for rows, total, limit in totals:
-            if not limit and allowance != LIFTED and self._has_allowances():
-                _log.warning(
-                    "WARNING: you have set an allowance, but none that covers %s. A table is not "
-                    "recognised if both its name and the columns that are sent differ.",
-                    rows,
-                )
-            within = f"of {spelled(limit)}" if limit else "(`epsilon_allowance=` sets a limit)"
-            _log.info("The epsilon spent on %s is now %s %s.", rows, spelled(total), within)
-        return new
+            return accounts.has_allowances(database)
 
-    def check_exact(self, rows: Rows, function: str, allowance: int | None) -> None:
+    def allow(
+        self, tables: Iterable[Rows], epsilon: int | None, rows: int | None, noised: Collection[str]
+    ) -> None:
+        """What is stated holds from now on, even if the use that it came with is refused."""
+        with self._database.transaction() as database:
+            for account in [accounts.account_of(database, it) for it in tables]:
+                accounts.allow(database, account, epsilon, rows)
+                _check_no_exact_grant(database, account, noised)
+
+    def charge(self, charges: Sequence[Charge], noised: Collection[str]) -> list[str]:
+        """Takes all or none, and says where each dataset that has paid now stands."""
+        with self._database.transaction() as database:
+            # Twice, since one table can join the accounts of two others.
+            for _ in range(2):
+                own = [accounts.account_of(database, it.rows) for it in charges]
+            by_account: dict[str, list[Charge]] = {}
+            for account, it in zip(own, charges, strict=True):
+                by_account.setdefault(account, []).append(it)
+            news = [self._charge(database, *it, noised) for it in by_account.items()]
+        return [it for it in news if it]
+
+    def check_exact(self, tables: Iterable[Rows], function: str) -> None:
         """A result without noise is a loss beyond any epsilon."""
-        if allowance not in (None, LIFTED):
-            raise HushgateError(
-                f"{function} adds no noise, so `epsilon_allowance=` cannot limit it"
-            )
-        self._allow([rows], allowance)
-        if not self._has_allowances():
-            return
         with self._database.transaction() as database:
-            limit = _standing(database, _account(database, rows))[1]
-        if limit:
-            raise HushgateError(
-                f"{rows} has an epsilon allowance of {spelled(limit)}, and {function} adds no "
-                "noise, so nothing was sent; to lift the allowance, give `epsilon_allowance=` "
-                "as none"
-            )
-
-    def refund(self, charges: Sequence[Charge]) -> None:
-        """For what the attested evaluator has refused."""
-        with self._database.transaction() as database:
-            for it in charges:
-                values = [_account(database, it.rows), it.use]
-                database.execute("DELETE FROM epsilon WHERE account = ? AND use = ?", values)
+            for rows in tables:
+                account = accounts.account_of(database, rows)
+                if limit := accounts.epsilon_limit(database, account):
+                    raise HushgateError(
+                        f"{_called(database, account, rows)} has an epsilon allowance of "
+                        f"{spelled(limit)}, and {function} adds no noise, so nothing was sent; to "
+                        "lift the allowance, give `epsilon_allowance=` as none"
+                    )
 
     def pool(
-        self, rows: Rows, use: tuple[str, str], keys: Sequence[str], *, may_lack_some: bool
+        self,
+        rows: Rows,
+        use: tuple[str, str],
+        keys: Sequence[str],
+        *,
+        may_lack_some: bool,
+        again: bool,
     ) -> None:
-        """Warns if the same rows have gone before to a job that others took part in.
+        """Refuses rows that have gone before to a job whose parties can differ from this one's.
 
-        `use` is the job in words, and what tells one run of it from another.
+        `use` is the job in words, and the evaluator that runs it.
         """
-        if not rows.digest:
+        entry = {"rows": rows.digest, "parties": " ".join(sorted(keys)), "use": "\n".join(use)}
+        is_repeat = "SELECT 1 FROM pools WHERE rows = ? AND parties = ? AND use = ?"
+        if rows.form == "empty" or self._database.value(is_repeat, *entry.values()):
             return
-        parties, run = " ".join(sorted(keys)), "\n".join(use)
-        earlier = self._database.value(
-            "SELECT use FROM pools WHERE rows = ? AND (parties != ? OR ? AND use != ?)",
-            *(rows.digest, parties, may_lack_some, run),
-        )
-        self._database.change("REPLACE INTO pools VALUES (?, ?, ?)", rows.digest, parties, run)
-        if earlier:
-            _log.warning(
-                "WARNING: the same rows went to %s, whose parties %s from those of %s. "
-                "Whoever gets both results can subtract them, and learn the part of any party "
-                "that is in only one.",
-                *(earlier.partition("\n")[0], "can differ" if may_lack_some else "differ", use[0]),
+        differing = "SELECT use FROM pools WHERE rows = ? AND (parties != ? OR may_lack_some OR ?)"
+        earlier = self._database.value(differing, rows.digest, entry["parties"], may_lack_some)
+        if earlier and not again:
+            first = earlier.partition("\n")[0]
+            raise HushgateError(
+                f"the same rows went to {first}, whose parties can differ from those of {use[0]}, "
+                "so nothing was sent. Whoever gets both results can subtract them, and learn the "
+                "part of any party that is in only one; if they all accept that, pass `again=True`"
             )
+        self._database.put("pools", entry, may_lack_some=may_lack_some)
 
-    def _allow(self, tables: Sequence[Rows], allowance: int | None) -> None:
-        for rows in tables if allowance else ():
-            with self._database.transaction() as database:
-                values = [_account(database, rows), allowance]
-                database.execute("REPLACE INTO allowances VALUES (?, ?)", values)
-                database.execute("DELETE FROM allowances WHERE millionths = ?", [LIFTED])
+    def refund(self, uses: Iterable[str], pooled: tuple[str, str]) -> None:
+        """For a job that the attested evaluator will never run on this party's rows."""
+        with self._database.transaction() as database:
+            database.executemany("DELETE FROM epsilon WHERE use = ?", [(it,) for it in uses])
+            database.execute("DELETE FROM pools WHERE use = ?", ["\n".join(pooled)])
 
-    def _has_allowances(self) -> bool:
-        return bool(self._database.value("SELECT 1 FROM allowances"))
+    def _charge(
+        self, database: Connection, account: str, charges: list[Charge], noised: Collection[str]
+    ) -> str | None:
+        before = accounts.epsilon_spent(database, account)
+        limit = accounts.epsilon_limit(database, account)
+        for it in charges:
+            key = {"account": account, "use": it.use}
+            self._database.put("epsilon", key, millionths=it.millionths)
+        _check_no_exact_grant(database, account, noised)
+        total = accounts.epsilon_spent(database, account)
+        if total == before:
+            return None
+        name = _called(database, account, charges[0].rows)
+        if limit and total > limit:
+            raise HushgateError(
+                f"an epsilon of {spelled(total - before)} would pass the allowance of "
+                f"{spelled(limit)} for {name}, of which {spelled(before)} is spent, so nothing was "
+                "sent. Repeats average the noise away; if you accept that, raise it with "
+                "`epsilon_allowance=`"
+            )
+        spent = f"The epsilon spent on {name} is now {spelled(total)}"
+        if accounts.is_lifted(database, account):
+            return f"{spent}."
+        if limit:
+            return f"{spent} of {spelled(limit)}."
+        return f"{spent}, which is all its allowance; `epsilon_allowance=` sets another."
 
 
 def allowance_of(given: float | str | None) -> int | None:
@@ -141,28 +136,20 @@ def allowance_of(given: float | str | None) -> int | None:
     return LIFTED if given == "none" else millionths("`epsilon_allowance=`", given)
 
 
-def _account(database: sqlite3.Connection, rows: Rows) -> str:
-    named = {"name": rows.name and rows.name.casefold(), "rows": rows.digest}
-    aliases = [f"{kind}:{it}" for kind, it in named.items() if it] or ["unknown"]
-    query = "SELECT account FROM accounts WHERE alias = ?"
-    account, *others = [
-        *(it for own in aliases for (it,) in database.execute(query, [own])),
-        aliases[0],
-    ]
-    for other in {*others} - {account}:
-        limits = [it for own in (account, other) if (it := _standing(database, own)[1])]
-        for table in ("accounts", "epsilon", "allowances"):
-            merging = f"UPDATE OR REPLACE {table} SET account = ? WHERE account = ?"
-            database.execute(merging, [account, other])
-        if limits:
-            database.execute("REPLACE INTO allowances VALUES (?, ?)", [account, min(limits)])
-    database.executemany("REPLACE INTO accounts VALUES (?, ?)", [(it, account) for it in aliases])
-    return str(account)
+def _check_no_exact_grant(database: Connection, account: str, noised: Collection[str]) -> None:
+    """It would go on answering, whatever the allowance."""
+    if not accounts.epsilon_limit(database, account):
+        return
+    for name, text in database.execute(_STANDING_GRANTS, [account]).fetchall():
+        terms = json.loads(text or "{}")
+        is_noised = terms and all(it in noised for it in terms["functions"])
+        if not (is_noised or "epsilon_millionths" in terms):
+            raise HushgateError(
+                f"your grant of {name} gives results without noise from the same dataset, which no "
+                f"allowance could limit, so nothing was sent; revoke {name} first, or give "
+                "`epsilon_allowance=` as none"
+            )
 
 
-def _standing(database: sqlite3.Connection, account: str) -> tuple[int, int | None]:
-    """What is spent, and the allowance."""
-    uses = database.execute("SELECT millionths FROM epsilon WHERE account = ?", [account])
-    spent = sum(it for (it,) in uses)
-    limit = database.execute("SELECT millionths FROM allowances WHERE account = ?", [account])
-    return spent, next((it for (it,) in limit), None)
+def _called(database: Connection, account: str, rows: Rows) -> str:
+    return rows.dataset or accounts.dataset_of(database, account) or rows.label

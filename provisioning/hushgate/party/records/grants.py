@@ -1,4 +1,4 @@
-"""The ledger of grants. It follows an input's rows, whatever their order, name or version.
+"""The ledger of grants. It follows a dataset, whatever the order, name or version of its rows.
 
 A grant that was sent counts as spent in full, since its evaluator may still run somewhere.
 """
@@ -11,24 +11,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from hushgate.errors import HushgateError, Restarted
+from hushgate.party.records import accounts
+from hushgate.party.records.accounts import Form, Rows
 from hushgate.party.records.database import Database
-from hushgate.party.records.exposure import Rows
 from hushgate.party.records.receipts import Receipt, Receipts
 
-_SAME_ROWS = """
-    SELECT version FROM contents
-    WHERE any_order = (SELECT any_order FROM contents WHERE version = :version)
-    UNION SELECT :version
+_EARLIER = """
+    SELECT evaluator FROM grants JOIN versions USING (version) WHERE any_order = ?
+    ORDER BY grants.rowid
 """
-_EARLIER = f"SELECT evaluator FROM grants WHERE version IN ({_SAME_ROWS}) ORDER BY rowid"
-_NEW = "INSERT INTO grants (version, evaluator, terms, id, rows) VALUES (?, ?, ?, ?, ?)"
 _UNANSWERED = """
     SELECT id, rows FROM grants JOIN unanswered_grants USING (id)
-    WHERE version = ? AND evaluator = ? AND terms = ?
+    WHERE version = :version AND evaluator = :evaluator AND terms = :terms
 """
-_ROWS_GRANTED = f"""
-    SELECT rows FROM grants WHERE version IN ({_SAME_ROWS})
-    OR version IN (SELECT replaces FROM contents WHERE version IN ({_SAME_ROWS}))
+_ROWS_GRANTED = """
+    SELECT rows FROM grants JOIN versions USING (version)
+    JOIN accounts ON alias = 'rows:' || any_order WHERE account = ?
 """
 
 
@@ -42,6 +40,7 @@ class Renewal:
     """The watch that asks for it, which a revocation or another grant ends."""
     epsilon_allowance: int | None = None
     """In millionths."""
+    dataset: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,26 +49,30 @@ class Entry:
     rows: int
     terms: Any
     """As they were asked for."""
-    is_repeat: bool = False
 
 
 class Grants:
     def __init__(self, database: Database, receipts: Receipts) -> None:
         self._database, self._receipts = database, receipts
 
-    def record_contents(self, receipt: Receipt, any_order: str, in_order: str) -> None:
-        """An earlier release kept no digest, so what it stored may be these same rows."""
-        earlier = self._receipts.get(receipt["name"])
-        replaced = earlier and earlier["version"]
-        self._database.change(
-            """REPLACE INTO contents VALUES (?1, ?2, ?3,
-               CASE WHEN ?4 NOT IN (SELECT version FROM contents) THEN ?4 END)""",
-            *(receipt["version"], any_order, in_order, replaced),
-        )
+    def record_version(self, receipt: Receipt, digests: tuple[str, str], form: Form) -> None:
+        """`digests` are of its rows in any order, and in this one."""
+        any_order = receipt["version"] if form == "empty" else digests[0]
+        with self._database.transaction() as database:
+            earlier = self._receipts.get(receipt["name"])
+            # Records of version 1 have no digest of what was stored, which may be these same rows.
+            if earlier and not self.digest_in_order(earlier):
+                accounts.join(database, [f"rows:{it}" for it in (earlier["version"], any_order)])
+            entry = [receipt["version"], any_order, digests[1], form]
+            database.execute("INSERT INTO versions VALUES (?, ?, ?, ?)", entry)
 
-    def rows_of(self, receipt: Receipt) -> Rows:
-        query = "SELECT any_order FROM contents WHERE version = ?"
-        return Rows(receipt["name"], self._database.value(query, receipt["version"]))
+    def rows_of(self, receipt: Receipt, dataset: str | None = None) -> Rows:
+        query = "SELECT form, any_order FROM versions WHERE version = ?"
+        with self._database.transaction() as database:
+            form, digest = database.execute(query, [receipt["version"]]).fetchone()
+        # Another value under the same name is another secret, unless it is pooled with others.
+        name = None if (form, receipt["rows"]) == ("value", 1) else receipt["name"]
+        return Rows(form, digest, name, receipt["name"], dataset)
 
     def has_granted(self, function: str) -> bool:
         """Whether a grant that was not revoked names it."""
@@ -77,7 +80,7 @@ class Grants:
         return any(function in json.loads(it)["functions"] for it in self._database.column(query))
 
     def digest_in_order(self, receipt: Receipt) -> str | None:
-        query = "SELECT in_order FROM contents WHERE version = ?"
+        query = "SELECT in_order FROM versions WHERE version = ?"
         return next(iter(self._database.column(query, receipt["version"])), None)
 
     def record(
@@ -92,23 +95,32 @@ class Grants:
         The repeat of one that got no answer keeps its ID, and so refills and costs nothing.
         """
         name, evaluator = receipt["name"], " ".join(sorted(evaluators))
-        asked = [receipt["version"], evaluator, json.dumps(terms)]
+        asked = {"version": receipt["version"], "evaluator": evaluator, "terms": json.dumps(terms)}
         with self._database.transaction() as database:
             if renewal.watch:
                 _check_watch(database, name, renewal.watch)
             if unanswered := database.execute(_UNANSWERED, asked).fetchone():
-                entry = Entry(unanswered[0], unanswered[1], terms, is_repeat=True)
+                entry = Entry(unanswered[0], unanswered[1], terms)
             else:
-                rows = _allowed(database, receipt, evaluator, terms["rows"], renewal)
+                table = self.rows_of(receipt, renewal.dataset)
+                rows = _allowed(database, table, evaluator, terms["rows"], renewal)
                 entry = Entry(secrets.token_hex(32), rows, terms)
-                database.execute(_NEW, [*asked, entry.id, rows])
+                self._database.put("grants", {"id": entry.id}, rows=rows, **asked)
                 database.execute("REPLACE INTO unanswered_grants VALUES (?, ?)", [name, entry.id])
-                holders = [(name, key, entry.id) for key in evaluators]
-                database.executemany("INSERT INTO grant_holders VALUES (?, ?, ?)", holders)
+                for key in evaluators:
+                    self.record_holder(name, key, entry.id)
             if not renewal.watch:
                 database.execute("DELETE FROM watches WHERE name = ?", [name])
             database.execute("DELETE FROM deletions WHERE name = ?", [name])
         return entry
+
+    def record_holder(self, name: str, evaluator: str, id: str, job: str | None = None) -> None:
+        """With a `job`, the grant is for that alone, and is no part of the ledger."""
+        self._database.put("grant_holders", {"id": id, "evaluator": evaluator}, name=name, job=job)
+
+    def job_has_ended(self, job: str, evaluator: str) -> None:
+        ended = "DELETE FROM grant_holders WHERE job = ? AND evaluator = ?"
+        self._database.change(ended, job, evaluator)
 
     def answered(self, name: str) -> None:
         """Also before the grant is removed in any way: sent again, it would then be a new one."""
@@ -117,16 +129,11 @@ class Grants:
     def arrived(self, id: str) -> None:
         self._database.change("REPLACE INTO arrived_grants VALUES (?)", id)
 
-    def in_doubt(self, name: str, evaluator: str) -> list[str]:
+    def in_doubt(self, name: str, evaluator: str, *, with_jobs: bool) -> list[str]:
         """The IDs of the grants that went there, and that the host may still be holding back."""
-        arrived = self._database.column("SELECT id FROM arrived_grants")
-        return sorted(set(self.held_by(name, evaluator)) - set(arrived))
-
-    def forget(self, id: str) -> None:
-        """For a grant that the attested evaluator has refused."""
-        with self._database.transaction() as database:
-            database.execute("DELETE FROM grants WHERE id = ?", [id])
-            database.execute("DELETE FROM grant_holders WHERE id = ?", [id])
+        query = """SELECT id FROM grant_holders WHERE name = ? AND evaluator = ?
+                   AND (job IS NULL OR ?) AND id NOT IN (SELECT id FROM arrived_grants)"""
+        return self._database.column(query, name, evaluator, with_jobs)
 
     def last(self, receipt: Receipt) -> Entry | None:
         query = "SELECT id, rows, terms FROM grants WHERE version = ? ORDER BY rowid DESC"
@@ -148,8 +155,9 @@ class Grants:
         query = "SELECT DISTINCT evaluator FROM grant_holders WHERE name = ?"
         return self._database.column(query, name)
 
-    def assume_gone(self, name: str) -> None:
-        self._database.change("DELETE FROM grant_holders WHERE name = ?", name)
+    def assume_gone(self, name: str, evaluators: Sequence[str]) -> None:
+        for evaluator in evaluators:
+            self.revoked(evaluator, self.held_by(name, evaluator))
 
     def begin_watch(self, name: str) -> str:
         watch = secrets.token_hex(16)
@@ -175,25 +183,22 @@ def _check_watch(database: sqlite3.Connection, name: str, watch: str) -> None:
 
 
 def _allowed(
-    database: sqlite3.Connection, receipt: Receipt, evaluator: str, rows: int, renewal: Renewal
+    database: sqlite3.Connection, table: Rows, evaluator: str, rows: int, renewal: Renewal
 ) -> int:
-    name, version = receipt["name"], {"version": receipt["version"]}
-    if renewal.allowance is not None:
-        left = renewal.allowance - sum(it for (it,) in database.execute(_ROWS_GRANTED, version))
+    account = accounts.account_of(database, table)
+    if allowance := accounts.row_limit(database, account):
+        left = allowance - sum(it for (it,) in database.execute(_ROWS_GRANTED, [account]))
         if left <= 0:
             raise HushgateError(
-                f"the allowance of {renewal.allowance:,} rows for {name} is used up; it counts "
-                "every grant of the same rows, under any name"
+                f"the allowance of {allowance:,} rows for {table.label} is used up; it counts "
+                "every grant of the same dataset, under any name"
             )
-        return int(min(rows, left))
-    earlier = database.execute(_EARLIER, version).fetchall()
-    if (
-        earlier
-        and earlier[-1][0] != evaluator
-        and not (renewal.again or (renewal.epsilon_allowance or 0) > 0)
-    ):
+        rows = min(rows, left)
+    earlier = database.execute(_EARLIER, [table.digest]).fetchall()
+    is_meant = renewal.again or renewal.allowance or (renewal.epsilon_allowance or 0) > 0
+    if earlier and earlier[-1][0] != evaluator and not is_meant:
         raise Restarted(
-            f"the rows of {name} were granted to another evaluator: this one is a restart or a "
-            "clone, and that grant counts as spent; to grant more rows, pass `again=True`"
+            f"the rows of {table.label} were granted to another evaluator: this one is a restart "
+            "or a clone, and that grant counts as spent; to grant more rows, pass `again=True`"
         )
     return rows

@@ -1,5 +1,6 @@
 """Which evaluator got each job, so that no restart or clone runs one a second time unnoticed."""
 
+import secrets
 import time
 from pathlib import Path
 
@@ -28,21 +29,23 @@ class Jobs:
                     "same input, under whatever ID, gives them a second guess at it; if you "
                     "accept that, pass `again=True`"
                 )
-            database.execute("REPLACE INTO jobs VALUES (?, ?)", [job, evaluator])
-            database.execute("REPLACE INTO job_holders VALUES (?, ?)", [job, evaluator])
+            # So that an attempt which is refused cannot take back what a later one relies on.
+            attempt = secrets.token_hex(8)
+            self._database.put("jobs", {"job": job}, evaluator=evaluator, attempt=attempt)
+            self._database.put("job_holders", {"job": job, "evaluator": evaluator})
             if batch:
-                database.execute("REPLACE INTO batches VALUES (?, ?)", [job, batch])
+                self.record_batch(job, batch)
 
     def holders(self, job: str) -> list[str]:
         """The evaluators that got an input for the job, and have not confirmed a cancellation."""
         return self._database.column("SELECT evaluator FROM job_holders WHERE job = ?", job)
 
     def set_holder(self, job: str, evaluator: str) -> None:
-        """For a job that another party has opened, or an earlier release."""
+        """For a job that another party has opened, or that these records have lost."""
         with self._database.transaction() as database:
             database.execute("DELETE FROM job_holders WHERE job = ?", [job])
             database.execute("INSERT INTO job_holders VALUES (?, ?)", [job, evaluator])
-            database.execute("REPLACE INTO jobs VALUES (?, ?)", [job, evaluator])
+            database.execute("REPLACE INTO jobs VALUES (?, ?, NULL)", [job, evaluator])
 
     def cancelled(self, job: str, evaluator: str, *, assume_gone: bool) -> list[str]:
         """Notes that `evaluator` has confirmed, and returns the holders that have not."""
@@ -82,7 +85,7 @@ class Jobs:
         return int(found) if found else None
 
     def record_batch(self, job: str, rows: int) -> None:
-        self._database.change("REPLACE INTO batches VALUES (?, ?)", job, rows)
+        self._database.put("batches", {"job": job}, rows=rows)
 
     def next_turn(self) -> int:
         """For a replacement. It follows the clock, so it also rises across machines."""

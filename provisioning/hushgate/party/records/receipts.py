@@ -1,39 +1,28 @@
 """A receipt is what an owner needs, beside its key, to use a stored input or find it stale."""
 
 import json
-import re
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from hushgate import _native
 from hushgate.errors import HushgateError
-from hushgate.filesystem import rename, sync_folder
 from hushgate.party.records.database import Database
-from hushgate.saving import update
-
-# Not a draft, nor a copy that an editor or a file manager has left.
-_RECEIPT_FILE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}\.(json|pending)")
 
 Receipt = dict[str, Any]
 
 
 class Receipts:
     def __init__(self, database: Database) -> None:
-        self._database, self._folder = database, database.folder / "receipts"
+        self._database = database
 
     def names(self) -> list[str]:
-        return sorted(
-            {it.stem for it in self._folder.glob("*") if _RECEIPT_FILE.fullmatch(it.name)}
-        )
+        return self._database.column("SELECT DISTINCT name FROM receipts ORDER BY name")
 
     def get(self, name: str, *, pending: bool = False) -> Receipt | None:
         """A pending receipt is that of a version whose arrival was never acknowledged."""
-        file = self._file(name, pending)
-        try:
-            return dict(json.loads(file.read_bytes())) if file.exists() else None
-        except (ValueError, TypeError):
-            raise HushgateError(f"{file} is not a receipt; restore it from a backup") from None
+        _native.check_name("a stored input", name)
+        query = "SELECT receipt FROM receipts WHERE name = ? AND is_pending = ?"
+        found = self._database.value(query, name, pending)
+        return dict(json.loads(found)) if found else None
 
     def missing(self, name: str) -> HushgateError:
         known = ", ".join(self.names()) or "none"
@@ -43,15 +32,17 @@ class Receipts:
         )
 
     def propose(self, receipt: Receipt) -> None:
-        self._database.create_folder()
-        self._folder.mkdir(exist_ok=True)
-        self._database.change("DELETE FROM deletions WHERE name = ?", receipt["name"])
-        update(self._file(receipt["name"], True), json.dumps(receipt, indent=2) + "\n")
+        with self._database.transaction() as database:
+            database.execute("DELETE FROM deletions WHERE name = ?", [receipt["name"]])
+            entry = [receipt["name"], json.dumps(receipt)]
+            database.execute("REPLACE INTO receipts VALUES (?, TRUE, ?)", entry)
 
-    def confirm(self, name: str) -> None:
-        # Another command of this key's may have seen the version arrive, and confirmed it first.
-        with suppress(FileNotFoundError):
-            rename(self._file(name, True), self._file(name, False))
+    def confirm(self, receipt: Receipt) -> None:
+        """Does nothing if another command has seen this version arrive, or proposed the next."""
+        self._database.change(
+            "UPDATE OR REPLACE receipts SET is_pending = FALSE WHERE name = ? AND receipt = ?",
+            *(receipt["name"], json.dumps(receipt)),
+        )
 
     def begin_deletion(self, name: str) -> None:
         """From now on it is no sign of a rollback if the store lacks the input."""
@@ -61,12 +52,6 @@ class Receipts:
         return self._database.column("SELECT name FROM deletions")
 
     def discard(self, name: str) -> None:
-        for pending in (False, True):
-            self._file(name, pending).unlink(missing_ok=True)
-        if self._folder.exists():
-            sync_folder(self._folder)
-        self._database.change("DELETE FROM deletions WHERE name = ?", name)
-
-    def _file(self, name: str, pending: bool) -> Path:
-        _native.check_name("a stored input", name)
-        return self._folder / f"{name}.{'pending' if pending else 'json'}"
+        with self._database.transaction() as database:
+            for table in ("receipts", "deletions"):
+                database.execute(f"DELETE FROM {table} WHERE name = ?", [name])

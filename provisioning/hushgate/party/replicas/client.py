@@ -108,7 +108,6 @@ class ReplicatedClient:
     ) -> list[Slice]:
         records, manifest = self.identity.records, self.identity.manifest
         earlier = records.jobs.batch(str(job))
-        job = replace(job, is_batch_assumed=batch is None)
         batch = (earlier or 1) if batch is None else batch
         if earlier not in (None, batch) and not again:
             raise HushgateError(f"job {job} was sent as a batch of {earlier:,}; a job runs once")

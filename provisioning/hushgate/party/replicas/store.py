@@ -3,17 +3,13 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from hushgate import kinds, tables
 from hushgate._native import divide
-from hushgate.circuits.circuit import Source
 from hushgate.errors import HushgateError, Refused
 from hushgate.link.connection import Connection
-from hushgate.manifest import Function
 from hushgate.party.client import Client
 from hushgate.party.identity import Identity
 from hushgate.party.replicas.fleet import Fleet
 from hushgate.party.store import Store
-from hushgate.ports import Packed
 
 _INVALID = "invalid"
 _BUDGETS = ("rows", "rows_per_member", "epsilon_millionths")
@@ -24,19 +20,6 @@ class ReplicatedStore(Store):
     def __init__(self, identity: Identity, fleet: Fleet) -> None:
         super().__init__(identity, next(iter(fleet.clients.values())).connection)
         self._fleet = fleet
-
-    def put(
-        self,
-        name: str,
-        function: Function,
-        packed: Mapping[str, Packed],
-        program: Source | None = None,
-    ) -> None:
-        if kinds.of(function).shares_rows and tables.row_count(packed) > 1:
-            raise HushgateError(
-                "replicas store only what serves all rows of a job; submit a table with its job"
-            )
-        super().put(name, function, packed, program)
 
     def at_each(self, action: Callable[[Connection], _Result]) -> list[_Result]:
         return self._fleet.everywhere(lambda _, client: action(client.connection))

@@ -11,10 +11,11 @@ use hushgate_protocol::{
     messages::{Provisioning, Terms},
     sealing::Receipt,
 };
-use pyo3::{prelude::*, types::PyBytes};
+use pyo3::{prelude::*, pybacked::PyBackedBytes};
 use ring::hmac;
 use zeroize::Zeroizing;
 
+use super::body::Padded;
 use crate::{failure, json::from_json};
 
 #[pyclass(frozen)]
@@ -92,15 +93,12 @@ impl SecretKey {
         Ok(Provisioning { disk_key, store_key, manifest }.encode().to_vec())
     }
 
-    fn seal<'py>(
-        &self,
-        py: Python<'py>,
-        receipt: &str,
-        rows: &[u8],
-    ) -> PyResult<Bound<'py, PyBytes>> {
+    fn seal(&self, receipt: &str, content: PyBackedBytes) -> PyResult<Padded> {
         let receipt: Receipt = from_json(receipt)?;
         receipt.check().map_err(failure)?;
-        Ok(PyBytes::new(py, &py.detach(|| receipt.seal(&receipt.key(&self.0)).seal(0, rows))))
+        let padding = receipt.plain_bytes().checked_sub(content.len() as u64);
+        let padding = padding.ok_or_else(|| failure("there are more rows than the receipt has"))?;
+        Ok(Padded { content, padding, seal: Some(receipt.seal(&receipt.key(&self.0))) })
     }
 
     fn grant(&self, terms: &str) -> PyResult<Vec<u8>> {

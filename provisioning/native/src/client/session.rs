@@ -4,10 +4,11 @@ use std::{io, sync::Mutex, time::Duration};
 
 use hushgate_client::{AnyRoute, Client, Destination, DialError, LocalStream, Unattested};
 use hushgate_link::Refusal;
-use pyo3::{prelude::*, pybacked::PyBackedBytes, types::PyBytes};
+use pyo3::{prelude::*, types::PyBytes};
 
 use super::{
     attested::Attested,
+    body::AnyBody,
     descriptor::{Descriptor, adopt, release},
     keys::SecretKey,
 };
@@ -116,6 +117,11 @@ impl Session {
         to_json(&py.detach(|| peer.ask_for_evidence(&own_key, &mut watching(&watcher)))?)
     }
 
+    #[getter]
+    fn release(&self) -> Option<&str> {
+        self.unattested.as_ref()?.release.as_deref()
+    }
+
     fn trust(&mut self, proof: &Attested) -> PyResult<()> {
         let client = self.unattested.take().and_then(|peer| peer.trust(&proof.0));
         self.client =
@@ -127,30 +133,31 @@ impl Session {
     fn exchange<'py>(
         &mut self,
         py: Python<'py>,
-        requests: Vec<(String, PyBackedBytes)>,
+        requests: Vec<(String, AnyBody)>,
         watcher: Py<PyAny>,
         window: Option<usize>,
     ) -> PyResult<Vec<Bound<'py, PyBytes>>> {
         let mut client =
             self.client.take().ok_or_else(|| failure("nothing is sent before attestation"))?;
         let requests =
-            requests.iter().map(|(route, body)| Ok((from_json::<AnyRoute>(route)?, &**body)));
+            requests.iter().map(|(route, body)| Ok((from_json::<AnyRoute>(route)?, body.body())));
         let requests = requests.collect::<PyResult<Vec<_>>>()?;
         let replies = py.detach(|| match window {
-            None => client.exchange(&requests, &mut watching(&watcher)),
+            None => client.exchange_bodies(&requests, &mut watching(&watcher)),
             Some(window) => client.pipeline(&requests, window, &mut watching(&watcher)),
         })?;
         self.client = replies.iter().all(Result::is_ok).then_some(client);
-        let convert = |reply| match reply {
+        let convert = |(index, reply)| match reply {
             Ok::<Vec<u8>, hushgate_protocol::messages::Refusal>(body) => {
                 Ok(PyBytes::new(py, &body))
             }
             Err(refusal) => Err(Refused::new_err((
                 refusal.message,
                 from_json::<String>(&to_json(&refusal.error)?)?,
+                index,
             ))),
         };
-        replies.into_iter().map(convert).collect()
+        replies.into_iter().enumerate().map(convert).collect()
     }
 }
 

@@ -1,0 +1,75 @@
+"""A job runs once, so its outputs must survive whatever goes wrong in saving them."""
+
+import resource
+import shlex
+import shutil
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+from click.testing import CliRunner
+from hushgate import HushgateError
+from hushgate.cli import jobs
+from hushgate.trial import local
+from sites import FUNCTIONS
+
+ROWS = 40_000
+
+
+@pytest.fixture
+def waiting(serving, request):
+    """A job that only lacks bob's long table."""
+    serving.write("long.csv", "b\n" + "4000000000\n" * ROWS)
+    serving.id = f"job-{abs(hash(request.node.name))}"
+    serving.run("alice", f"submit add --job {serving.id} --input a=1 --batch {ROWS} --no-wait")
+    return serving
+
+
+def is_unsent(site):
+    return site.run("bob", f"job status add --job {site.id}") == "waiting for bob\n"
+
+
+@pytest.mark.parametrize("option", ["--output", "--certificate"])
+def test_nothing_is_sent_if_the_disk_lacks_room(waiting, monkeypatch, option):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=ROWS * 10))
+    monkeypatch.chdir(waiting.folder)
+    line = f"add --job {waiting.id} --table long.csv {option} out.csv"
+    outcome = CliRunner().invoke(jobs.submit, line, env=waiting.environment("bob"))
+    assert isinstance(outcome.exception, HushgateError)
+    assert "free some space" in str(outcome.exception) and is_unsent(waiting)
+
+
+def test_nor_if_the_file_cannot_be_made(waiting):
+    line = f"submit add --job {waiting.id} --table long.csv --output /proc/out.csv"
+    assert "/proc/out.csv cannot be written" in waiting.refused("bob", line)
+    assert is_unsent(waiting)
+
+
+def test_nor_if_a_sheet_cannot_hold_the_rows(site):
+    site.build(FUNCTIONS.replace("200000", "2000000"))
+    line = "submit add --job 1 --input b=1 --batch 2000000 --output out.xlsx"
+    assert "too large for a sheet" in site.refused("bob", line)
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet", "npy"])
+def test_a_disk_that_fills_up_later_is_named_and_loses_nothing(waiting, ending):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (250_000, 250_000))
+
+    waiting.write("long.csv", "b\n" + "".join(f"{it * 104_729}\n" for it in range(ROWS)))
+    line = f"submit add --job {waiting.id} --table long.csv --output out.{ending}"
+    done = subprocess.run(
+        [*local.HUSHGATE, *shlex.split(line)],
+        cwd=waiting.folder,
+        env=waiting.environment("bob"),
+        capture_output=True,
+        text=True,
+        preexec_fn=limit,
+    )
+    assert done.returncode == 1 and "Traceback" not in done.stderr and "Errno" not in done.stderr
+    assert f"out.{ending} cannot be written" in done.stderr and "job result" in done.stderr
+    assert not [*waiting.folder.glob("out.*"), *waiting.folder.glob(".*draft")]
+    # No evaluator is asked, so it may have dropped them.
+    printed = waiting.run("bob", f"job result add --job {waiting.id}", ENDPOINT="")
+    assert printed.split()[1:] == [f"{it * 104_729 + 1}" for it in range(ROWS)]
+    assert not [*waiting.folder.glob("bob.key.state/outputs-*")]
