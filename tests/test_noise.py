@@ -30,9 +30,10 @@ from hushgate.authoring.trace import tracing
 from hushgate.authoring.wiring import Terminal
 from hushgate.circuits.privacy import Privacy
 from hushgate.ports import Port
-from hushgate.sql.planning import noising
+from hushgate.sql.analyses.keys import Keys
+from hushgate.sql.analyses.sensitivity import Sensitivity, noised_group
+from hushgate.sql.lowering import noising
 from hushgate.sql.query.source import Query
-from hushgate.sql.syntax.influence import influence
 from hushgate.tables import pack
 from oracle import assert_same, duckdb_with, packed, rows_of
 from scipy import stats
@@ -206,6 +207,7 @@ BOUNDED = {
     "p JOIN w USING (id) WHERE p.id IN (SELECT id FROM c)": 7,
     "p JOIN (SELECT id, sum(cost) AS s FROM c GROUP BY id) AS t USING (id) WHERE s > 20": 3,
     "p JOIN (SELECT DISTINCT id FROM c) AS t USING (id)": 2,
+    "p JOIN (SELECT id FROM c GROUP BY id HAVING id IN (SELECT id FROM w)) AS t USING (id)": 4,
     "(SELECT team, age FROM p UNION ALL SELECT team, age FROM p WHERE age > 50) AS t": 2,
 }
 
@@ -237,7 +239,8 @@ def test_no_person_moves_a_query_further_than_its_bound(source, bound):
     team = "p.team" if source.startswith("p") else "team"
     select, moved = f"SELECT {team}, count(*) FROM {source} GROUP BY 1", 0
     query = Query(SCHEMA + select)
-    assert influence(query.tree.body, {it for own in query.declared for it in own.columns}) == bound
+    keys = Keys(query.lineage.definitions, {it for own in query.declared for it in own.columns})
+    assert Sensitivity(keys).of_totals(noised_group(query.logical)) == bound
     tables = made_up(random.Random(source))
     database = duckdb_with(SCHEMA, tables)
     whole = Counter(dict(database.execute(select).fetchall()))

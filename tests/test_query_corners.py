@@ -9,8 +9,8 @@ from pathlib import Path
 import hushgate
 import pytest
 from hushgate import HushgateError
+from hushgate.sql.logical.plan import Call
 from hushgate.sql.query.source import Query
-from hushgate.sql.syntax import tree
 from oracle import answer, assert_same, duckdb_with
 
 
@@ -48,10 +48,8 @@ def test_a_hundred_steps_give_the_answer():
 
 
 def test_the_expressions_made_grow_in_proportion_to_the_steps(monkeypatch):
-    made, find_form = [], tree._Compound._find_form
-    monkeypatch.setattr(
-        tree._Compound, "_find_form", lambda *a, **k: (made.append(1), find_form(*a, **k))
-    )
+    made, make = [], Call.__init__
+    monkeypatch.setattr(Call, "__init__", lambda *a, **k: made.append(make(*a, **k)))
     compiled(steps(20, "sum(x)"))
     few = len(made)
     compiled(steps(200, "sum(x)"))

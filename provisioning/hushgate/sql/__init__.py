@@ -1,11 +1,12 @@
 """Compiles a SQL query over several parties' tables to a plan. See docs/queries.md.
 
-Each of these layers knows only the ones below it:
+The stages, in order:
 
-- `query` is what the rest of the package uses;
-- `review` finds what a result gives away;
-- `planning` chooses the joins and groupings;
-- `operators` builds those from a plan's steps;
-- `scalars` turns an expression on one row into gates;
-- `syntax` reads the text, and resolves its names.
+- `syntax` parses the text and resolves its names, which gives a plan of `logical` nodes;
+- `rules` rewrite that plan;
+- `analyses` find its keys, its sensitivity and which columns reach the result;
+- `lowering` chooses the joins and groupings, which `operators` build from the evaluator's steps,
+  with `scalars` turning each expression into gates.
+
+`review` finds what a result gives away, and `query` is what the rest of the package uses.
 """

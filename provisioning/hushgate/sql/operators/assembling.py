@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from hushgate._native import MOST_ROW_BITS, PLAN_MAGIC
 from hushgate.authoring.trace import FALSE
+from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.operators.steps import Keep, Load, Move, Space, Step, Steps, Total, Wires
-from hushgate.sql.syntax.tree import QueryError
 
 _VERSION = 1
 _PLANES_WORTH_A_PORT = 4

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from hushgate.authoring.trace import FALSE, builder
 from hushgate.ports.types import Record
+from hushgate.sql.logical.schema import Declared, Table
 from hushgate.sql.operators import arranging
 from hushgate.sql.operators.relation import Key, Name, Relation
 from hushgate.sql.operators.steps import Cause, Steps, Wires
 from hushgate.sql.scalars import columns
 from hushgate.sql.scalars.comparing import Coding
 from hushgate.sql.scalars.value import Value, both
-from hushgate.sql.syntax.tree import Declared, Table
 
 
 def load(steps: Steps, table: Table, record: Record, capacities: Mapping[str, int]) -> Relation:

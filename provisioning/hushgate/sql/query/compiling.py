@@ -9,17 +9,23 @@ from hushgate.circuits.privacy import Privacy
 from hushgate.ports import Port
 from hushgate.ports.types import Field, Record, Varchar
 from hushgate.ports.types.record import DIGEST_BYTES, Travel
+from hushgate.sql.analyses.keys import Keys, completing_keys
+from hushgate.sql.analyses.lineage import Lineage
+from hushgate.sql.analyses.sensitivity import NeedsKey, noised_group
+from hushgate.sql.logical.errors import QueryError
+from hushgate.sql.logical.plan import Query
+from hushgate.sql.logical.schema import Declared, Table
+from hushgate.sql.lowering.noising import Noising
+from hushgate.sql.lowering.planner import Planner
 from hushgate.sql.operators import loading
 from hushgate.sql.operators.assembling import assemble, require_fit
 from hushgate.sql.operators.relation import Relation, identities
 from hushgate.sql.operators.result import Result
 from hushgate.sql.operators.steps import Steps
-from hushgate.sql.planning.planner import Planner
 from hushgate.sql.query.plan import RESULT, Capacities, Plan
+from hushgate.sql.rules.inline_subqueries import inline_subqueries
 from hushgate.sql.scalars.value import Digest, Value
-from hushgate.sql.syntax.influence import NeedsKey, completing_keys
-from hushgate.sql.syntax.lineage import Lineage
-from hushgate.sql.syntax.tree import Declared, Query, QueryError, Table
+from hushgate.sql.syntax.sources import distinct_titles
 
 
 class Compiler:
@@ -30,23 +36,18 @@ class Compiler:
         self, query: Query, lineage: Lineage, capacities: Capacities, privacy: Privacy | None
     ) -> None:
         self._privacy = privacy
-        self._query, self._lineage, self._capacities = query, lineage, capacities
+        self._query, self._lineage = inline_subqueries(query), lineage
+        self._capacities, self._sent = capacities, {*lineage.used}
         self._orders: dict[Table, tuple[Declared, ...]] = {}
         self._wishes: dict[Table, tuple[Declared, ...]] = {}
         self._whole: set[Declared] = set()
         self._digests: set[Digest] = set()
 
     def compile(self, join_rows: int | None, max_rows: int | None) -> Plan:
-        try:
-            self._planned(join_rows, max_rows)
-        except NeedsKey:
-            used = self._lineage.used
-            self._lineage = replace(
-                self._lineage, used=used | completing_keys(self._lineage.tables, used)
-            )
-            self._planned(join_rows, max_rows)
+        noising = self._noising(self._privacy) if self._privacy else None
+        self._planned(join_rows, max_rows, noising)
         self._orders = {it: self._order(it) for it in self._lineage.tables}
-        planner, result = self._planned(join_rows, max_rows)
+        planner, result = self._planned(join_rows, max_rows, noising)
         for cause in (it for it in planner.steps.flags if self._privacy and not it.is_misconduct):
             raise QueryError(
                 "with privacy, no flag may depend on several parties' rows, and this plan's is "
@@ -64,10 +65,23 @@ class Compiler:
             steps,
             causes,
             planner.expanded_joins,
-            planner.errors,
+            [noising.errors(it, self._lineage.definitions) for it in self._query.outputs]
+            if noising
+            else [],
         )
 
-    def _planned(self, join_rows: int | None, max_rows: int | None) -> tuple[Planner, Result]:
+    def _noising(self, privacy: Privacy) -> Noising:
+        group, definitions = noised_group(self._query), self._lineage.definitions
+        try:
+            return Noising(privacy, group, Keys(definitions, self._sent))
+        except NeedsKey:
+            self._sent |= completing_keys(self._lineage.tables, self._sent)
+            return Noising(privacy, group, Keys(definitions, self._sent))
+
+    def _planned(
+        self, join_rows: int | None, max_rows: int | None, noising: Noising | None
+    ) -> tuple[Planner, Result]:
+        titles = distinct_titles([it.name for it in self._query.outputs])
         while True:
             for table in self._lineage.tables:
                 require_fit(self._record(table).width, f"a row of {table.name}, as it is sent,")
@@ -78,10 +92,10 @@ class Compiler:
                     join_rows,
                     load=partial(self._load, steps),
                     lineage=self._lineage,
-                    privacy=self._privacy,
+                    noising=noising,
                 )
                 try:
-                    result = planner.answer(self._query, max_rows)
+                    result = planner.answer(self._query, titles, max_rows)
                 except QueryError:
                     if not self._has_found_texts():
                         raise
@@ -112,7 +126,7 @@ class Compiler:
     def _order(self, table: Table) -> tuple[Declared, ...]:
         """The order that the plan wants first. If a unique key starts so, checking it is free."""
         wish = self._wishes.get(table, ())
-        keys = (it for it in table.unique if self._lineage.used >= {*it} >= {*wish})
+        keys = (it for it in table.unique if self._sent >= {*it} >= {*wish})
         return (*dict.fromkeys([*wish, *next(keys, ())]),)
 
     def _record(self, table: Table) -> Record:
@@ -127,7 +141,7 @@ class Compiler:
         )
 
     def _travels(self, column: Declared) -> Travel:
-        if column not in self._lineage.used:
+        if column not in self._sent:
             return "not"
         is_long = isinstance(column.type, Varchar) and column.type.length > DIGEST_BYTES
         return "as digest" if is_long and column not in self._whole else "whole"

@@ -5,11 +5,12 @@ from functools import cached_property
 
 from hushgate.manifest.disclosure import Datum, Disclosure, Spot
 from hushgate.manifest.findings import Finding, listed
+from hushgate.sql.analyses.lineage import Reach
+from hushgate.sql.logical.errors import Place
+from hushgate.sql.logical.schema import Declared
 from hushgate.sql.query.plan import Capacities, Plan
 from hushgate.sql.query.source import Query
 from hushgate.sql.review.view import View
-from hushgate.sql.syntax.lineage import Reach
-from hushgate.sql.syntax.tree import Declared, Place
 from hushgate.tables import records
 
 _WAYS = {
@@ -88,7 +89,7 @@ class Exposure:
             standings.setdefault((given, alone), []).append(name)
         query = self._query
         return query.worked_out(
-            lambda: {View(query.tree, query.lineage, *it): own for it, own in standings.items()}
+            lambda: {View(query.logical, query.lineage, *it): own for it, own in standings.items()}
         )
 
     def _ways(self, column: Declared) -> Iterator[str]:
@@ -111,5 +112,5 @@ class Exposure:
         return [Datum(it.table, it.name, self._spot(view.place_of(it))) for it in columns]
 
     def _spot(self, place: Place) -> Spot:
-        line, column = self._query.line_and_column(place or self._query.tree.place or 0)
+        line, column = self._query.line_and_column(place or self._query.logical.place or 0)
         return Spot(f"line {line}, column {column} of the query", line)

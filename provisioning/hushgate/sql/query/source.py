@@ -3,19 +3,22 @@
 import logging
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from hushgate.circuits.privacy import Privacy
 from hushgate.errors import HushgateError, printable
 from hushgate.loading import read_text
+from hushgate.sql.analyses.lineage import Lineage
+from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.query.compiling import Compiler
 from hushgate.sql.query.plan import Capacities, Plan
 from hushgate.sql.query.stack import with_deep_stack
-from hushgate.sql.syntax.lineage import Lineage
+from hushgate.sql.rules.lift_common_conditions import lift_common_conditions
+from hushgate.sql.rules.simplify_membership_tests import simplify_membership_tests
 from hushgate.sql.syntax.parsing import folded
 from hushgate.sql.syntax.script import Script, read_script
-from hushgate.sql.syntax.tree import QueryError
 
 T = TypeVar("T")
 
@@ -30,7 +33,7 @@ class Query:
     def __init__(self, text: str, title: str = "the query") -> None:
         self.text, self.title = text, title
         script, self.lineage = self.worked_out(self._read)
-        self.declared, self.tree = script.tables, script.query
+        self.declared, self.logical = script.tables, script.query
         self.tables = [it.name for it in self.lineage.tables]
 
     def _read(self) -> tuple[Script, Lineage]:
@@ -38,7 +41,9 @@ class Query:
             # It would end a comment, and not be seen to.
             raise QueryError("a line ends in a carriage return", self.text.index("\r"))
         script = read_script(self.text)
-        lineage = Lineage.of(script.query)
+        for rule in (lift_common_conditions, simplify_membership_tests):
+            script = replace(script, query=rule(script.query))
+        lineage = Lineage(script.query)
         if not lineage.tables:
             raise QueryError("the query reads no table; declare one with CREATE TABLE")
         for column in (it for table in script.tables for it in table.columns):
@@ -83,14 +88,14 @@ class Query:
             )
         if sum(rows for it in self.tables for rows in capacities[it].values()) > _MOST_ROWS:
             raise HushgateError(f"a query's tables have up to {_MOST_ROWS:,} rows in all")
-        compiler = Compiler(self.tree, self.lineage, capacities, privacy)
-        return self.worked_out(lambda: compiler.compile(join_rows, max_rows))
+        given = (self.logical, self.lineage, capacities, privacy)
+        return self.worked_out(lambda: Compiler(*given).compile(join_rows, max_rows))
 
     def line_and_column(self, place: int) -> tuple[int, int]:
         return self.text.count("\n", 0, place) + 1, place - self.text.rfind("\n", 0, place)
 
     def worked_out(self, work: Callable[[], T]) -> T:
-        """For work on its tree. An error then shows its place in the text."""
+        """For work on its logical plan. An error then shows its place in the text."""
         try:
             return with_deep_stack(work)
         except RecursionError:

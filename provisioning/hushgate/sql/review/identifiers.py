@@ -1,7 +1,9 @@
 """Which columns can name a person."""
 
 from hushgate.ports.types import Number, Varchar
-from hushgate.sql.syntax.tree import Declared, Expression, declared_behind
+from hushgate.sql.analyses.definitions import Definitions
+from hushgate.sql.logical.plan import Expression
+from hushgate.sql.logical.schema import Declared
 
 _MOST_LABELS = 4096
 
@@ -13,6 +15,6 @@ def is_identifier(column: Declared) -> bool:
     return is_wide or isinstance(kind, Varchar)
 
 
-def copies_identifier(part: Expression) -> bool:
-    found = declared_behind(part)
+def copies_identifier(part: Expression, definitions: Definitions) -> bool:
+    found = definitions.originals(part)
     return bool(found) and all(map(is_identifier, found))

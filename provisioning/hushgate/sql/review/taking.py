@@ -1,24 +1,34 @@
 """Which rows of its group a total really takes."""
 
 from dataclasses import dataclass, field, replace
+from typing import assert_never
 
-from hushgate.sql.scalars.comparing import RELATIONS
-from hushgate.sql.syntax import tree
-from hushgate.sql.syntax.lineage import Lineage
-from hushgate.sql.syntax.tree import (
+from hushgate.sql.analyses.definitions import Definitions, Ingredient
+from hushgate.sql.logical.expressions import children, terms_of, walk
+from hushgate.sql.logical.nodes import Region, filtered, unfiltered
+from hushgate.sql.logical.plan import (
     NULL,
     Aggregate,
+    Alias,
     Call,
     Column,
-    Combination,
-    Declared,
+    Distinct,
     Expression,
+    Filter,
+    Group,
     Join,
-    Query,
-    Select,
+    Limit,
+    Node,
+    OneRow,
+    Project,
+    Scan,
+    SetOperation,
     Source,
     Subquery,
+    columns_of,
 )
+from hushgate.sql.logical.schema import Declared
+from hushgate.sql.scalars.comparing import RELATIONS
 
 # Each is NULL just where an operand is. With anything else, a total can pick out one row.
 _ON_EVERY_ROW = ("add", "subtract", "multiply", "negate", "number", "counted", "beside", "cast")
@@ -34,89 +44,95 @@ class Taken:
     """What is distinct, without its FILTER."""
 
 
-def taken_by(total: Aggregate, lineage: Lineage) -> Taken | None:
+def taken_by(total: Aggregate, definitions: Definitions) -> Taken | None:
     """None if some of those rows may add nothing."""
-    taken = Taken()
-    for part in tree.walk(*tree.children(total), enters=_passes_values):
-        if _is_filter(part):
-            test, value, _ = tree.children(part)
-            if not (inner := taken_by(Aggregate("sum", (value,)), lineage)):
-                return None
-            taken.conditions += [*tree.conjuncts(test), *inner.conditions]
-            taken.columns += inner.columns
-        elif isinstance(part, Column):
-            taken.columns.append(part)
-    for value in total.distinct:
-        taken.value = tree.children(value)[1] if _is_filter(value) else value
-    values = [_unfiltered(it) for it in tree.children(total)]
-    is_even = _is_even(values, lineage) and _has_one_origin(values[: len(total.factors)], lineage)
-    return taken if is_even else None
+    taken, values = Taken(), [*total.operands]
+    while values:
+        for part in walk(values.pop(), enters=_passes_values):
+            if _is_filter(part):
+                test, value, _ = children(part)
+                taken.conditions += terms_of("and", test)
+                values.append(value)
+            elif isinstance(part, Column):
+                taken.columns.append(part)
+    taken.value = next(map(_unfiltered, total.distinct), None)
+    bare = replace(
+        total,
+        factors=(*map(_unfiltered, total.factors),),
+        distinct=(*map(_unfiltered, total.distinct),),
+    )
+    return taken if all(_is_even(it, definitions) for it in _behind([bare], definitions)) else None
 
 
 class Rows:
-    """Those of a SELECT that a count takes."""
+    """Those that a count takes."""
 
-    def __init__(self, select: Select, counted: Taken) -> None:
-        self.source, self.conditions = select.source, [*select.where, *counted.conditions]
+    def __init__(self, node: Node, counted: Taken) -> None:
+        source, where = unfiltered(node)
         self._filled = {*counted.columns}
         while True:
-            stated = [*self.conditions, *tree.inner_conditions(self.source)]
-            self._filled |= {it for condition in stated for it in _required(condition)}
-            if (narrowed := self._as_inner(self.source)) is self.source:
+            self.region = Region.of(filtered(source, [*where, *counted.conditions]))
+            self._filled |= {it for own in self.region.conditions for it in _required(own)}
+            if (narrowed := self._as_inner(source)) is source:
                 break
-            self.source = narrowed
-        self.conditions = stated
-        self.sources = _giving_rows(self.source)
+            source = narrowed
+        self._source, self.sources = source, _giving_rows(source)
 
-    def may_lack(self, part: Expression | Declared) -> bool:
-        """Whether it can be NULL."""
-        if isinstance(part, Declared):
-            return not part.type or part.type.maybe
-        if isinstance(part, Aggregate) and part.name == "tally":
-            return False
-        if not isinstance(part, Column):
-            is_strict = isinstance(part, Aggregate) or _passes_values(part)
-            return part == NULL or not is_strict or any(map(self.may_lack, tree.children(part)))
-        if part in self._filled:
-            return False
-        source = next((it for it in _preserved(self.source) if part in it.columns), None)
-        (inner,) = part.made_from
-        if source and isinstance(source.of, Query) and isinstance(inner, Column):
-            return _may_lack_output(source.of, inner)
-        return not source or self.may_lack(inner)
+    def may_lack(self, column: Column) -> bool:
+        return _may_lack(self._source, column, self._filled)
 
-    def _as_inner(self, source: Source | Join | None) -> Source | Join | None:
+    def _as_inner(self, node: Node) -> Node:
         """A left join whose right side must have a value has only the rows of an inner one."""
-        if not isinstance(source, Join) or source.name not in ("inner", "left"):
-            return source
-        if source.name == "left" and self._filled & {*source.right.columns}:
-            return replace(source, name="inner")
-        left, right = self._as_inner(source.left), self._as_inner(source.right)
-        assert left and right
-        is_same = left is source.left and right is source.right
-        return source if is_same else replace(source, left=left, right=right)
+        if not isinstance(node, Join) or node.name not in ("inner", "left"):
+            return node
+        if node.name == "left" and self._filled & {*node.right.columns}:
+            return replace(node, name="inner")
+        left, right = map(self._as_inner, node.inputs)
+        assert isinstance(left, Source) and isinstance(right, Source)
+        return node if (left, right) == node.inputs else replace(node, left=left, right=right)
 
 
-def _may_lack_output(query: Query, column: Column) -> bool:
-    if isinstance(body := query.body, Combination):
-        pairs = zip(body.parts, column.made_from, strict=True)
-        return any(not isinstance(it, Column) or _may_lack_output(part, it) for part, it in pairs)
-    return body.groups == () or Rows(body, Taken()).may_lack(dict(body.items)[column])
+def _may_lack(node: Node, part: Expression, filled: set[Column]) -> bool:
+    """Whether it can be NULL in those of the node's rows that have the `filled` columns."""
+    if not isinstance(part, Column):
+        is_strict = all(it != NULL and _passes_values(it) for it in walk(part))
+        return not is_strict or any(_may_lack(node, it, filled) for it in columns_of(part))
+    if part in filled or part not in node.columns:
+        return part not in filled
+    match node:
+        case Scan():
+            return not (kind := node.copies[part].type) or kind.maybe
+        case Alias():
+            return _may_lack(node.query.root, node.copies[part], set())
+        case Join():
+            side = node.left if part in node.left.columns else node.right
+            is_padded = node.name == "full" or (node.name == "left" and side is node.right)
+            return is_padded or _may_lack(side, part, filled)
+        case Filter():
+            required = {it for own in node.conditions for it in _required(own)}
+            return _may_lack(node.input, part, filled | required)
+        case Project():
+            return _may_lack(node.input, node.items[part], set())
+        case Group():
+            if (total := node.aggregates.get(part)) and (total.name == "tally" or not node.keys):
+                return total.name != "tally"
+            values = total.operands if total else [node.keys[part]]
+            return any(_may_lack(node.input, it, set()) for it in values)
+        case Distinct() | Limit():
+            return _may_lack(node.input, part, filled)
+        case SetOperation():
+            return any(map(_may_lack, node.inputs, node.copies[part], [set()] * len(node.parts)))
+        case OneRow():
+            return True
+        case _:
+            assert_never(node)
 
 
-def _giving_rows(source: Source | Join | None) -> list[Source]:
-    if not isinstance(source, Join):
-        return [source] if source else []
-    is_test = source.name in ("semi", "anti")
-    return _giving_rows(source.left) + _giving_rows(None if is_test else source.right)
-
-
-def _preserved(source: Source | Join | None) -> list[Source]:
-    """The sources that no outer join fills with NULL."""
-    if not isinstance(source, Join):
-        return [source] if source else []
-    sides = {"inner": (source.left, source.right), "full": ()}.get(source.name, (source.left,))
-    return [it for side in sides for it in _preserved(side)]
+def _giving_rows(node: Node) -> list[Node]:
+    if not isinstance(node, Join):
+        return [node]
+    sides = node.inputs[:1] if node.name in ("semi", "anti") else node.inputs
+    return [it for side in sides for it in _giving_rows(side)]
 
 
 def _required(condition: Expression) -> list[Column]:
@@ -129,13 +145,13 @@ def _required(condition: Expression) -> list[Column]:
     elif isinstance(condition, Call) and condition.name == "not":
         (inner,) = condition.operands
         operands = inner.operands if isinstance(inner, Call) and inner.name == "is_null" else ()
-    return [it for it in tree.walk(*operands, enters=_passes_values) if isinstance(it, Column)]
+    return [it for it in walk(*operands, enters=_passes_values) if isinstance(it, Column)]
 
 
 def _passes_values(part: Expression) -> bool:
     if not isinstance(part, Call):
-        return not isinstance(part, Aggregate | Subquery)
-    by_constant = part.name == "divide" and not tree.columns_of(part.operands[1])
+        return not isinstance(part, Subquery)
+    by_constant = part.name == "divide" and not columns_of(part.operands[1])
     return by_constant or part.name in _ON_EVERY_ROW
 
 
@@ -145,40 +161,36 @@ def _is_filter(part: Expression) -> bool:
 
 def _unfiltered(part: Expression) -> Expression:
     if _is_filter(part):
-        return _unfiltered(tree.children(part)[1])
+        return _unfiltered(children(part)[1])
     if isinstance(part, Call) and part.name in ("number", "counted"):
         return replace(part, operands=(_unfiltered(part.operands[0]),))
     return part
 
 
-def _behind(values: list[Expression]) -> list[Expression]:
+def _behind(values: list[Ingredient], definitions: Definitions) -> list[Ingredient]:
     """All their parts, down to the columns of tables, and past the totals of subqueries."""
-    found, waiting = dict[Expression, None](), [*values]
+    found, waiting = dict[Ingredient, None](), [*values]
     while waiting:
-        if (part := _unfiltered(waiting.pop())) not in found:
+        if (part := waiting.pop()) not in found:
             found[part] = None
-            inner = part.made_from if isinstance(part, Column) else tree.children(part)
-            waiting += (it for it in inner if not isinstance(it, Declared))
+            is_filter = isinstance(part, Call) and _is_filter(part)
+            waiting += (
+                definitions.ingredients(part)[1:2] if is_filter else definitions.ingredients(part)
+            )
     return [*found]
 
 
-def _is_even(values: list[Expression], lineage: Lineage) -> bool:
-    """Whether nothing can weigh one row alone."""
-    return all(
-        _has_one_origin([*part.operands], lineage)
-        if isinstance(part, Call) and part.name == "multiply"
-        else _has_one_origin([*part.factors], lineage)
-        if isinstance(part, Aggregate)
-        else _passes_values(part)
-        for part in _behind(values)
-    )
-
-
-def _has_one_origin(factors: list[Expression], lineage: Lineage) -> bool:
-    """Or another table's column is a weight, and can be zero for all rows but one."""
-    varying = [it for it in factors if tree.columns_of(it) and not _only_counts(it)]
-    origins = {lineage.origins.get(it) for it in _behind(varying)} - {None}
-    return len(varying) < 2 or len(origins) < 2
+def _is_even(part: Ingredient, definitions: Definitions) -> bool:
+    """Whether it treats all rows alike. A factor from another table can be zero for all but one."""
+    if isinstance(part, Aggregate):
+        factors = part.factors
+    elif isinstance(part, Call) and part.name == "multiply":
+        factors = part.operands
+    else:
+        return isinstance(part, Declared) or _passes_values(part) or _is_filter(part)
+    varying = list[Ingredient](it for it in factors if columns_of(it) and not _only_counts(it))
+    columns = (it for it in _behind(varying, definitions) if isinstance(it, Column))
+    return len(varying) < 2 or len({*map(definitions.scans.get, columns)} - {None}) < 2
 
 
 def _only_counts(factor: Expression) -> bool:

@@ -4,28 +4,36 @@ It does only if it counts distinct keys, among the rows that each total really t
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from hushgate.ports.types import Varchar
-from hushgate.sql.planning.inlining import inlined
-from hushgate.sql.review.identifiers import copies_identifier, is_identifier
-from hushgate.sql.review.taking import Rows, Taken, taken_by
-from hushgate.sql.syntax import influence, tree
-from hushgate.sql.syntax.lineage import Lineage
-from hushgate.sql.syntax.tree import (
+from hushgate.sql.analyses.keys import Keys, with_equals
+from hushgate.sql.analyses.lineage import Lineage
+from hushgate.sql.logical.errors import Place
+from hushgate.sql.logical.expressions import children, subqueries_of
+from hushgate.sql.logical.nodes import unfiltered
+from hushgate.sql.logical.plan import (
     Aggregate,
+    Alias,
     Call,
     Column,
     Constant,
+    Distinct,
     Expression,
-    Place,
-    Query,
-    Select,
-    Source,
-    Subquery,
-    Table,
-    declared_behind,
+    Filter,
+    Group,
+    Join,
+    Limit,
+    Node,
+    OneRow,
+    Project,
+    Scan,
+    SetOperation,
+    columns_of,
 )
+from hushgate.sql.review.identifiers import copies_identifier, is_identifier
+from hushgate.sql.review.taking import Rows, Taken, taken_by
+from hushgate.sql.rules.inline_subqueries import inlined
 
 _REMEDY = "write HAVING count(DISTINCT person) >= N, or add privacy"
 
@@ -39,59 +47,67 @@ class Threshold(NamedTuple):
     place: Place = None
 
 
-def grouping_of(query: Query) -> Query | None:
-    """The query that groups the result's rows, past those that only pick from its rows."""
-    if not isinstance(body := query.body, Select):
-        return None
-    if body.groups is not None:
-        return query
-    inner = body.source.of if isinstance(body.source, Source) else None
-    is_plain = not any(map(tree.has_subquery, (*body.where, *(it for _, it in body.items))))
-    return grouping_of(inner) if is_plain and isinstance(inner, Query) else None
+def grouping_of(node: Node) -> tuple[Group, list[Node]] | None:
+    """The grouping whose rows these are, and the nodes after it, which only pick from them."""
+    match node:
+        case Group():
+            return node, []
+        case Alias() | Filter() | Project() | Distinct() | Limit():
+            found = grouping_of(node.inputs[0])
+            return found and (found[0], [*found[1], node])
+        case OneRow() | Scan() | Join() | SetOperation():
+            return None
+        case _:
+            assert_never(node)
 
 
-def threshold_of(grouping: Query, lineage: Lineage, foreign: Collection[str]) -> Threshold:
+def threshold_of(
+    group: Group, later: Sequence[Node], lineage: Lineage, foreign: Collection[str]
+) -> Threshold:
     """`foreign` names the tables with rows that the recipient does not have."""
-    assert isinstance(grouping.body, Select)
-    select = inlined(grouping.body)
-    shown = [*(it for _, it in select.items), *select.having]
-    if found := next((it for it in tree.walk(*shown) if isinstance(it, Subquery)), None):
+    group = inlined(group)
+    for found in subqueries_of(*(it for node in later for it in node.expressions)):
         return _weak("no threshold covers a subquery beside the totals", found.place)
-    if not (counts := sorted(_counts(select.having), key=lambda it: -it[1])):
-        return _weak(f"it has no threshold; {_REMEDY}", grouping.place)
-    groups, verdicts = _Groups(select, lineage, foreign), []
-    for total in tree.aggregates_of(*shown):
+    if not (counts := sorted(_counts(group, unfiltered(later[0])[1]), key=lambda it: -it[1])):
+        return _weak(f"it has no threshold; {_REMEDY}", group.place)
+    groups, verdicts = _Groups(group, lineage, foreign), []
+    for total in (it for own, it in group.aggregates.items() if lineage.is_read(own)):
         own = [groups.judge(total, count, least) for count, least in counts]
         verdicts.append(max(own, key=lambda it: it.least))
     return min(verdicts, key=lambda it: it.least)
 
 
-def _counts(having: Sequence[Expression]) -> Iterator[tuple[Aggregate, int]]:
+def _counts(group: Group, having: Sequence[Expression]) -> Iterator[tuple[Aggregate, int]]:
     """Each count that has a lower bound above 1, with that bound."""
     for condition in having:
         if isinstance(condition, Call) and condition.name in (">", ">=", "<", "<=", "between"):
-            count, bound = condition.operands[:2][:: -1 if "<" in condition.name else 1]
-            is_count = isinstance(count, Aggregate) and count.name == "tally"
-            if is_count and isinstance(bound, Constant) and bound.kind == "integer":
-                assert isinstance(count, Aggregate)
-                if (least := int(bound.text) + (condition.name in "<>")) > 1:
-                    yield count, least
+            column, bound = condition.operands[:2][:: -1 if "<" in condition.name else 1]
+            count = group.aggregates.get(column) if isinstance(column, Column) else None
+            is_whole = isinstance(bound, Constant) and bound.kind == "integer"
+            least = (
+                int(bound.text) + (condition.name in "<>")
+                if isinstance(bound, Constant) and is_whole
+                else 0
+            )
+            if count and count.name == "tally" and least > 1:
+                yield count, least
 
 
 class _Groups:
-    def __init__(self, select: Select, lineage: Lineage, foreign: Collection[str]) -> None:
-        self._select, self._lineage, self._foreign = select, lineage, foreign
-        self._declared = {it for table in lineage.tables for it in table.columns}
+    def __init__(self, group: Group, lineage: Lineage, foreign: Collection[str]) -> None:
+        self._group, self._lineage, self._foreign = group, lineage, foreign
+        self._definitions = lineage.definitions
+        self._keys = Keys(lineage.definitions, {it for own in lineage.tables for it in own.columns})
 
     def judge(self, total: Aggregate, count: Aggregate, least: int) -> Threshold:
-        counted, taken = taken_by(count, self._lineage), taken_by(total, self._lineage)
+        counted, taken = (taken_by(it, self._definitions) for it in (count, total))
         if not (counted and taken):
             return _weak(
                 "a condition, or a weight from another table, can pick one row out of a total",
                 (total if counted else count).place,
             )
-        rows = Rows(self._select, counted)
-        if not {*taken.conditions} <= {*rows.conditions}:
+        rows = Rows(self._group.input, counted)
+        if not {*taken.conditions} <= {*rows.region.conditions}:
             return _weak(
                 "a total takes only some of the rows that the threshold counts; give both the same "
                 "FILTER",
@@ -103,68 +119,64 @@ class _Groups:
                 f"{missing[0]} IS NOT NULL",
                 total.place,
             )
-        sources = [it for it in rows.sources if any(map(self._is_foreign, _own(it, taken)))]
+        foreign = {*filter(self._is_foreign, taken.columns)}
+        sources = [it for it in rows.sources if not foreign.isdisjoint(it.columns)]
         keys = [self._key(count, counted, rows, it) for it in sources or rows.sources]
         if not (all(keys) if sources else any(keys)):
             return _weak(
                 f"the threshold counts rows, of which one person can have many; {_REMEDY}",
                 count.place,
             )
-        return Threshold(least, f"{declared_behind(next(filter(None, keys)))[0]}", "", count.place)
+        key = self._definitions.originals(next(filter(None, keys)))[0]
+        return Threshold(least, f"{key}", "", count.place)
 
     def _is_foreign(self, column: Column) -> bool:
         return any(it.table in self._foreign for it in self._lineage.reaches(column))
 
-    def _key(self, count: Aggregate, counted: Taken, rows: Rows, source: Source) -> Column | None:
+    def _key(self, count: Aggregate, counted: Taken, rows: Rows, source: Node) -> Column | None:
         """The column that tells the people of `source` apart, if the count is of its values."""
         named = counted.value if len(count.distinct) == 1 else None
-        is_one_to_one = all(self._most(rows, it.columns) == 1 for it in rows.sources)
+        is_one_to_one = all(
+            self._keys.most_joined(rows.region, it.columns) == 1 for it in rows.sources
+        )
         if isinstance(named, Column):
-            equal = influence.with_equals({named}, [it for it in rows.conditions if _joins(it)])
-            keys = [it for own in rows.sources for it in self._keys(own) if it in equal]
+            equal = with_equals({named}, [*filter(_joins, rows.region.conditions)])
+            keys = [it for own in rows.sources for it in self._sole_keys(own) if it in equal]
             own = [it for it in source.columns if it in equal]
             if keys and (own or is_one_to_one):
                 return keys[0]
-            is_name = bool(own) and _could_be_a_name(own[0], source)
+            is_name = bool(own) and self._could_be_a_name(own[0], source)
             return own[0] if is_name and not self._singles_out(rows, source) else None
         if count.distinct or not is_one_to_one or self._singles_out(rows, source):
             return None
-        return next(iter(self._keys(source)), None)
+        return next(iter(self._sole_keys(source)), None)
 
-    def _keys(self, source: Source) -> list[Column]:
+    def _sole_keys(self, source: Node) -> list[Column]:
         """Each is unique by itself. A key of several columns gives one person several rows."""
         return [
             it
             for it in source.columns
-            if (isinstance(source.of, Table) or copies_identifier(it))
-            and influence.most_rows(source, (), [it], self._declared) == 1
+            if (isinstance(source, Scan) or copies_identifier(it, self._definitions))
+            and self._keys.most_rows(source, [it]) == 1
         ]
 
-    def _most(self, rows: Rows, given: Sequence[Column]) -> float:
-        return influence.most_rows(rows.source, rows.conditions, given, self._declared)
+    def _could_be_a_name(self, column: Column, source: Node) -> bool:
+        """For a column that is no key by itself, where the query says that it counts people."""
+        keys = source.table.unique if isinstance(source, Scan) else ()
+        return copies_identifier(column, self._definitions) and all(
+            isinstance(it.type, Varchar) or any(it in key for key in keys)
+            for it in self._definitions.originals(column)
+        )
 
-    def _singles_out(self, rows: Rows, source: Source) -> bool:
+    def _singles_out(self, rows: Rows, source: Node) -> bool:
         """Whether a group's rows agree on an identifier, such as the name on twelve payslips."""
-        grouped = {*tree.columns_of(*self._select.groups or ())}
-        fixed = influence.with_equals(grouped, rows.conditions) & {*source.columns}
+        grouped = {*columns_of(*self._group.keys.values())}
+        fixed = with_equals(grouped, rows.region.conditions) & {*source.columns}
         return any(is_identifier(it) for column in fixed for it in self._lineage.reaches(column))
 
 
-def _own(source: Source, taken: Taken) -> list[Column]:
-    return [it for it in taken.columns if it in source.columns]
-
-
 def _joins(condition: Expression) -> bool:
-    return all(isinstance(it, Column) for it in tree.children(condition))
-
-
-def _could_be_a_name(column: Column, source: Source) -> bool:
-    """For a column that is no key by itself, where the query says that it counts people."""
-    keys = source.of.unique if isinstance(source.of, Table) else ()
-    return copies_identifier(column) and all(
-        isinstance(it.type, Varchar) or any(it in key for key in keys)
-        for it in declared_behind(column)
-    )
+    return all(isinstance(it, Column) for it in children(condition))
 
 
 def _weak(weakness: str, place: Place) -> Threshold:

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterator
 
+from hushgate.sql.analyses.lineage import Lineage, Reach
+from hushgate.sql.logical.errors import Place
+from hushgate.sql.logical.plan import Column, Query
+from hushgate.sql.logical.schema import Declared
 from hushgate.sql.review.identifiers import is_identifier
 from hushgate.sql.review.knowing import Known
 from hushgate.sql.review.thresholds import Threshold, grouping_of, threshold_of
-from hushgate.sql.syntax.lineage import Lineage, Reach
-from hushgate.sql.syntax.tree import Column, Declared, Place, Query
 
 
 class View:
@@ -16,10 +18,10 @@ class View:
         self, query: Query, lineage: Lineage, given: Collection[str], own: Collection[str]
     ) -> None:
         self._whole, self._given = lineage, given
-        self._news = Lineage.of(query, Known(query, own))
+        self._news = Lineage(query, Known(query, lineage.definitions, own))
         self.foreign = [it.name for it in lineage.tables if it.name not in own]
-        grouping = grouping_of(query)
-        self.threshold = threshold_of(grouping, lineage, self.foreign) if grouping else Threshold()
+        grouping = grouping_of(query.root)
+        self.threshold = threshold_of(*grouping, lineage, self.foreign) if grouping else Threshold()
         used = [
             it
             for table in lineage.tables

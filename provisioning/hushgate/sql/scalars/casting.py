@@ -9,6 +9,8 @@ from hushgate.authoring import words
 from hushgate.authoring.trace import FALSE, builder
 from hushgate.authoring.words import ZERO, Word, constant
 from hushgate.ports.types import Category, Number, width_of_range
+from hushgate.sql.logical.errors import QueryError
+from hushgate.sql.logical.schema import SqlType
 from hushgate.sql.scalars import dates, numbers, rounding, spelling, texts
 from hushgate.sql.scalars.value import (
     DATES,
@@ -23,8 +25,6 @@ from hushgate.sql.scalars.value import (
     tabulated,
     whole,
 )
-from hushgate.sql.syntax.tree import QueryError
-from hushgate.sql.syntax.types import SqlType
 
 SHOWN_PLACES = 6
 _MOST_NUMBERS_AS_TEXT = 4096

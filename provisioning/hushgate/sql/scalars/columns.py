@@ -16,6 +16,7 @@ from hushgate.ports.types import (
     PortType,
     Varchar,
 )
+from hushgate.sql.logical.schema import Declared
 from hushgate.sql.scalars import numbers, texts
 from hushgate.sql.scalars.casting import shown_places
 from hushgate.sql.scalars.value import (
@@ -28,7 +29,6 @@ from hushgate.sql.scalars.value import (
     integer,
     masked,
 )
-from hushgate.sql.syntax.tree import Declared
 
 _CALENDAR = Date("0001-01-01", "9999-12-31").days
 

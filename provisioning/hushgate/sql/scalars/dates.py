@@ -9,9 +9,9 @@ from hushgate.authoring.calendar import divided
 from hushgate.authoring.words import MINUS_ONE, ONE, Word, constant
 from hushgate.ports import dates
 from hushgate.ports.scalars import Unfit
+from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.scalars import numbers
 from hushgate.sql.scalars.value import DATES, Kind, Value, both, integer, tabulated
-from hushgate.sql.syntax.tree import QueryError
 
 _MONTHS_IN = {"year": 12, "quarter": 3, "month": 1}
 # 1970 began on a Thursday.

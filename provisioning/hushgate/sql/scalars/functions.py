@@ -7,6 +7,8 @@ from typing import Any
 
 from hushgate.authoring.trace import TRUE
 from hushgate.authoring.words import ONE
+from hushgate.sql.logical.errors import Place, QueryError
+from hushgate.sql.logical.plan import Call, Constant, Expression
 from hushgate.sql.scalars import casting, comparing, dates, numbers, spelling, texts
 from hushgate.sql.scalars.casting import compatible, select, truth
 from hushgate.sql.scalars.comparing import compare
@@ -21,7 +23,6 @@ from hushgate.sql.scalars.value import (
     integer,
     label,
 )
-from hushgate.sql.syntax.tree import Call, Column, Constant, Expression, Place, QueryError
 
 _MOST_PLACES = 30
 _ON_NUMBERS: dict[str, Callable[..., Value]] = {
@@ -45,7 +46,7 @@ _ON_DATES: dict[str, Callable[..., Value]] = {
 
 
 class Evaluator:
-    """`values` has the columns, and any aggregates, group keys and subqueries."""
+    """`values` has the columns, and any subqueries."""
 
     def __init__(self, values: Mapping[Hashable, Value]) -> None:
         self.values = values
@@ -59,11 +60,7 @@ class Evaluator:
     def _work_out(self, part: Expression, place: Place) -> Value:
         if isinstance(part, Constant):
             return _constant(part)
-        if not isinstance(part, Call):
-            name = part.name if isinstance(part, Column) else "this"
-            raise QueryError(
-                f"{name} must be in GROUP BY, or inside an aggregate such as min()", place
-            )
+        assert isinstance(part, Call), "the rows have each column, and each subquery's value"
         place = place if part.place is None else part.place
         operands = [self.value_of(it, place) for it in part.operands]
         try:

@@ -7,9 +7,9 @@ from functools import reduce
 from hushgate.authoring import words
 from hushgate.authoring.trace import FALSE, TRUE
 from hushgate.authoring.words import Word, constant
+from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.scalars import dates, numbers, texts
 from hushgate.sql.scalars.value import Value, either, label, masked
-from hushgate.sql.syntax.tree import QueryError
 
 _FIELDS = {"%Y": ("year", 4), "%y": ("year", 2), "%m": ("month", 2), "%d": ("day", 2)}
 

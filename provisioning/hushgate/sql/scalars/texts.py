@@ -7,6 +7,7 @@ from dataclasses import replace
 from hushgate.authoring import words
 from hushgate.authoring.trace import FALSE, TRUE, builder
 from hushgate.authoring.words import ONE, Word, constant
+from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.scalars.value import (
     TEXTS,
     Value,
@@ -18,7 +19,6 @@ from hushgate.sql.scalars.value import (
     tabulated,
     whole,
 )
-from hushgate.sql.syntax.tree import QueryError
 
 Byte = list[int]
 

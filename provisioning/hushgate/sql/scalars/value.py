@@ -11,7 +11,8 @@ from hushgate.authoring import words
 from hushgate.authoring.trace import FALSE, TRUE, all_of, any_of, builder
 from hushgate.authoring.words import ONE, ZERO, Word
 from hushgate.ports.types import width_of_range
-from hushgate.sql.syntax.tree import Declared, QueryError
+from hushgate.sql.logical.errors import QueryError
+from hushgate.sql.logical.schema import Declared
 
 Kind: TypeAlias = Literal[
     "null", "boolean", "integer", "decimal", "double", "date", "timestamp", "text", "enum"

@@ -1,13 +1,18 @@
 """Every aggregate, in terms of five: tally, sum, min, max and quantile."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 from sqlglot import exp
 
+from hushgate.sql.logical.errors import Place
+from hushgate.sql.logical.expressions import flattened
+from hushgate.sql.logical.plan import NULL, ONE, Aggregate, Call, Column, Expression
 from hushgate.sql.syntax.parsing import folded, only, place_of, refusal, unsupported
-from hushgate.sql.syntax.tree import NULL, ONE, Aggregate, Call, Expression, Place, flattened
+
+Collect = Callable[[Aggregate], Column]
+"""Adds one to its SELECT, and gives its column."""
 
 _NAMES: dict[Any, str] = {
     exp.Count: "count",
@@ -40,7 +45,9 @@ def is_aggregate(node: exp.Expr) -> bool:
     return isinstance(node, exp.Filter | exp.WithinGroup) or bool(_name(node))
 
 
-def bind(node: exp.Expr, bind_operand: Callable[[exp.Expr], Expression]) -> Expression:
+def bind(
+    node: exp.Expr, bind_operand: Callable[[exp.Expr], Expression], column_of: Collect
+) -> Expression:
     place, condition = place_of(node), None
     if isinstance(node, exp.Filter):
         node, condition = node.this, bind_operand(node.expression.this)
@@ -50,7 +57,8 @@ def bind(node: exp.Expr, bind_operand: Callable[[exp.Expr], Expression]) -> Expr
         raise unsupported(node, "see docs/queries.md for the aggregates that are")
     nodes, is_distinct = _operands(node, name)
     if name == "count" and is_distinct and [*map(type, nodes)] == [exp.Tuple] and not condition:
-        return Aggregate("tally", (), tuple(map(bind_operand, nodes[0].expressions)), None, place)
+        values = tuple(map(bind_operand, nodes[0].expressions))
+        return column_of(Aggregate("tally", (), values, None, place))
     fraction = _fraction(nodes.pop()) if name.startswith("quantile") and nodes else Fraction(1, 2)
     operands = list(map(bind_operand, nodes))
     if len(operands) != (2 if name in _OF_PAIRS else 1) and (name != "count" or operands):
@@ -63,12 +71,13 @@ def bind(node: exp.Expr, bind_operand: Callable[[exp.Expr], Expression]) -> Expr
         ]
     if condition:
         operands = [Call("case", (condition, it, NULL), None, place) for it in operands or [ONE]]
-    return _Terms(tuple(operands) if is_distinct else (), place).of(name, operands, fraction)
+    terms = _Terms(tuple(operands) if is_distinct else (), place, column_of)
+    return terms.of(name, operands, fraction)
 
 
 class _Terms:
-    def __init__(self, distinct: tuple[Expression, ...], place: Place) -> None:
-        self._distinct, self._place = distinct, place
+    def __init__(self, distinct: tuple[Expression, ...], place: Place, column_of: Collect) -> None:
+        self._distinct, self._place, self._column_of = distinct, place, column_of
 
     def of(self, name: str, operands: list[Expression], fraction: Fraction) -> Expression:
         call, x, y = self._call, *(operands or [ONE])[:1], *(operands or [ONE])[-1:]
@@ -82,15 +91,11 @@ class _Terms:
             case "avg":
                 return call("divide", self._sum(call("number", x)), self._count(x))
             case "min" | "bool_and":
-                return Aggregate(
-                    "min", (x if name == "min" else call("and", x),), place=self._place
-                )
+                return self._extreme("min", x if name == "min" else call("and", x))
             case "max" | "bool_or":
-                return Aggregate(
-                    "max", (x if name == "max" else call("and", x),), place=self._place
-                )
+                return self._extreme("max", x if name == "max" else call("and", x))
             case "median" | "quantile_cont" | "quantile_disc":
-                return Aggregate("quantile", (x,), self._distinct, (fraction, name), self._place)
+                return self._total("quantile", (x,), (fraction, name))
             case "corr":
                 spreads = call("multiply", self._spread(x, x), self._spread(y, y))
                 return call("divide", self._spread(x, y), call("sqrt", spreads))
@@ -106,12 +111,23 @@ class _Terms:
         products = call("multiply", self._count(x), self._sum(call("multiply", *numbers)))
         return call("subtract", products, call("multiply", *map(self._sum, numbers)))
 
-    def _sum(self, operand: Expression) -> Aggregate:
-        return Aggregate("sum", tuple(_factors(operand)), self._distinct, None, self._place)
+    def _sum(self, operand: Expression) -> Column:
+        return self._total("sum", _factors(operand))
 
-    def _count(self, *operands: Expression) -> Aggregate:
+    def _count(self, *operands: Expression) -> Column:
         factors = (self._call("counted", it) for operand in operands for it in _factors(operand))
-        return Aggregate("tally", tuple(factors), self._distinct, None, self._place)
+        return self._total("tally", factors)
+
+    def _total(
+        self,
+        name: Literal["tally", "sum", "quantile"],
+        factors: Iterable[Expression],
+        option: Any = None,
+    ) -> Column:
+        return self._column_of(Aggregate(name, (*factors,), self._distinct, option, self._place))
+
+    def _extreme(self, name: Literal["min", "max"], operand: Expression) -> Column:
+        return self._column_of(Aggregate(name, (operand,), place=self._place))
 
     def _call(self, name: str, *operands: Expression) -> Call:
         return Call(name, operands, None, self._place)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
+from hushgate.sql.logical.plan import NULL, Call, Constant, Expression
 from hushgate.sql.syntax.parsing import folded, only, place_of, unsupported
-from hushgate.sql.syntax.tree import NULL, Call, Constant, Expression
 
 Bind = Callable[[exp.Expr], Expression]
 

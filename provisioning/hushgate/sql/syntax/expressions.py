@@ -6,18 +6,21 @@ from typing import Protocol
 
 from sqlglot import exp
 
-from hushgate.sql.syntax import aggregates, calendar
-from hushgate.sql.syntax.parsing import only, place_of, refusal, unsupported, whole_number
-from hushgate.sql.syntax.tree import (
+from hushgate.sql.logical.plan import (
     NULL,
     TRUE,
+    Aggregate,
     Call,
+    Column,
     Constant,
     Expression,
     Query,
     Subquery,
 )
-from hushgate.sql.syntax.types import SqlType, read_type
+from hushgate.sql.logical.schema import SqlType
+from hushgate.sql.syntax import aggregates, calendar
+from hushgate.sql.syntax.parsing import only, place_of, refusal, unsupported, whole_number
+from hushgate.sql.syntax.types import read_type
 
 _PLAIN: dict[type, str] = {
     exp.Add: "add",
@@ -83,6 +86,7 @@ class Scope(Protocol):
     def enums(self) -> Mapping[str, SqlType]: ...
     def column(self, node: exp.Column) -> Expression: ...
     def subquery(self, node: exp.Expr) -> Query: ...
+    def column_of(self, aggregate: Aggregate) -> Column: ...
     def within_aggregate(self, node: exp.Expr) -> "Scope":
         """The scope of its operands. It refuses where no aggregate may stand."""
 
@@ -96,7 +100,7 @@ def bind(node: exp.Expr, scope: Scope) -> Expression:
         _require_clear_precedence(node)
     if aggregates.is_aggregate(node):
         inner = scope.within_aggregate(node)
-        return aggregates.bind(node, lambda operand: bind(operand, inner))
+        return aggregates.bind(node, lambda operand: bind(operand, inner), scope.column_of)
     if found := calendar.bind(node, lambda operand: bind(operand, scope)):
         return found
     match node:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from hushgate.sql.logical.plan import Aggregate, Column, Expression, Query, columns_of
+from hushgate.sql.logical.schema import SqlType
 from hushgate.sql.syntax.parsing import excerpt, folded, only, refusal
-from hushgate.sql.syntax.tree import Expression, Query, aggregates_of
-from hushgate.sql.syntax.types import SqlType
 
 
 class Entry(NamedTuple):
@@ -34,13 +34,21 @@ class Names:
     """Whether a column of FROM goes before an alias of the same name."""
     no_aggregates: str = ""
     """The name of this place, if no aggregate may stand in it."""
+    aggregates: dict[Aggregate, Column] = field(default_factory=dict)
+    """Those of this SELECT so far. All its places share them."""
+
+    def column_of(self, aggregate: Aggregate) -> Column:
+        return self.aggregates.setdefault(aggregate, Column(aggregate.name, aggregate.place))
+
+    def has_aggregate(self, expression: Expression) -> bool:
+        return not columns_of(expression).isdisjoint(self.aggregates.values())
 
     def column(self, node: exp.Column) -> Expression:
         only(node, "this", "table")
         scope: Names | None = self
         while scope:
             if meaning := scope._find(node):
-                if aggregates_of(meaning) and (self.no_aggregates or scope is not self):
+                if scope.has_aggregate(meaning) and (self.no_aggregates or scope is not self):
                     where = self.no_aggregates or "a subquery"
                     raise refusal(
                         node, f"{node.name} is an aggregate, which cannot stand in {where}"

@@ -14,7 +14,7 @@ from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from hushgate.sql.syntax.tree import Place, QueryError
+from hushgate.sql.logical.errors import Place, QueryError
 
 _LONGEST_EXCERPT = 60
 _MOST_BRACKETS, _MOST_DEPTH = 200, 2000

@@ -10,9 +10,9 @@ from sqlglot import exp
 from hushgate.ports import dates
 from hushgate.ports.scalars import Unfit
 from hushgate.ports.types import Date, Number, PortType
+from hushgate.sql.logical.schema import Declared, SqlType, Table
 from hushgate.sql.syntax.parsing import folded, only, place_of, refusal, unsupported
-from hushgate.sql.syntax.tree import Declared, Table
-from hushgate.sql.syntax.types import SqlType, read_type
+from hushgate.sql.syntax.types import read_type
 
 _BOUNDS = (
     "a CHECK can only bound columns, as in CHECK (age BETWEEN 0 AND 120); for labels, use an ENUM"

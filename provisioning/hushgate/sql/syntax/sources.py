@@ -6,26 +6,18 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
+from hushgate.sql.logical.expressions import terms_of
+from hushgate.sql.logical.plan import Alias, Call, Column, Expression, Join, Query, Scan
+from hushgate.sql.logical.schema import Declared, Table
 from hushgate.sql.syntax.expressions import bind
 from hushgate.sql.syntax.names import Entry, Names
 from hushgate.sql.syntax.parsing import folded, only, place_of, refusal, unsupported
-from hushgate.sql.syntax.tree import (
-    Call,
-    Column,
-    Declared,
-    Expression,
-    Join,
-    Query,
-    Source,
-    Table,
-    conjuncts,
-)
 
 Lookup = Callable[[exp.Table], Table | Query]
 
 
 class Offered(NamedTuple):
-    tree: Source | Join
+    tree: Scan | Alias | Join
     entries: tuple[Entry, ...]
 
 
@@ -76,11 +68,12 @@ def _source(node: exp.Expr, names: Names, lookup: Lookup) -> Offered:
     else:
         raise unsupported(node, "FROM takes the declared tables, subqueries and VALUES")
     inner: Sequence[Declared | Column] = of.columns if isinstance(of, Table) else of.outputs
-    titles = renamed([it.name for it in inner], node.args.get("alias"))
-    columns = tuple(Column(title, (it,)) for title, it in zip(titles, inner, strict=True))
+    columns = [*map(Column, renamed([it.name for it in inner], node.args.get("alias")))]
     name = node.alias or (node.name if isinstance(node, exp.Table) else "a subquery")
-    entries = tuple(Entry(name, column.name, column) for column in columns)
-    return Offered(Source(of, columns, name, place_of(node)), entries)
+    entries, place = tuple(Entry(name, it.name, it) for it in columns), place_of(node)
+    if isinstance(of, Table):
+        return Offered(Scan(of, dict(zip(columns, of.columns, strict=True)), name, place), entries)
+    return Offered(Alias(of, dict(zip(columns, of.outputs, strict=True)), name, place), entries)
 
 
 def renamed(titles: list[str], alias: exp.Expr | None) -> list[str]:
@@ -118,7 +111,7 @@ def _joined(left: Offered, right: Offered, node: exp.Join, names: Names) -> Offe
         raise unsupported(node, f"write {node.kind} JOIN", f"{node.side} {node.kind} JOIN")
     entries, on = left.entries + right.entries, list[Expression]()
     if condition := node.args.get("on"):
-        on += conjuncts(bind(condition, replace(names, entries=entries, no_aggregates="ON")))
+        on += terms_of("and", bind(condition, replace(names, entries=entries, no_aggregates="ON")))
     for title in _shared_titles(left, right, node):
         first, second = (_only_one(side, title, node) for side in (left, right))
         both = (first.meaning, second.meaning)

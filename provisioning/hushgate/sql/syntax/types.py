@@ -1,26 +1,17 @@
 """SQL's types, as the types of ports."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from sqlglot import exp
 
 from hushgate.errors import HushgateError
-from hushgate.ports.types import Boolean, Category, Date, Numeric, PortType, Varchar, integer_type
+from hushgate.ports.types import Boolean, Category, Date, Numeric, Varchar, integer_type
+from hushgate.sql.logical.schema import SqlType
 from hushgate.sql.syntax.parsing import excerpt, folded, only, refusal, whole_number
 
 _MOST_TEXT_BYTES = 1024
 _SIGNED = {"TINYINT": 8, "SMALLINT": 16, "INT": 32, "BIGINT": 64, "INT128": 128}
 _TEXTS = ("VARCHAR", "TEXT", "CHAR", "BPCHAR", "NVARCHAR", "NCHAR")
-
-
-@dataclass(frozen=True)
-class SqlType:
-    name: str
-    """One of boolean, integer, decimal, double, date, timestamp, text, enum and other."""
-    port: PortType | None = None
-    obstacle: str = ""
-    """Why a table's column cannot have it, if it has no port."""
 
 
 def read_type(node: exp.Expr, enums: Mapping[str, SqlType]) -> SqlType:

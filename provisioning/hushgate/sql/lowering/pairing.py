@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from hushgate.sql.operators import arranging, grouping, joining
-from hushgate.sql.operators.grouping import Measure
-from hushgate.sql.operators.joining import Found
-from hushgate.sql.operators.relation import Name, Relation, identities
-from hushgate.sql.planning.context import (
+from hushgate.sql.logical.errors import QueryError
+from hushgate.sql.logical.expressions import walk
+from hushgate.sql.logical.plan import Call, Expression, Subquery
+from hushgate.sql.lowering.context import (
     Context,
     NeedsJoinRows,
     columns_only,
@@ -17,15 +16,12 @@ from hushgate.sql.planning.context import (
     reads_only,
     value_of,
 )
+from hushgate.sql.operators import arranging, grouping, joining
+from hushgate.sql.operators.grouping import Measure
+from hushgate.sql.operators.joining import Found
+from hushgate.sql.operators.relation import Name, Relation, identities
 from hushgate.sql.scalars.comparing import are_told_apart, as_keys, compare
 from hushgate.sql.scalars.value import NULL, Value, boolean, both, either
-from hushgate.sql.syntax.tree import (
-    Call,
-    Expression,
-    QueryError,
-    Subquery,
-    walk,
-)
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "<>": "<>", "=": "=", "same": "same"}
 _UNBOUNDED = (

@@ -3,29 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hushgate.sql.operators import arranging
-from hushgate.sql.operators.relation import Relation, one_row
-from hushgate.sql.planning import fusing
-from hushgate.sql.planning.aggregating import aggregate
-from hushgate.sql.planning.context import Context, columns_only, reads_only
-from hushgate.sql.planning.equalities import Candidate, Equalities
-from hushgate.sql.planning.fusing import Needs
-from hushgate.sql.planning.pairing import Link, Pairing
-from hushgate.sql.scalars.value import NULL
-from hushgate.sql.syntax import tree
-from hushgate.sql.syntax.tree import (
+from hushgate.sql.logical.errors import Place, QueryError
+from hushgate.sql.logical.nodes import Region
+from hushgate.sql.logical.plan import (
+    Alias,
     Call,
     Column,
     Expression,
     Join,
-    Place,
-    Query,
-    QueryError,
+    OneRow,
+    Scan,
     Source,
     columns_of,
 )
+from hushgate.sql.lowering import fusing
+from hushgate.sql.lowering.aggregating import aggregate
+from hushgate.sql.lowering.context import Context, columns_only, reads_only
+from hushgate.sql.lowering.equalities import Candidate, Equalities
+from hushgate.sql.lowering.fusing import Needs
+from hushgate.sql.lowering.pairing import Link, Pairing
+from hushgate.sql.operators import arranging
+from hushgate.sql.operators.relation import Relation, one_row
+from hushgate.sql.scalars.value import NULL
 
-_LATERAL = "here, a reference to an outer query's column is not supported; move it to WHERE"
+LATERAL = "here, a reference to an outer query's column is not supported; move it to WHERE"
 
 
 class Block:
@@ -34,22 +35,23 @@ class Block:
     def __init__(
         self,
         context: Context,
-        source: Source | Join | None,
+        source: Source,
         conditions: Sequence[Expression],
         needs: Needs | None = None,
     ) -> None:
         """With `needs`, a join may be fused with the aggregation, which changes `self.needs`."""
         self._context, self.needs = context, needs
-        leaves, inner = [*tree.inner_leaves(source)], [*tree.inner_conditions(source)]
+        leaves, inner = Region.of(source)
         self.conditions = [*dict.fromkeys([*inner, *conditions])]
         """Those that are not applied yet."""
-        self._place = source.place if source else None
+        self._place = None if isinstance(source, OneRow) else source.place
         self._relations: list[Relation] = []
         for leaf in leaves:
+            assert isinstance(leaf, Scan | Alias | Join), "a source holds only sources"
             self.add(
-                self._source(leaf)
-                if isinstance(leaf, Source)
-                else self._outer(leaf, is_alone=len(leaves) == 1)
+                self._outer(leaf, is_alone=len(leaves) == 1)
+                if isinstance(leaf, Join)
+                else self._source(leaf)
             )
 
     def add(self, relation: Relation) -> None:
@@ -98,17 +100,17 @@ class Block:
         self._relations = [summed if it is side else it for it in self._relations]
         return summed
 
-    def _source(self, source: Source) -> Relation:
-        of = source.of
-        if isinstance(of, Query) and of.outer_columns:
-            raise QueryError(_LATERAL, source.place)
-        relation = self._context.query(of) if isinstance(of, Query) else self._context.table(of)
-        values = {}
-        for column in source.columns:
-            (inner,) = column.made_from
+    def _source(self, source: Scan | Alias) -> Relation:
+        if source.outer_columns:
+            raise QueryError(LATERAL, source.place)
+        context, values = self._context, {}
+        relation = (
+            context.table(source.table) if isinstance(source, Scan) else context.query(source.query)
+        )
+        for column, inner in source.copies.items():
             if inner in relation.values:
                 values[column] = relation.values[inner]
-            self._context.origins[column] = (source, relation.most)
+            context.origins[column] = (source, relation.most)
         return replace(relation, values=values)
 
     def _outer(self, join: Join, *, is_alone: bool) -> Relation:
@@ -119,7 +121,7 @@ class Block:
         blocks = [Block(context, join.left, early), Block(context, join.right, own)]
         left, right = (it.joined() for it in blocks)
         if not columns_of(*join.on) <= near | far or any(it.conditions for it in blocks):
-            raise QueryError(_LATERAL, join.place)
+            raise QueryError(LATERAL, join.place)
         for column in join.columns if join.name == "full" else join.right.columns:
             source, most = context.origins[column]
             context.origins[column] = (source, most + 1)

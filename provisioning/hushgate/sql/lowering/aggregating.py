@@ -6,13 +6,14 @@ from fractions import Fraction
 from functools import reduce
 
 from hushgate.authoring.words import ONE
+from hushgate.sql.logical.errors import QueryError
+from hushgate.sql.logical.plan import Aggregate, Call, Expression, columns_of
+from hushgate.sql.lowering.context import Context, value_of
 from hushgate.sql.operators import grouping
 from hushgate.sql.operators.grouping import Measure
 from hushgate.sql.operators.relation import Name, Relation
-from hushgate.sql.planning.context import Context, value_of
 from hushgate.sql.scalars import numbers
 from hushgate.sql.scalars.value import DATES, NUMBERS, Value, integer
-from hushgate.sql.syntax.tree import Aggregate, Call, Expression, QueryError, children, columns_of
 
 
 def aggregate(
@@ -23,7 +24,7 @@ def aggregate(
     *,
     keeps_empty: bool = False,
 ) -> Relation:
-    operands = (it for own in aggregates.values() for it in children(own))
+    operands = (it for own in aggregates.values() for it in own.operands)
     relation = context.prepared(relation, *groups, *operands)
     measures = {}
     for name, it in aggregates.items():

@@ -9,16 +9,26 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hushgate.authoring.trace import TRUE
+from hushgate.sql.logical.errors import QueryError
+from hushgate.sql.logical.nodes import Region, unfiltered
+from hushgate.sql.logical.plan import (
+    Call,
+    Column,
+    Expression,
+    Project,
+    Query,
+    Source,
+    Subquery,
+    columns_of,
+)
+from hushgate.sql.lowering.context import Context, needed_columns, reads_only, value_of
+from hushgate.sql.lowering.fusing import Needs
+from hushgate.sql.lowering.joins import LATERAL, Block
+from hushgate.sql.lowering.pairing import Pairing, by_columns, distinct
 from hushgate.sql.operators.loading import require_unique
 from hushgate.sql.operators.relation import Relation
 from hushgate.sql.operators.steps import Cause
-from hushgate.sql.planning.context import Context, needed_columns, reads_only, value_of
-from hushgate.sql.planning.fusing import Needs
-from hushgate.sql.planning.joins import Block
-from hushgate.sql.planning.pairing import Pairing, by_columns, distinct
 from hushgate.sql.scalars.value import Value, boolean, both, either
-from hushgate.sql.syntax import tree
-from hushgate.sql.syntax.tree import Call, Column, Expression, Query, QueryError, Select, Subquery
 
 
 class _Opened(NamedTuple):
@@ -32,8 +42,8 @@ class _Opened(NamedTuple):
 def with_subquery(
     context: Context, relation: Relation, subquery: Subquery, *, only_truth: bool
 ) -> Relation:
-    if not reads_only(relation, Subquery("exists", subquery.query)):
-        raise QueryError("this subquery refers to a column that is not in GROUP BY", subquery.place)
+    if not relation.values.keys() >= subquery.query.root.outer_columns:
+        raise QueryError(LATERAL, subquery.place)
     names = [*relation.values]
     with context.doing(
         {"scalar": "a subquery's value"}.get(subquery.name, subquery.name.upper()), subquery.place
@@ -71,7 +81,7 @@ def _membership(
 ) -> tuple[Relation, Value]:
     """Without a match it is NULL, not false, if a NULL on either side might have been one."""
     opened = _opened(context, relation, subquery)
-    # As columns, since `count(*)` or a group's key would not show to which side it belongs.
+    # As columns, since a constant would not show to which side it belongs.
     subjects = {Column("the value before IN"): value_of(relation, it) for it in subquery.operands}
     relation = relation.having(subjects)
     tests = [
@@ -113,21 +123,13 @@ def _exists(
 
 
 def _opened(context: Context, relation: Relation, subquery: Subquery) -> _Opened:
-    query, body = subquery.query, subquery.query.body
-    if subquery.name == "exists" and query.limit and not query.offset:
-        query = replace(query, limit=None)
-    if (
-        isinstance(body, Select)
-        and body.groups is None
-        and query.limit is None
-        and not query.offset
-    ):
-        outputs = [it for _, it in body.items[: len(subquery.operands)]]
-        conditions = [*tree.join_conditions(body.source), *body.where]
-        needs = Needs(
-            (*outputs, *(it for it in conditions if tree.columns_of(it) & query.outer_columns))
-        )
-        block = Block(context, body.source, body.where, needs)
+    query, root = subquery.query, subquery.query.root
+    source, where = unfiltered(root.input) if isinstance(root, Project) else (None, ())
+    if isinstance(root, Project) and isinstance(source, Source):
+        outputs = root.expressions[: len(subquery.operands)]
+        conditions = (*Region.of(source).conditions, *where)
+        outward = (it for it in conditions if columns_of(it) & root.outer_columns)
+        block = Block(context, source, where, Needs((*outputs, *outward)))
         return _Opened(block.joined(), block.conditions, outputs)
     rows, outer = _answered(context, relation, query)
     copies = {it: Column(it.name) for it in (*outer, *query.outputs[: len(subquery.operands)])}

@@ -5,25 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from hushgate.sql.logical.errors import Place, QueryError
+from hushgate.sql.logical.expressions import subqueries_of
+from hushgate.sql.logical.plan import (
+    Alias,
+    Column,
+    Constant,
+    Expression,
+    Query,
+    Scan,
+    Subquery,
+    columns_of,
+)
+from hushgate.sql.logical.schema import Table
 from hushgate.sql.operators.relation import Relation
 from hushgate.sql.operators.steps import Steps
 from hushgate.sql.scalars.casting import truth
 from hushgate.sql.scalars.value import Value, both
-from hushgate.sql.syntax.tree import (
-    Aggregate,
-    Column,
-    Constant,
-    Expression,
-    Place,
-    Query,
-    QueryError,
-    Source,
-    Subquery,
-    Table,
-    columns_of,
-    has_subquery,
-    walk,
-)
 
 
 class NeedsJoinRows(QueryError):
@@ -36,7 +34,7 @@ class Context(ABC):
     join_rows: int | None
     expanded_joins: list[int] = field(default_factory=list)
     """For each join that `join_rows` bounds, the most rows that it could have."""
-    origins: dict[Column, tuple[Source, int]] = field(default_factory=dict)
+    origins: dict[Column, tuple[Scan | Alias, int]] = field(default_factory=dict)
     """Each column's entry of FROM, and the most rows that this has."""
 
     @abstractmethod
@@ -54,13 +52,8 @@ class Context(ABC):
 
     def prepared(self, relation: Relation, *expressions: Expression) -> Relation:
         """The same rows, on which these can be evaluated."""
-        known = relation.values
-
-        def is_open(part: Expression) -> bool:
-            return part not in known and not isinstance(part, Aggregate)
-
-        for part in walk(*filter(has_subquery, expressions), enters=is_open):
-            if isinstance(part, Subquery) and is_open(part):
+        for part in subqueries_of(*(it for it in expressions if it not in relation.values)):
+            if part not in relation.values:
                 relation = self.with_subquery(relation, part, only_truth=False)
         return relation
 

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
@@ -11,18 +10,21 @@ from hushgate.authoring.noise import MOST_SAMPLES, Laplace, in_figures, of_outpu
 from hushgate.authoring.trace import TRUE
 from hushgate.authoring.words import ONE, ZERO
 from hushgate.circuits.privacy import Privacy
+from hushgate.sql.analyses.definitions import Definitions
+from hushgate.sql.analyses.keys import Keys
+from hushgate.sql.analyses.sensitivity import Sensitivity
+from hushgate.sql.logical.errors import QueryError
+from hushgate.sql.logical.expressions import walk
+from hushgate.sql.logical.plan import Aggregate, Call, Column, Expression, Group
+from hushgate.sql.lowering.aggregating import measure
+from hushgate.sql.lowering.context import Context, value_of
 from hushgate.sql.operators import arranging, grouping
 from hushgate.sql.operators.grouping import Measure
 from hushgate.sql.operators.relation import Name, Relation
 from hushgate.sql.operators.steps import Space
-from hushgate.sql.planning.aggregating import measure
-from hushgate.sql.planning.context import Context, value_of
 from hushgate.sql.scalars.comparing import as_key
 from hushgate.sql.scalars.rounding import scaled
 from hushgate.sql.scalars.value import NULL, Value, integer
-from hushgate.sql.syntax import tree
-from hushgate.sql.syntax.influence import Sent, influence, refuse_subqueries
-from hushgate.sql.syntax.tree import Aggregate, Call, Column, Expression, QueryError, Select
 
 _MOST_LABELS = 4096
 _IS_REAL = "is real"
@@ -30,34 +32,26 @@ _FRACTIONS_UNIT = 10**18
 
 
 class Noising:
-    """For the outermost SELECT. Each of its aggregates gets an equal share of epsilon."""
+    """For the outermost grouping. Each of its aggregates gets an equal share of epsilon."""
 
-    def __init__(
-        self, privacy: Privacy, select: Select, aggregates: Sequence[Aggregate], sent: Sent
-    ) -> None:
-        for it in aggregates:
+    def __init__(self, privacy: Privacy, group: Group, keys: Keys) -> None:
+        for it in group.aggregates.values():
             if it.name not in ("tally", "sum"):
                 raise QueryError(
-                    "with privacy, a minimum, a maximum or a quantile has no bound on one row's "
-                    "influence; use count, sum or avg, or count by ranges",
+                    "with privacy, a minimum, a maximum or a quantile has no bound on what one row "
+                    "can change; use count, sum or avg, or count by ranges",
                     it.place,
                 )
-        if not aggregates:
-            raise QueryError(NEEDS_AGGREGATES)
-        refuse_subqueries(select)
-        self._privacy, self._influence, self._aggregates = (
-            privacy,
-            influence(select, sent),
-            aggregates,
-        )
-        self._groups = select.groups or ()
+        self.group, self._privacy = group, privacy
+        self._rows_changed = Sensitivity(keys).of_totals(group)
+        self._aggregates = [*dict.fromkeys(group.aggregates.values())]
+        self._groups = (*dict.fromkeys(group.keys.values()),)
         self._noise: dict[Aggregate, Laplace] = {}
         self._summands: dict[Aggregate, Value] = {}
 
     def aggregate(self, context: Context, relation: Relation) -> Relation:
         """A row for every label, since a group that is left out would show that it is empty."""
-        operands = (it for own in self._aggregates for it in tree.children(own))
-        relation = context.prepared(relation, *self._groups, *operands)
+        relation = context.prepared(relation, *self.group.expressions)
         keys = {it: value_of(relation, it) for it in self._groups}
         labels = self._labels(keys)
         values: dict[Name, Value] = {**keys, _IS_REAL: integer(ONE)}
@@ -78,21 +72,34 @@ class Noising:
             )
         with context.doing("add noise"):
             noised = {it: self._noised(grouped, it) for it in self._aggregates}
-        return replace(grouped, values={**{it: grouped.values[it] for it in keys}, **noised})
+        values = {own: grouped.values[it] for own, it in self.group.keys.items()}
+        values |= {own: noised[it] for own, it in self.group.aggregates.items()}
+        return replace(grouped, values=values)
 
-    def errors(self, column: Column, expression: Expression) -> str:
-        return of_output(column.name, self._described(expression))
+    def errors(self, column: Column, definitions: Definitions) -> str:
+        (expression,) = definitions.made_from[column]
+        assert isinstance(expression, Expression)
+        parts = walk(expression, enters=lambda it: not self._mean(it))
+        return of_output(column.name, filter(None, map(self._described, parts)))
 
-    def _described(self, part: Expression) -> list[str]:
-        if isinstance(part, Aggregate):
-            name = "a count" if part.name == "tally" else "a total"
-            return [f"{name} is within {in_figures(self._error(part, 1))}"]
-        if isinstance(part, Call) and part.name == "divide":
-            top, rows = part.operands
-            if isinstance(top, Aggregate) and isinstance(rows, Aggregate) and rows.name == "tally":
-                spread = self._error(top, 2) + self._reach(top) * self._error(rows, 2)
-                return [f"a mean of n rows is within {in_figures(spread)} / n"]
-        return [it for child in tree.children(part) for it in self._described(child)]
+    def _described(self, part: Expression) -> str:
+        if total := self._total(part):
+            name = "a count" if total.name == "tally" else "a total"
+            return f"{name} is within {in_figures(self._error(total, 1))}"
+        if mean := self._mean(part):
+            top, rows = mean
+            spread = self._error(top, 2) + self._reach(top) * self._error(rows, 2)
+            return f"a mean of n rows is within {in_figures(spread)} / n"
+        return ""
+
+    def _total(self, part: Expression) -> Aggregate | None:
+        return self.group.aggregates.get(part) if isinstance(part, Column) else None
+
+    def _mean(self, part: Expression) -> tuple[Aggregate, Aggregate] | None:
+        if not (isinstance(part, Call) and part.name == "divide"):
+            return None
+        top, rows = map(self._total, part.operands)
+        return (top, rows) if top and rows and rows.name == "tally" else None
 
     def _error(self, aggregate: Aggregate, among: int) -> Fraction:
         return Fraction(self._noise[aggregate].error(among), self._summands[aggregate].unit)
@@ -103,7 +110,7 @@ class Noising:
 
     def _noised(self, grouped: Relation, aggregate: Aggregate) -> Value:
         summand = self._summands[aggregate]
-        sensitivity = int(self._reach(aggregate) * summand.unit) * self._influence
+        sensitivity = int(self._reach(aggregate) * summand.unit) * self._rows_changed
         noise = self._noise[aggregate] = Laplace(self._privacy, sensitivity, len(self._aggregates))
         sample = noise.sample(grouped.steps.random(grouped.space, noise.random_bits))
         total = words.add(grouped.values[aggregate].word, sample)
@@ -130,12 +137,9 @@ class Noising:
         space = Space(len(labels))
         values: dict[Name, Value] = dict.fromkeys(like.values, NULL)
         values |= dict.fromkeys([_IS_REAL, *self._aggregates], integer(ZERO))
-        for name, *own in zip(dict.fromkeys(self._groups), *labels, strict=True):
+        for name, *own in zip(self._groups, *labels, strict=True):
             values[name] = grouping.label_column(like.values[name], space, own)
         return Relation(like.steps, space, space.is_before(len(labels)), values, len(labels))
-
-
-NEEDS_AGGREGATES = "with privacy, the outermost SELECT must count, sum or average its rows"
 
 
 def _in_whole_units(value: Value) -> Value:

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import permutations
 
+from hushgate.sql.logical.plan import Call, Column, Expression, columns_of, has_subquery
+from hushgate.sql.lowering.pairing import Link
 from hushgate.sql.operators.relation import Relation
-from hushgate.sql.planning.pairing import Link
-from hushgate.sql.syntax import tree
-from hushgate.sql.syntax.tree import Call, Column, Expression
 
 Candidate = tuple[Relation, Relation, tuple[Link, ...]]
 """A left side, a right side, and the equalities between them."""
@@ -17,7 +16,7 @@ class Equalities:
         self._conditions = [
             it
             for it in conditions
-            if isinstance(it, Call) and it.name in ("=", "same") and not tree.has_subquery(it)
+            if isinstance(it, Call) and it.name in ("=", "same") and not has_subquery(it)
         ]
         self._classes: list[list[Expression]] = []
         for condition in filter(_is_between_columns, self._conditions):
@@ -31,7 +30,7 @@ class Equalities:
         """For each column, a bit for each condition and each class that has it."""
         alone: list[list[Expression]] = [[it] for it in self._conditions]
         for at, parts in enumerate(alone + self._classes):
-            for column in tree.columns_of(*parts):
+            for column in columns_of(*parts):
                 self._mentions[column] = self._mentions.get(column, 0) | 1 << at
 
     def candidates(self, relations: Sequence[Relation]) -> Iterator[Candidate]:

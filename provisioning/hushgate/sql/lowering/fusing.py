@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Literal
 
-from hushgate.sql.syntax.tree import (
+from hushgate.sql.logical.expressions import chain, terms_of
+from hushgate.sql.logical.plan import (
     NULL,
     ONE,
     Aggregate,
@@ -17,11 +18,9 @@ from hushgate.sql.syntax.tree import (
     Column,
     Constant,
     Expression,
-    chain,
     columns_of,
-    terms_of,
 )
-from hushgate.sql.syntax.types import SqlType
+from hushgate.sql.logical.schema import SqlType
 
 _MOST_TERMS = 64
 _ZERO, _MINUS_ONE = Constant("integer", "0"), Constant("integer", "-1")
@@ -32,10 +31,10 @@ Terms = list[tuple[Expression, ...]]
 
 @dataclass(frozen=True)
 class Needs:
-    """All that is wanted of some joined rows: groups, and aggregates by their first spelling."""
+    """All that is wanted of some joined rows: their groups and aggregates."""
 
     groups: tuple[Expression, ...]
-    aggregates: Mapping[Aggregate, Aggregate] = field(default_factory=dict)
+    aggregates: Mapping[Column, Aggregate] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def fuse(needs: Needs, side: frozenset[Column], *, is_outer: bool = False) -> Fu
         return None
     splitter = _Splitter(side, is_outer)
     try:
-        aggregates = {first: splitter.split(it) for first, it in needs.aggregates.items()}
+        aggregates = {column: splitter.split(it) for column, it in needs.aggregates.items()}
     except _Entangled:
         return None
     return Fusion(
