@@ -104,6 +104,16 @@ def kinds(site, files, terms):
         (f"SELECT sum(coalesce(bonus, 0)) FROM b {PEOPLE}", "a condition"),
         (f"SELECT sum(wage) FILTER (WHERE k = 3) FROM b {PEOPLE}", "only some of the rows"),
         (f"SELECT (SELECT sum(wage) FROM b WHERE k = 3) FROM b {PEOPLE}", "a subquery beside"),
+        (
+            "SELECT sum(wage) - sum(wage) FILTER (WHERE k <> 3) FROM b "
+            "HAVING count(*) FILTER (WHERE k <> 3) >= 4",
+            "can be subtracted",
+        ),
+        (
+            "SELECT avg(wage) + stddev_pop(wage) FROM b WHERE k > 2 HAVING count(*) >= 2",
+            "enough to solve",
+        ),
+        (f"SELECT sum(wage * (1 - (k - 3)::BOOLEAN::INT)) FROM b {PEOPLE}", "a condition"),
         (f"SELECT max(wage) FROM b {PEOPLE}", "one person's own value"),
         (f"SELECT max(wage), median(wage), min(wage) FROM b {FIVE}", "one person's own value"),
         ("SELECT sum(fine) FROM late HAVING count(*) >= 5 OR true", "no threshold"),

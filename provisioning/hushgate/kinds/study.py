@@ -21,7 +21,8 @@ def describe(function: Function) -> Iterator[str]:
 def noise(function: Function) -> Iterator[str]:
     if privacy := function.privacy:
         rows, cost = privacy.rows_per_person, spelled(privacy.epsilon_millionths)
-        each = " in each table" * (len(function.terms.get("query", {}).get("tables", ())) > 1)
+        each = " in all tables together" if function.compiler == "0.1.0" else " in each table"
+        each *= len(function.terms.get("query", {}).get("tables", ())) > 1
         yield (
             f"Differential privacy: each job costs an epsilon of {cost} for "
             f"a person with up to {rows:,} row{'s' * (rows > 1)}{each}. 95 times in 100,"

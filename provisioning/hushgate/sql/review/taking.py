@@ -31,7 +31,7 @@ from hushgate.sql.logical.schema import Declared
 from hushgate.sql.scalars.comparing import RELATIONS
 
 # Each is NULL just where an operand is. With anything else, a total can pick out one row.
-_ON_EVERY_ROW = ("add", "subtract", "multiply", "negate", "number", "counted", "beside", "cast")
+_ON_EVERY_ROW = ("add", "subtract", "multiply", "negate", "number", "counted", "beside")
 
 
 @dataclass
@@ -151,6 +151,10 @@ def _required(condition: Expression) -> list[Column]:
 def _passes_values(part: Expression) -> bool:
     if not isinstance(part, Call):
         return not isinstance(part, Subquery)
+    if part.name == "cast":
+        # Rounding, or a truth value, is a condition in disguise.
+        is_widened = isinstance(part.operands[0], Column) and part.option.name != "boolean"
+        return is_widened or part.option.name == "double"
     by_constant = part.name == "divide" and not columns_of(part.operands[1])
     return by_constant or part.name in _ON_EVERY_ROW
 

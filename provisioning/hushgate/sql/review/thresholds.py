@@ -3,6 +3,7 @@
 It does only if it counts distinct keys, among the rows that each total really takes.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, assert_never
 
@@ -71,10 +72,12 @@ def threshold_of(
     if not (counts := sorted(_counts(group, unfiltered(later[0])[1]), key=lambda it: -it[1])):
         return _weak(f"it has no threshold; {_REMEDY}", group.place)
     groups, verdicts = _Groups(group, lineage, foreign), []
-    for total in (it for own, it in group.aggregates.items() if lineage.is_read(own)):
+    totals = [it for own, it in group.aggregates.items() if lineage.is_read(own)]
+    for total in totals:
         own = [groups.judge(total, count, least) for count, least in counts]
         verdicts.append(max(own, key=lambda it: it.least))
-    return min(verdicts, key=lambda it: it.least)
+    weakest = min(verdicts, key=lambda it: it.least)
+    return weakest if weakest.weakness else groups.judge_together(totals, weakest)
 
 
 def _counts(group: Group, having: Sequence[Expression]) -> Iterator[tuple[Aggregate, int]]:
@@ -130,6 +133,26 @@ class _Groups:
         key = self._definitions.originals(next(filter(None, keys)))[0]
         return Threshold(least, f"{key}", "", count.place)
 
+    def judge_together(self, totals: Sequence[Aggregate], each: Threshold) -> Threshold:
+        """Sums of one column can say more together than any of them does."""
+        rows, sums = Rows(self._group.input, Taken()), defaultdict[Column, list[Aggregate]](list)
+        extents: dict[Aggregate, frozenset[Expression]] = {}
+        for total in (it for it in totals if it.name == "sum"):
+            taken = taken_by(total, self._definitions)
+            assert taken, "each has passed alone"
+            extents[total] = frozenset([*taken.conditions, *filter(rows.may_lack, taken.columns)])
+            for column in dict.fromkeys(filter(self._is_foreign, taken.columns)):
+                sums[column].append(total)
+        for column, own in sums.items():
+            if len({extents[it] for it in own}) > 1:
+                weakness = "take different rows, and can be subtracted"
+            elif len({_without_checks(it) for it in own}) >= each.least:
+                weakness = "are enough to solve for each value; raise the threshold"
+            else:
+                continue
+            return _weak(f"the totals of {column.name} {weakness}", own[-1].place)
+        return each
+
     def _is_foreign(self, column: Column) -> bool:
         return any(it.table in self._foreign for it in self._lineage.reaches(column))
 
@@ -173,6 +196,14 @@ class _Groups:
         grouped = {*columns_of(*self._group.keys.values())}
         fixed = with_equals(grouped, rows.region.conditions) & {*source.columns}
         return any(is_identifier(it) for column in fixed for it in self._lineage.reaches(column))
+
+
+def _without_checks(total: Aggregate) -> tuple[Expression, ...]:
+    """An average's sum differs from a plain one only in asking for numbers."""
+    return tuple(
+        it.operands[0] if isinstance(it, Call) and it.name == "number" else it
+        for it in total.factors
+    )
 
 
 def _joins(condition: Expression) -> bool:
