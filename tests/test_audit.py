@@ -23,6 +23,11 @@ def test_the_host_sees_no_work_in_disk_or_network_traffic(recorded, tmp_path):
     assert "stored batches" in "".join(checks.measurements(recorded))
 
 
+def test_no_job_asks_the_host_for_memory(recorded):
+    """Gramine would zero it there and then, which takes much of a tick."""
+    assert [call for call in recorded.calls if call.name in checks.MEMORY] == []
+
+
 @pytest.mark.parametrize(
     "store", ['size = "1 MiB", memory = "512 KiB", blocks_per_tick = 3', "size = 0"]
 )

@@ -7,7 +7,6 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection
-from pathlib import Path
 
 import hushgate
 import pytest
@@ -116,17 +115,15 @@ def capped(site, cap):
             it.kill()
 
 
-def peak(process):
-    return (
-        int(re.search(r"VmPeak:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) << 10
-    )
+def all_links(stack, site, name):
+    return [Link(stack, site, name, 16 if number < 4 else 2, 30) for number in range(32)]
 
 
 @pytest.mark.slow
-def test_all_limits_at_once_fit_what_the_build_works_out(tmp_path):
+def test_one_party_at_all_its_limits_fits_the_builds_figure_and_more_are_busy(tmp_path):
     site, needed = built(tmp_path, held=16)
     with (
-        capped(site, needed.total) as evaluator,
+        capped(site, sum(needed.parts.values())),
         ExitStack() as stack,
         ThreadPoolExecutor(32) as pool,
     ):
@@ -148,10 +145,7 @@ def test_all_limits_at_once_fit_what_the_build_works_out(tmp_path):
         members = [Link(stack, site, name, 4) for name in guests]
         with pytest.raises(hushgate.Unavailable, match="busy"):
             Link(stack, site, guests[0], 4)
-        links = {
-            name: [Link(stack, site, name, 16) for _ in range(8)]
-            for name in ("provider", "alice", "bob")
-        }
+        links = {"alice": all_links(stack, site, "alice"), "bob": [Link(stack, site, "bob", 2)]}
 
         # Jobs run until their unfetched outputs are at the limit; the inputs behind them then wait.
         for name, other in (("alice", "bob"), ("bob", "alice")):
@@ -163,16 +157,18 @@ def test_all_limits_at_once_fit_what_the_build_works_out(tmp_path):
             function = link.name if link.name in links else "guests"
             return link.until_refused("PUT", f"jobs/{function}/{{}}/inputs", ROWS)
 
-        refusals = list(pool.map(fill, [*links["alice"], *links["bob"], *members]))
+        refusals = list(pool.map(fill, [*links["alice"][:8], *members]))
         for name, other in (("alice", "bob"), ("bob", "alice")):
             refusals += [links[name][0].until_refused("PUT", f"jobs/{other}/{{}}/inputs", b"\1")]
             refusals += [links[name][0].until_refused("DELETE", f"jobs/{name}/ended-{{}}")]
         refusals += pool.map(lambda it: it.until_refused("DELETE", "jobs/guests/ended-{}"), members)
         reached = {re.search(r"the limit (\w+)|$", it)[1] or it for it in refusals}
         assert reached == {"held_bytes", "group_held_bytes", "open_jobs", "jobs", "group_jobs"}
-        print(f"peak {peak(evaluator) / MIB:.0f} MiB of {needed.total / MIB:.0f}", needed.parts)
-        # Or the test would hold for a worst case that is absurdly large.
-        assert peak(evaluator) > needed.total / 4
+        with pytest.raises((hushgate.Unavailable, OSError)):
+            all_links(stack, site, "provider")
+            for _ in range(31):
+                Link(stack, site, "bob", 2, 30)
+        assert not links["bob"][0].ask("GET", "jobs/alice/run-0")
 
 
 def test_an_enclave_that_is_too_small_is_busy_and_still_gives_its_outputs(tmp_path):
@@ -189,8 +185,8 @@ def test_an_enclave_that_is_too_small_is_busy_and_still_gives_its_outputs(tmp_pa
         assert refusal.startswith("busy: ") and "short of memory" in refusal and number > 10
         # Links may take what is left, and are then turned away too.
         with pytest.raises(hushgate.Unavailable, match="busy"):
-            for name in ("alice", "bob") * 7:
+            for name in ("alice", "bob") * 30:
                 with suppress(OSError):
-                    Link(stack, site, name, 16, patience=3)
+                    Link(stack, site, name, 2, patience=3)
         bob.connections[0].request("GET", "/v1/jobs/alice/0/outputs")
         assert len(bob.connections[0].getresponse().read()) == 4096 * (16 * 64 + 1)

@@ -4,9 +4,12 @@ import os
 import random
 import socket
 from collections import Counter
+from contextlib import ExitStack
 
+import hushgate
 import numpy as np
 import pytest
+from handshakes import callers
 from hushgate.trial.relay import Relay
 from sites import FUNCTIONS, SMALL_STORE, eventually, read_until
 
@@ -103,3 +106,23 @@ def test_a_held_link_turns_away_another_user_even_if_its_socket_is_open_to_all(s
                     os.seteuid(0)
                 assert bool(local.recv(1)) == is_served
         os.close(opened)
+
+
+def test_two_addresses_that_fill_an_eighth_of_the_queue_meet_a_cookie(serving):
+    """Each stays far below the number at which one address alone is asked for one."""
+    with callers(int(serving.endpoint.rpartition(":")[2]), 2) as (sockets, initiation):
+        for caller in sockets * 50:
+            caller.send(initiation)
+        reply = sockets[1].recv(2000)
+    assert (reply[:4], len(reply)) == (b"\3\0\0\0", 64)
+
+
+def test_a_key_runs_many_commands_at_once_and_is_told_how_to_run_more(site):
+    site.serve(FUNCTIONS + SMALL_STORE + "[network]\npackets_per_second = 100")
+    with ExitStack() as stack:
+        links = [stack.enter_context(site.party("alice")) for _ in range(31)]
+        site.run("alice", "submit add --job 1 --input a=1 --no-wait")
+        links.append(stack.enter_context(site.party("alice")))
+        assert links[-1].status("add", "1").missing == ["bob"]
+        with pytest.raises(hushgate.Unavailable, match=r"limit of 32 links.*`hushgate connect`"):
+            site.party("alice")

@@ -12,9 +12,10 @@ import tempfile
 import pytest
 from hushgate import installation, keygen
 from hushgate.attestation import measuring
-from hushgate.host.runtimes import command
+from hushgate.host.runtimes import command, software
 from hushgate.trial.local import free_endpoint
 from runtime_rig import NO_STORE, Site
+from sites import shell_environment
 
 SGX_LKL = ("--listen", "10.0.1.1:51820", "--runtime", "sgx-lkl")
 # So that these tests pass on any file system.
@@ -168,3 +169,30 @@ def test_the_doctor_names_what_is_missing_and_fails_only_for_a_named_role(site):
     assert found["verilog"] == ["yosys: apt install yosys"]
     assert found["sgx-lkl"][0].startswith("sgx-lkl-run: ")
     assert site.attempt("doctor", "party", "gramine", **bare).returncode == 1
+
+
+def test_workers_keep_within_the_quota_of_every_control_group_above(tmp_path):
+    files = {
+        "proc/self/cgroup": "0::/pod/evaluator\n",
+        "sys/fs/cgroup/pod/cpu.max": "350000 100000\n",
+        "sys/fs/cgroup/pod/evaluator/cpu.max": "max 100000\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert list(software.quotas(tmp_path)) == [3]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="a network namespace needs root")
+def test_gramine_takes_no_wildcard_on_an_interface_with_two_addresses(site):
+    run = "hushgate run out/host --runtime gramine --print --listen"
+    script = f"""
+        ip address add 10.9.0.1/24 dev lo; {run} 0.0.0.0:51820
+        ip address add 10.9.0.2/24 dev lo; {run} 0.0.0.0:51820; {run} 10.9.0.2:51820
+    """
+    command = ["unshare", "--net", "bash", "-c", script]
+    done = subprocess.run(
+        command, cwd=site.folder, env=shell_environment(), capture_output=True, text=True
+    )
+    assert done.stderr.count("the parties dial") == 1
+    assert "lo has the addresses 10.9.0.1, 10.9.0.2" in done.stderr

@@ -11,7 +11,7 @@ use std::{
     sync::mpsc,
 };
 
-use hushgate_core::{Disk, Platform, Source};
+use hushgate_core::{Cover, Disk, Platform, Source};
 use hushgate_linux::{Arguments, Memory, Workers};
 use hushgate_protocol::{Hash, evidence};
 
@@ -51,13 +51,15 @@ impl Machine {
         } else {
             Hash::of(&fs::read(&arguments.program)?)
         };
-        let workers = setting("HUSHGATE_WORKERS", 0)? as usize;
+        let workers = setting("HUSHGATE_WORKERS")?.unwrap_or(0) as usize;
+        // The rest is for the gaps between allocations.
+        let memory = setting("HUSHGATE_MEMORY")?.map(|bytes| bytes / 8 * 7);
+        hushgate_linux::reserve_memory(memory.unwrap_or(0) as usize);
         Ok(Self {
             arguments,
             measurement,
             quoter: has_dcap.then(Workers::for_waiting).transpose()?,
-            // The rest is for the gaps between allocations.
-            memory: setting("HUSHGATE_MEMORY", u64::MAX)? / 8 * 7,
+            memory: memory.unwrap_or(u64::MAX),
             workers: Workers::for_computing(workers.min(MOST_WORKERS))?,
             syncer: (workers > 0).then(Workers::for_waiting).transpose()?.map(Rc::new),
             socket: socket.as_raw_fd(),
@@ -70,8 +72,8 @@ impl Machine {
     }
 }
 
-fn setting(name: &str, default: u64) -> io::Result<u64> {
-    let number = env::var(name).map_or(Ok(default), |text| text.parse());
+fn setting(name: &str) -> io::Result<Option<u64>> {
+    let number = env::var(name).ok().map(|text| text.parse()).transpose();
     number.map_err(|_| io::Error::other(format!("{name} is not a number")))
 }
 
@@ -120,6 +122,14 @@ impl Platform for Machine {
 
     fn spawn(&self, task: Box<dyn FnOnce() + Send>) {
         self.workers.run(task);
+    }
+
+    fn set_cover(&self, cover: Cover) {
+        self.workers.set_cover(cover);
+    }
+
+    fn cover(&self, is_on: bool) {
+        self.workers.cover(is_on);
     }
 
     fn release_memory(&self, nanoseconds: &mut u64) {

@@ -6,8 +6,8 @@ use std::{
 };
 
 use hushgate_link::{
-    EVALUATOR_ADDRESS, Host, Node, PEER_ADDRESS, PublicKey, RATES, Refusal, SecretKey, Stream,
-    StreamId,
+    Address, EVALUATOR_ADDRESS, Host, Node, PEER_ADDRESS, PublicKey, RATES, Refusal, SecretKey,
+    Stream, StreamId,
     parts::{
         Channel, FASTEST_SINGLE_RATE, Hello, Identity, Incoming, Packet, REKEY_AFTER, Session,
         Token, WgData, decode_frame,
@@ -143,7 +143,7 @@ impl Dialer {
         self.next_handshake = now + HANDSHAKE_EVERY;
         let session = self.handshake.get_or_insert_with(|| self.identity.session(peer, now));
         if let Some(initiation) = session.initiate(now) {
-            host.send(self.destination.endpoint, &initiation);
+            host.send(self.destination.endpoint.into(), &initiation);
         }
     }
 
@@ -191,7 +191,7 @@ impl Node for Dialer {
         let is_leaving = self.channel.is_leaving;
         self.channel.tick(now, |datagrams| {
             if self.failure.is_none() {
-                host.send_burst(self.destination.endpoint, datagrams);
+                host.send_burst(self.destination.endpoint.into(), datagrams);
                 self.farewells += u32::from(is_leaving);
             }
         });
@@ -207,18 +207,18 @@ impl Node for Dialer {
         let wants_session = is_worried || newest.is_none_or(|it| now > it.started + REKEY_AFTER);
         if (self.peer.is_none() || is_worried) && now >= self.next_hello {
             self.next_hello = now + HELLO_EVERY;
-            host.send(self.destination.endpoint, &Hello::Question.encode(&self.token));
+            host.send(self.destination.endpoint.into(), &Hello::Question.encode(&self.token));
         }
         if let Some(peer) = self.peer.filter(|_| wants_session && now >= self.next_handshake) {
             self.shake_hands(now, peer, host);
         }
     }
 
-    fn receive(&mut self, now: Duration, from: SocketAddr, datagram: &[u8], _: &mut dyn Host) {
+    fn receive(&mut self, now: Duration, from: Address, datagram: &[u8], _: &mut dyn Host) {
         if let Some((hello, token)) = Hello::decode(datagram) {
             return self.receive_hello(hello, token);
         }
-        match self.identity.screen(from, datagram) {
+        match self.identity.screen(from.remote, datagram, false) {
             Some(Incoming::Data(packet)) => self.receive_data(now, packet),
             Some(Incoming::Reply(reply)) => {
                 if let Some(session) = self.handshake.take_if(|session| session.complete(reply)) {

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use hushgate_link::{Clock, Host, Node};
+use hushgate_link::{Address, Clock, Host, Node};
 use rustix::net::sockopt;
 
 /// Windows starts with room for 50 datagrams.
@@ -51,17 +51,17 @@ impl Host for Portable {
         self.start.elapsed()
     }
 
-    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
+    fn send(&mut self, to: Address, datagram: &[u8]) {
         // A datagram that cannot be sent is one more that the network lost.
-        let _ = self.socket.send_to(datagram, to);
+        let _ = self.socket.send_to(datagram, to.remote);
     }
 
-    fn receive(&mut self, buffer: &mut [u8]) -> Option<(SocketAddr, usize)> {
+    fn receive(&mut self, buffer: &mut [u8]) -> Option<(Address, usize)> {
         loop {
             match self.socket.recv_from(buffer) {
                 // Windows queues one of these for each datagram that found no listener.
                 Err(error) if error.kind() == ErrorKind::ConnectionReset => {}
-                received => return received.ok().map(|(length, from)| (from, length)),
+                received => return received.ok().map(|(length, from)| (from.into(), length)),
             }
         }
     }

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use hushgate_link::{Host, Node, PublicKey, SecretKey, Stream, StreamId};
+use hushgate_link::{Address, Host, Node, PublicKey, SecretKey, Stream, StreamId};
 
 #[cfg(target_os = "linux")]
 use hushgate_linux::Linux as System;
@@ -100,6 +100,8 @@ impl Tunnel {
     /// A new connection to the peer's server.
     pub fn stream(&self) -> io::Result<LocalStream> {
         let (near, far) = LocalStream::pair()?;
+        #[cfg(unix)]
+        [&near, &far].into_iter().for_each(widen);
         self.forward(far).map(|()| near)
     }
 }
@@ -160,7 +162,7 @@ impl Node for Forwarder {
         self.dialer.tick(now, host);
     }
 
-    fn receive(&mut self, now: Duration, from: SocketAddr, datagram: &[u8], host: &mut dyn Host) {
+    fn receive(&mut self, now: Duration, from: Address, datagram: &[u8], host: &mut dyn Host) {
         self.dialer.receive(now, from, datagram, host);
     }
 
@@ -198,6 +200,17 @@ impl Node for Forwarder {
     }
 }
 
+/// A stream is read and written once a round. On macOS it starts with room for 8 KiB, where a fast
+/// link moves over 100. A system that grants less only slows such a link.
+#[cfg(unix)]
+fn widen(stream: &LocalStream) {
+    use rustix::net::sockopt;
+
+    const BUFFER_BYTES: usize = 256 << 10;
+    let _ = sockopt::set_socket_send_buffer_size(stream, BUFFER_BYTES);
+    let _ = sockopt::set_socket_recv_buffer_size(stream, BUFFER_BYTES);
+}
+
 /// Moves bytes both ways, and says whether both ends are still open.
 fn pump(local: &mut LocalStream, remote: &mut Stream) -> bool {
     let (mut is_open, most) = (true, remote.bytes_per_round());
@@ -218,4 +231,22 @@ fn pump(local: &mut LocalStream, remote: &mut Stream) -> bool {
         length => moved(local.write(&bytes[..length])),
     });
     is_open && !remote.is_at_end()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pair_with_the_buffers_of_macos_takes_a_fast_links_round_once_widened() {
+        let taken = |prepare: fn(&LocalStream)| {
+            let (mut near, far) = LocalStream::pair().unwrap();
+            rustix::net::sockopt::set_socket_send_buffer_size(&near, 8 << 10).unwrap();
+            [&near, &far].into_iter().for_each(prepare);
+            near.set_nonblocking(true).unwrap();
+            near.write(&[0; 144 << 10]).unwrap()
+        };
+        assert!(taken(|_| {}) < 32 << 10);
+        assert_eq!(taken(widen), 144 << 10);
+    }
 }

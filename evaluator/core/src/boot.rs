@@ -18,6 +18,7 @@ use loading::{Loaded, Loading, failed};
 
 use crate::{
     Deployment, Platform,
+    evaluation::cover,
     jobs::Function,
     kinds::{Kinds, Origin, Recipe, Supplies},
     storage::Storage,
@@ -148,6 +149,7 @@ impl Boot {
         self.platform
             .confine()
             .map_err(|error| failed(format!("the evaluator cannot be confined: {error}")))?;
+        self.platform.set_cover(cover(&circuits));
         Ok(Deployment::new(
             self.manifest.clone(),
             self.hash,

@@ -109,6 +109,14 @@ impl Deployment {
         Ok(self.jobs.status(seat))
     }
 
+    /// The disk's rate and cover work follow whether any party's link is open, and nothing else.
+    /// The host sees that anyway.
+    pub(crate) fn set_attended(&self, now: Duration, is_attended: bool) {
+        let Manifest { store, network, .. } = &self.manifest;
+        self.storage.set_period(if is_attended { store.tick() } else { store.idle_tick() }, now);
+        self.platform.cover(is_attended && network.cover_work != Some(false));
+    }
+
     /// Says whether anything ended that a request may be waiting for.
     pub(crate) fn work(&mut self, now: Duration, budget: &mut Budget) -> bool {
         self.jobs.do_chores(now, &mut self.grants);

@@ -1,8 +1,8 @@
 //! A round of the whole evaluator: links, disk, requests and work, in that order.
 
-use std::{borrow::BorrowMut, net::SocketAddr, rc::Rc, time::Duration};
+use std::{borrow::BorrowMut, rc::Rc, time::Duration};
 
-use hushgate_link::{Host, Listener, Node, PublicKey, SecretKey, http::Service};
+use hushgate_link::{Address, Host, Listener, Node, PublicKey, SecretKey, http::Service};
 
 use crate::{Platform, Server, kinds::Kinds, wipe_stack};
 
@@ -41,7 +41,7 @@ impl<S: Service + BorrowMut<Server>> Node for Evaluator<S> {
         self.server().tick(now, self.0.next_tick(now));
     }
 
-    fn receive(&mut self, now: Duration, from: SocketAddr, datagram: &[u8], host: &mut dyn Host) {
+    fn receive(&mut self, now: Duration, from: Address, datagram: &[u8], host: &mut dyn Host) {
         self.0.receive(now, from, datagram, host);
     }
 
@@ -52,6 +52,10 @@ impl<S: Service + BorrowMut<Server>> Node for Evaluator<S> {
 
     fn work(&mut self, now: Duration, budget: Duration, deadline: Duration) {
         let open_links = self.0.open_links(now);
+        if let Some(deployment) = self.server().deployment() {
+            let is_party = |key: &PublicKey| deployment.callers.identify(key).is_some();
+            deployment.set_attended(now, self.0.has_open_link(now, is_party));
+        }
         let server: &mut Server = self.0.service.borrow_mut();
         (server.now, server.open_links) = (now, open_links);
         // Copying, hashing and wiping take about a nanosecond a byte.

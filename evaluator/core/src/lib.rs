@@ -42,5 +42,5 @@ pub use deployment::Deployment;
 pub use evaluator::{Evaluator, Program};
 pub use hushgate_image_reader::Source;
 pub use hushgate_store::Disk;
-pub use platform::{Platform, wipe_stack};
+pub use platform::{Cover, Platform, wipe_stack};
 pub use server::Server;

@@ -6,6 +6,9 @@ use hushgate_image_reader::Source;
 use hushgate_protocol::Hash;
 use hushgate_store::Disk;
 
+/// Gives a worker its own cover work, of which each call does some microseconds.
+pub type Cover = Box<dyn Fn() -> Box<dyn FnMut()> + Send + Sync>;
+
 pub trait Platform {
     /// Starts on a quote, and returns at once. The next is asked for only after this has arrived.
     fn quote(&self, report_data: [u8; 64]) -> mpsc::Receiver<io::Result<Vec<u8>>>;
@@ -21,6 +24,10 @@ pub trait Platform {
     /// How many threads [`spawn`](Self::spawn) has. None is enough.
     fn workers(&self) -> usize;
     fn spawn(&self, task: Box<dyn FnOnce() + Send>);
+    /// Called once, at the end of boot.
+    fn set_cover(&self, cover: Cover);
+    /// While this is on, workers without a task do the cover work.
+    fn cover(&self, is_on: bool);
     /// Called at boot only, for the bits on a function's random wires.
     fn noise_seed(&self) -> [u8; 32] {
         hushgate_link::random_bytes()

@@ -8,7 +8,7 @@ mod stored;
 
 use hushgate_link::{
     Admission, DEFAULT_RATE, PublicKey, Refusal as NoLink,
-    http::{Head, Response, Service},
+    http::{Head, Reservation, Response, Service},
 };
 use hushgate_protocol::{
     messages::Code,
@@ -19,11 +19,11 @@ use crate::{
     Deployment, Server,
     exchange::{Begun, Exchange},
     jobs::{Jobs, Segment},
-    work::memory,
+    work::memory::{self, Promise},
 };
 
-const LINKS_PER_PARTY: usize = 8;
-const LINKS_PER_MEMBER: usize = 2;
+const LINKS_PER_PARTY: u8 = 32;
+const LINKS_PER_MEMBER: u8 = 2;
 const CONNECTIONS_PER_LINK: usize = 16;
 const CONNECTIONS_PER_MEMBERS_LINK: usize = 4;
 
@@ -149,8 +149,9 @@ impl Service for Server {
         }
     }
 
-    fn is_short_of_memory(&self) -> bool {
-        memory::spare(&*self.platform) == 0
+    fn reserve(&self, bytes: usize) -> Option<Reservation> {
+        let bytes = bytes as u64;
+        (memory::spare(&*self.platform) >= bytes).then(|| Box::new(Promise::new(bytes)) as _)
     }
 
     fn begin(&mut self, peer: &PublicKey, head: &Head) -> Result<Self::Exchange, Response> {

@@ -33,6 +33,8 @@ struct Ticking {
     store: Store,
     disk: Box<dyn Disk>,
     ticker: Ticker,
+    /// That of `ticker`.
+    period: Duration,
     fault: Option<String>,
 }
 
@@ -42,18 +44,25 @@ impl Storage {
         terms: &manifest::Store,
         mut disk: Box<dyn Disk>,
     ) -> Result<Self, Refusal> {
-        let tick = Duration::from_micros(terms.tick_microseconds.into());
-        let geometry = Geometry::new(terms.bytes, terms.memory_bytes, tick)
+        let geometry = Geometry::new(terms.bytes, terms.memory_bytes, terms.tick())
             .map_err(|error| Code::Invalid.because(error))?
             .with_blocks_per_tick(terms.blocks_per_tick());
         let store = Store::open(key, geometry, random_bytes(), &mut *disk)
             .map_err(|error| Code::Failed.because(error))?;
-        let ticker = Ticker::new(tick, Duration::ZERO);
-        Ok(Self(Some(Rc::new(RefCell::new(Ticking { store, disk, ticker, fault: None })))))
+        let period = terms.idle_tick();
+        let ticker = Ticker::new(period, Duration::ZERO);
+        Ok(Self(Some(Rc::new(RefCell::new(Ticking { store, disk, ticker, period, fault: None })))))
     }
 
     pub fn exists(&self) -> bool {
         self.0.is_some()
+    }
+
+    pub fn set_period(&self, period: Duration, now: Duration) {
+        let ticking = self.0.as_ref().map(|it| it.borrow_mut());
+        if let Some(mut ticking) = ticking.filter(|it| it.period != period) {
+            (ticking.ticker, ticking.period) = (Ticker::new(period, now), period);
+        }
     }
 
     pub fn next_tick(&self) -> Duration {

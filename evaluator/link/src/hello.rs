@@ -22,6 +22,10 @@ pub enum Refusal {
     Stranger,
     #[error("the evaluator is busy, retry: it has reached its limit of links")]
     Busy,
+    #[error(
+        "this key has reached its limit of {0} links, one for each command that runs; wait for one to end, or run `hushgate connect`, whose link all commands share"
+    )]
+    LinksForKey(u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +43,7 @@ impl Hello {
             Self::Refused(Refusal::Unprovisioned) => (2, [0; 32]),
             Self::Refused(Refusal::Stranger) => (3, [0; 32]),
             Self::Refused(Refusal::Busy) => (4, [0; 32]),
+            Self::Refused(Refusal::LinksForKey(limit)) => (4, [limit; 32]),
         };
         let mut datagram = [MAGIC.as_slice(), &[kind], token, &key].concat();
         datagram.resize(BYTES, 0);
@@ -53,7 +58,10 @@ impl Hello {
             1 => Self::Answer(PublicKey(*rest.first_chunk()?)),
             2 => Self::Refused(Refusal::Unprovisioned),
             3 => Self::Refused(Refusal::Stranger),
-            4 => Self::Refused(Refusal::Busy),
+            4 => Self::Refused(match *rest.first()? {
+                0 => Refusal::Busy,
+                limit => Refusal::LinksForKey(limit),
+            }),
             _ => return None,
         };
         Some((hello, *token))

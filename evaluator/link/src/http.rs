@@ -1,6 +1,6 @@
 //! The HTTP/1.1 server. The parser sees heads only; bodies pass through as opaque bytes.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{any::Any, collections::VecDeque, sync::Arc, time::Duration};
 
 use crate::{PublicKey, Refusal, Stream, StreamId};
 
@@ -32,12 +32,15 @@ impl Response {
 #[derive(Clone, Copy, Debug)]
 pub struct Admission {
     pub rate: u32,
-    pub links_for_key: usize,
+    pub links_for_key: u8,
     /// The key is turned away while this many links are open in all.
     pub links_in_all: usize,
     /// On each link. Each has buffers for half a second of traffic, both ways.
     pub connections: usize,
 }
+
+/// Memory that is set aside until this is dropped.
+pub type Reservation = Box<dyn Any>;
 
 /// What a [`Listener`](crate::Listener) serves. `peer` always comes from the link.
 pub trait Service {
@@ -45,9 +48,9 @@ pub trait Service {
     type Exchange;
 
     fn admit(&self, peer: &PublicKey) -> Result<Admission, Refusal>;
-    /// While it is, there are no new links or connections, since each has large buffers.
-    fn is_short_of_memory(&self) -> bool {
-        false
+    /// Sets memory aside for a link or a connection. Without it, that is turned away.
+    fn reserve(&self, _bytes: usize) -> Option<Reservation> {
+        Some(Box::new(()))
     }
     fn begin(&mut self, peer: &PublicKey, head: &Head) -> Result<Self::Exchange, Response>;
     /// Offers more of the body, and returns how much was taken.
@@ -75,12 +78,20 @@ pub(crate) struct Connection<S: Service> {
     outgoing: VecDeque<Arc<Vec<u8>>>,
     sent_of_first: usize,
     last_progress: Duration,
+    _for_requests: Reservation,
 }
 
 impl<S: Service> Connection<S> {
-    pub fn new(stream: StreamId, now: Duration) -> Self {
+    pub fn new(stream: StreamId, now: Duration, _for_requests: Reservation) -> Self {
         let stage = Stage::Head(Vec::new());
-        Self { stream, stage, outgoing: VecDeque::new(), sent_of_first: 0, last_progress: now }
+        Self {
+            stream,
+            stage,
+            outgoing: VecDeque::new(),
+            sent_of_first: 0,
+            last_progress: now,
+            _for_requests,
+        }
     }
 
     /// Does one round's work, and says whether the connection goes on.

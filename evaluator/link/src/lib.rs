@@ -7,6 +7,7 @@
 mod cadence;
 mod channel;
 mod frame;
+mod handshakes;
 mod hello;
 pub mod http;
 mod key;
@@ -22,7 +23,7 @@ pub use hello::Refusal;
 pub use http::Admission;
 pub use key::{KeyError, PublicKey, SecretKey, random_bytes};
 pub use listener::Listener;
-pub use pace::{Clock, Host, Node, Ticker, round};
+pub use pace::{Address, Clock, Host, Node, Ticker, round};
 pub use tcp::{Stream, StreamId};
 
 /// For the dialling end, and for talking to a plain WireGuard peer.

@@ -2,18 +2,18 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
-    net::SocketAddr,
     time::Duration,
 };
 
 use gotatun::packet::{Packet, WgData, WgHandshakeInit};
 
 use crate::{
-    EVALUATOR_ADDRESS, Host, PEER_ADDRESS, PublicKey, Refusal, SecretKey,
+    Address, Cadence, EVALUATOR_ADDRESS, Host, PEER_ADDRESS, PublicKey, Refusal, SecretKey,
     channel::Channel,
     frame,
+    handshakes::{Handshakes, WAITING_HANDSHAKES},
     hello::Hello,
-    http::{Connection, Service},
+    http::{Connection, Reservation, Service},
     tcp,
     wireguard::{Identity, Incoming, Session},
 };
@@ -23,8 +23,12 @@ const PAUSE_AFTER: Duration = Duration::from_secs(3);
 const PAUSE_STOCK_AFTER: Duration = Duration::from_secs(30);
 const FORGET_AFTER: Duration = Duration::from_secs(120);
 const IDLE_TICK: Duration = Duration::from_millis(5);
-const WAITING_HANDSHAKES: usize = 256;
-const UNCONFIRMED_PER_KEY: usize = 8;
+const UNCONFIRMED_PER_KEY: usize = 32;
+/// A key's links past so many have only the few connections that one command needs.
+const FULL_LINKS_PER_KEY: usize = 4;
+const FEW_CONNECTIONS: usize = 2;
+/// A request's head, and a body that is read whole.
+const REQUEST_BYTES: usize = 96 << 10;
 /// A peer can end links faster than they are freed, so any more are freed at once.
 const ENDED_STACKS: usize = 8;
 
@@ -33,9 +37,11 @@ type LinkId = (PublicKey, u32);
 
 struct Link<S: Service> {
     channel: Channel,
-    address: SocketAddr,
+    address: Address,
     connections: Vec<Connection<S>>,
     most_connections: usize,
+    /// The peer can fill the windows of repair at any time.
+    _for_repairs: Reservation,
 }
 
 pub struct Listener<S: Service> {
@@ -44,8 +50,8 @@ pub struct Listener<S: Service> {
     links: BTreeMap<LinkId, Link<S>>,
     by_session: BTreeMap<u32, LinkId>,
     /// A handshake is slow, so they queue and each round answers one.
-    initiations: VecDeque<(SocketAddr, Packet<WgHandshakeInit>)>,
-    answer: Option<(SocketAddr, Vec<u8>)>,
+    initiations: Handshakes<(Address, Packet<WgHandshakeInit>)>,
+    answer: Option<(Address, Vec<u8>)>,
     /// Sessions that have carried no frame yet, so their link is not known.
     unconfirmed: VecDeque<Session>,
     /// The stacks of ended links, which are freed a socket at a time.
@@ -61,6 +67,11 @@ impl<S: Service> Listener<S> {
 
     pub fn open_links(&self, now: Duration) -> usize {
         self.links.values().filter(|link| !link.is_paused(now)).count()
+    }
+
+    /// Whether a key that `counts` has a link open.
+    pub fn has_open_link(&self, now: Duration, counts: impl Fn(&PublicKey) -> bool) -> bool {
+        self.links.iter().any(|((key, _), link)| !link.is_paused(now) && counts(key))
     }
 
     /// See [`Node::burst_rate`](crate::Node::burst_rate).
@@ -79,20 +90,14 @@ impl<S: Service> Listener<S> {
         }
     }
 
-    pub fn receive(
-        &mut self,
-        now: Duration,
-        from: SocketAddr,
-        datagram: &[u8],
-        host: &mut dyn Host,
-    ) {
+    pub fn receive(&mut self, now: Duration, from: Address, datagram: &[u8], host: &mut dyn Host) {
         if let Some((Hello::Question, token)) = Hello::decode(datagram) {
             return host.send(from, &Hello::Answer(self.identity.public).encode(&token));
         }
-        match self.identity.screen(from, datagram) {
+        match self.identity.screen(from.remote, datagram, self.initiations.is_under_load(now)) {
             Some(Incoming::Data(packet)) => _ = self.receive_data(now, from, packet, host),
-            Some(Incoming::Initiation(packet)) if self.initiations.len() < WAITING_HANDSHAKES => {
-                self.initiations.push_back((from, packet));
+            Some(Incoming::Initiation(packet)) => {
+                self.initiations.push(from.remote.ip(), (from, packet));
             }
             Some(Incoming::Challenge(cookie)) => host.send(from, &cookie),
             _ => {}
@@ -137,7 +142,7 @@ impl<S: Service> Listener<S> {
             self.remove(id);
         }
         self.ended.pop_if(|stack| !stack.free_one());
-        if let Some((from, initiation)) = self.initiations.pop_front() {
+        if let Some((from, initiation)) = self.initiations.pop() {
             self.answer = self.respond(now, initiation).map(|answer| (from, answer));
         }
     }
@@ -160,7 +165,7 @@ impl<S: Service> Listener<S> {
     fn receive_data(
         &mut self,
         now: Duration,
-        from: SocketAddr,
+        from: Address,
         packet: Packet<WgData>,
         host: &mut dyn Host,
     ) -> Option<()> {
@@ -184,7 +189,7 @@ impl<S: Service> Listener<S> {
     fn confirm(
         &mut self,
         now: Duration,
-        from: SocketAddr,
+        from: Address,
         packet: Packet<WgData>,
         host: &mut dyn Host,
     ) -> Option<(LinkId, Packet)> {
@@ -206,22 +211,29 @@ impl<S: Service> Listener<S> {
         Some((id, frame))
     }
 
-    fn add(&mut self, now: Duration, id: LinkId, address: SocketAddr) -> Result<(), Refusal> {
+    fn add(&mut self, now: Duration, id: LinkId, address: Address) -> Result<(), Refusal> {
         let admission = self.service.admit(&id.0)?;
-        self.make_room(now, admission.links_for_key, |key| *key == id.0)?;
-        let in_all = if self.service.is_short_of_memory() { 0 } else { admission.links_in_all };
-        self.make_room(now, in_all, |_| true)?;
+        let (is_own, limit) = (|key: &PublicKey| *key == id.0, admission.links_for_key);
+        self.make_room(now, limit.into(), is_own).ok_or(Refusal::LinksForKey(limit))?;
+        self.make_room(now, admission.links_in_all, |_| true).ok_or(Refusal::Busy)?;
+        let windows = 2 * Cadence(admission.rate).window_bytes();
+        let _for_repairs = self.service.reserve(windows).ok_or_else(|| {
+            // So that the next attempt can succeed.
+            self.make_room(now, 0, |_| true);
+            Refusal::Busy
+        })?;
+        let is_full = |(other, link): &(&LinkId, &Link<S>)| {
+            is_own(&other.0) && link.most_connections == admission.connections
+        };
+        let most_connections = match self.links.iter().filter(is_full).count() {
+            ..FULL_LINKS_PER_KEY => admission.connections,
+            _ => FEW_CONNECTIONS,
+        };
         let local = *EVALUATOR_ADDRESS.ip();
         let channel = Channel::new(local, PEER_ADDRESS, admission.rate, id.1 == 0, now);
-        self.links.insert(
-            id,
-            Link {
-                channel,
-                address,
-                connections: Vec::new(),
-                most_connections: admission.connections,
-            },
-        );
+        let connections = Vec::new();
+        self.links
+            .insert(id, Link { channel, address, connections, most_connections, _for_repairs });
         Ok(())
     }
 
@@ -231,15 +243,14 @@ impl<S: Service> Listener<S> {
         now: Duration,
         limit: usize,
         counted: impl Fn(&PublicKey) -> bool,
-    ) -> Result<(), Refusal> {
+    ) -> Option<()> {
         let rivals = || self.links.iter().filter(|(id, _)| counted(&id.0));
         if rivals().count() >= limit {
             let paused = rivals().filter(|(_, link)| link.is_paused(now));
-            let (&id, _) =
-                paused.min_by_key(|(_, link)| link.channel.heard).ok_or(Refusal::Busy)?;
+            let (&id, _) = paused.min_by_key(|(_, link)| link.channel.heard)?;
             self.remove(id);
         }
-        Ok(())
+        Some(())
     }
 
     fn remove(&mut self, id: LinkId) {
@@ -263,9 +274,11 @@ impl<S: Service> Link<S> {
         self.channel.deliver(|channel, packet| {
             if let Some(caller) = tcp::caller(&packet) {
                 channel.address_cover(*EVALUATOR_ADDRESS.ip(), caller);
-                if self.connections.len() < self.most_connections && !service.is_short_of_memory() {
+                if self.connections.len() < self.most_connections
+                    && let Some(reservation) = service.reserve(REQUEST_BYTES)
+                {
                     let stream = channel.stack.listen(EVALUATOR_ADDRESS.port());
-                    self.connections.push(Connection::new(stream, now));
+                    self.connections.push(Connection::new(stream, now, reservation));
                 }
             }
             channel.stack.receive(now, packet);
@@ -315,7 +328,7 @@ mod tests {
         let mut listener = Listener::new(SecretKey::generate(), Open);
         let (id, now) = ((PublicKey([1; 32]), 1), Duration::ZERO);
         for _ in 0..100 {
-            listener.add(now, id, ([127, 0, 0, 1], 1).into()).unwrap();
+            listener.add(now, id, std::net::SocketAddr::from(([127, 0, 0, 1], 1)).into()).unwrap();
             let stack = &mut listener.links.get_mut(&id).unwrap().channel.stack;
             (0..16).for_each(|_| _ = stack.listen(80));
             listener.remove(id);

@@ -1,26 +1,43 @@
 //! The clock, the tick, and the order of things within it.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
 
 use crate::DATAGRAM_BYTES;
+
+/// Where a peer is, and which of this machine's addresses it has dialled, if the system tells. An
+/// answer from another one would not get through the peer's NAT.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub remote: SocketAddr,
+    pub local: Option<IpAddr>,
+}
+
+impl From<SocketAddr> for Address {
+    fn from(remote: SocketAddr) -> Self {
+        Self { remote, local: None }
+    }
+}
 
 /// What a node may ask of the machine it runs on. Nothing that comes back is trusted.
 pub trait Host {
     fn clock(&mut self) -> Duration;
-    fn send(&mut self, to: SocketAddr, datagram: &[u8]);
+    fn send(&mut self, to: Address, datagram: &[u8]);
     /// Sends full datagrams that lie end to end, in one call if the system can.
-    fn send_burst(&mut self, to: SocketAddr, datagrams: &[u8]) {
+    fn send_burst(&mut self, to: Address, datagrams: &[u8]) {
         datagrams.chunks(DATAGRAM_BYTES).for_each(|datagram| self.send(to, datagram));
     }
     /// Fills `buffer` with a datagram that is waiting, if there is one.
-    fn receive(&mut self, buffer: &mut [u8]) -> Option<(SocketAddr, usize)>;
+    fn receive(&mut self, buffer: &mut [u8]) -> Option<(Address, usize)>;
 }
 
 /// One end of any number of links.
 pub trait Node {
     /// Does all that the host can see and that is due: sends, reads and writes.
     fn tick(&mut self, now: Duration, host: &mut dyn Host);
-    fn receive(&mut self, now: Duration, from: SocketAddr, datagram: &[u8], host: &mut dyn Host);
+    fn receive(&mut self, now: Duration, from: Address, datagram: &[u8], host: &mut dyn Host);
     fn next_tick(&self, now: Duration) -> Duration;
     /// Works for about `budget`, and readies the datagrams that are due by `deadline`.
     fn work(&mut self, now: Duration, budget: Duration, deadline: Duration);

@@ -34,6 +34,8 @@ pub struct Identity {
     secret: SecretKey,
     pub public: PublicKey,
     limiter: Arc<RateLimiter>,
+    /// Asks every address for a cookie.
+    limiter_under_load: RateLimiter,
     indices: IndexTable,
 }
 
@@ -41,17 +43,24 @@ impl Identity {
     pub fn new(secret: SecretKey) -> Self {
         let public = secret.public();
         let limiter = Arc::new(RateLimiter::new(&public.0.into(), HANDSHAKES_PER_ADDRESS));
-        Self { secret, public, limiter, indices: IndexTable::from_os_rng() }
+        let limiter_under_load = RateLimiter::new(&public.0.into(), 0);
+        Self { secret, public, limiter, limiter_under_load, indices: IndexTable::from_os_rng() }
     }
 
-    /// Sorts a datagram, at the cost of one hash at most.
-    pub fn screen(&self, from: SocketAddr, datagram: &[u8]) -> Option<Incoming> {
+    /// Sorts a datagram, at the cost of a few hashes at most.
+    pub fn screen(
+        &self,
+        from: SocketAddr,
+        datagram: &[u8],
+        is_under_load: bool,
+    ) -> Option<Incoming> {
+        let limiter = if is_under_load { &self.limiter_under_load } else { &*self.limiter };
         match (datagram.first_chunk()?, datagram.len()) {
-            ([1, 0, 0, 0], 148) | ([2, 0, 0, 0], 92) => self.limiter.try_reset_count(),
+            ([1, 0, 0, 0], 148) | ([2, 0, 0, 0], 92) => limiter.try_reset_count(),
             ([3, 0, 0, 0], 64) | ([4, 0, 0, 0], 32..) => {}
             _ => return None,
         }
-        Some(match self.limiter.verify_packet(from, Packet::from_bytes(datagram.into())) {
+        Some(match limiter.verify_packet(from, Packet::from_bytes(datagram.into())) {
             Ok(WgKind::Data(packet)) => Incoming::Data(packet),
             Ok(WgKind::HandshakeInit(packet)) => Incoming::Initiation(packet),
             Ok(reply) => Incoming::Reply(reply),

@@ -3,8 +3,9 @@
 //! Every call goes through libc. A `syscall` instruction would escape SGX-LKL.
 
 mod arguments;
-mod bursts;
+mod datagrams;
 mod memory;
+mod pages;
 mod sandbox;
 mod system;
 mod workers;
@@ -17,8 +18,9 @@ use std::{
 };
 
 pub use arguments::Arguments;
-use hushgate_link::{Clock, DATAGRAM_BYTES, Host, Node};
+use hushgate_link::{Address, Clock, DATAGRAM_BYTES, Host, Node};
 pub use memory::Memory;
+pub use pages::reserve as reserve_memory;
 pub use sandbox::confine;
 pub use system::forbid_core_dumps;
 pub use workers::Workers;
@@ -26,7 +28,7 @@ pub use workers::Workers;
 pub struct Linux {
     socket: UdpSocket,
     /// Absent where each datagram takes a call.
-    inbox: Option<bursts::Inbox>,
+    inbox: Option<datagrams::Inbox>,
 }
 
 impl Linux {
@@ -37,7 +39,7 @@ impl Linux {
         for buffer in [libc::SO_RCVBUF, libc::SO_SNDBUF] {
             system::set_option(&socket, libc::SOL_SOCKET, buffer, 4 << 20);
         }
-        let inbox = bursts::enable(&socket).then(bursts::Inbox::new);
+        let inbox = datagrams::enable(&socket, address).then(datagrams::Inbox::new);
         Ok(Self { socket, inbox })
     }
 
@@ -69,24 +71,27 @@ impl Host for Linux {
         system::clock()
     }
 
-    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
+    fn send(&mut self, to: Address, datagram: &[u8]) {
         // A datagram that cannot be sent is one more that the network lost.
-        let _ = self.socket.send_to(datagram, to);
+        let _ = match to.local {
+            Some(_) => datagrams::send(&self.socket, to, datagram),
+            None => self.socket.send_to(datagram, to.remote),
+        };
     }
 
-    fn send_burst(&mut self, to: SocketAddr, datagrams: &[u8]) {
-        for some in datagrams.chunks(bursts::MOST_BYTES) {
+    fn send_burst(&mut self, to: Address, burst: &[u8]) {
+        for some in burst.chunks(datagrams::MOST_BYTES) {
             // Some devices and routes refuse them together.
             let can_try = self.inbox.is_some() && some.len() > DATAGRAM_BYTES;
-            if !can_try || bursts::send(&self.socket, to, some).is_err() {
+            if !can_try || datagrams::send(&self.socket, to, some).is_err() {
                 some.chunks(DATAGRAM_BYTES).for_each(|datagram| self.send(to, datagram));
             }
         }
     }
 
-    fn receive(&mut self, buffer: &mut [u8]) -> Option<(SocketAddr, usize)> {
+    fn receive(&mut self, buffer: &mut [u8]) -> Option<(Address, usize)> {
         let Some(inbox) = &mut self.inbox else {
-            return self.socket.recv_from(buffer).ok().map(|(length, from)| (from, length));
+            return self.socket.recv_from(buffer).ok().map(|(length, from)| (from.into(), length));
         };
         let (from, datagram) = inbox.next(&self.socket)?;
         let length = datagram.len().min(buffer.len());

@@ -2,26 +2,29 @@
 //! do not, and it keeps that work and its calls to the host from showing in the ticks.
 //!
 //! Blocks come from a heap that never shrinks, so steady work asks the host for nothing. A very long
-//! block is wiped piece by piece, in [`Memory::release`].
+//! block that the ticking thread frees is wiped piece by piece, in [`Memory::release`].
 #![allow(unsafe_code)]
 
 use std::{
     alloc::{GlobalAlloc, Layout},
+    cell::Cell,
     ptr,
     sync::{
-        Mutex, MutexGuard, PoisonError,
+        Mutex,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
 };
 
 use dlmalloc::Dlmalloc;
 
+use crate::pages::{self, lock};
+
 const PAGE_BYTES: usize = 4096;
 const HEAP_STEP_BYTES: usize = 1 << 20;
 /// What the heap adds to a block, for its header and alignment.
 const OVERHEAD_BYTES: usize = 24;
-/// This many zeros, as for a connection's buffers, are a mapping of their own, which nobody has to
-/// touch. A heap block of this size is set off from a page's start, to tell it from a mapping.
+/// This many zeros, as for a connection's buffers, are pages of their own, which nobody has to
+/// touch. A heap block of this size is set off from a page's start, to tell it from those.
 const LARGE_BYTES: usize = 128 << 10;
 const SET_OFF_BYTES: usize = 64;
 /// Wiping more than this at once could delay a tick.
@@ -30,6 +33,15 @@ const PIECE_BYTES: usize = 64 << 10;
 const PIECE_NANOSECONDS: u64 = 8000;
 /// If more blocks than this wait to be wiped, whoever frees one more wipes it at once.
 const WAITING_BLOCKS: usize = 8;
+
+thread_local! {
+    static WIPES_AT_ONCE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// For a worker. What it left to the ticking thread would show in the ticks, cover work or not.
+pub fn wipe_at_once_on_this_thread() {
+    WIPES_AT_ONCE.set(true);
+}
 
 pub struct Memory {
     heap: Mutex<Dlmalloc<Pages>>,
@@ -85,13 +97,13 @@ impl Memory {
     }
 
     /// # Safety
-    /// `block` must be from this allocator, with this layout, and out of use.
+    /// `block` must be from this allocator, with this layout, wiped and out of use.
     unsafe fn give_back(&self, block: *mut u8, layout: Layout) {
         let (size, align, set_off) = in_heap(layout);
-        // SAFETY: as the caller promises. A large block at a page's start is a mapping.
+        // SAFETY: as the caller promises. A large block at a page's start has pages of its own.
         unsafe {
             if is_large(layout) && block.addr().is_multiple_of(PAGE_BYTES) {
-                libc::munmap(block.cast(), layout.size());
+                pages::give_back(block, layout.size());
             } else {
                 lock(&self.heap).free(block.sub(set_off), size, align);
             }
@@ -106,7 +118,7 @@ impl Memory {
     }
 }
 
-// SAFETY: the heap and new mappings give exclusive blocks, and each goes back to where it came from.
+// SAFETY: the heap and the pages give exclusive blocks, and each goes back to where it came from.
 unsafe impl GlobalAlloc for Memory {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let mut block = self.take_from_heap(layout);
@@ -118,9 +130,9 @@ unsafe impl GlobalAlloc for Memory {
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        let mapping = if is_large(layout) { map(layout.size()) } else { ptr::null_mut() };
-        if !mapping.is_null() {
-            return self.counted(mapping, layout);
+        let zeros = if is_large(layout) { pages::take(layout.size()) } else { ptr::null_mut() };
+        if !zeros.is_null() {
+            return self.counted(zeros, layout);
         }
         // SAFETY: the caller's promises are those of `alloc`, and the block has that size.
         unsafe {
@@ -135,6 +147,7 @@ unsafe impl GlobalAlloc for Memory {
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         self.in_use.fetch_sub(layout.size() + OVERHEAD_BYTES, Relaxed);
         if layout.size() > WIPED_AT_ONCE_BYTES
+            && !WIPES_AT_ONCE.get()
             && let Some(place) = lock(&self.waiting).iter_mut().find(|place| place.is_none())
         {
             *place = Some(Freed { address: block as usize, layout, unwiped_bytes: layout.size() });
@@ -161,18 +174,6 @@ fn in_heap(layout: Layout) -> (usize, usize, usize) {
     }
 }
 
-fn map(length: usize) -> *mut u8 {
-    let (access, kind) =
-        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-    // SAFETY: a new anonymous mapping overlaps nothing.
-    let start = unsafe { libc::mmap(ptr::null_mut(), length, access, kind, -1, 0) };
-    if start == libc::MAP_FAILED { ptr::null_mut() } else { start.cast() }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Where the heap gets its memory. It gives none back.
 struct Pages;
 
@@ -180,7 +181,7 @@ struct Pages;
 unsafe impl dlmalloc::Allocator for Pages {
     fn alloc(&self, size: usize) -> (*mut u8, usize, u32) {
         let length = size.next_multiple_of(HEAP_STEP_BYTES);
-        (map(length), length, 0)
+        (pages::take(length), length, 0)
     }
 
     fn remap(&self, _: *mut u8, _: usize, _: usize, _: bool) -> *mut u8 {
@@ -248,6 +249,16 @@ mod tests {
         memory.release(&mut { u64::MAX });
         assert!(is_wiped(block, bytes));
         assert_eq!(used_and_freed(&memory, bytes), block);
+    }
+
+    #[test]
+    fn a_worker_leaves_no_wiping_to_the_ticking_thread() {
+        let (workers, (sender, receiver)) =
+            (crate::Workers::for_computing(1).unwrap(), std::sync::mpsc::channel());
+        let bytes = 2 * WIPED_AT_ONCE_BYTES;
+        let task = move || _ = sender.send(is_wiped(used_and_freed(&Memory::new(), bytes), bytes));
+        workers.run(Box::new(task));
+        assert!(receiver.recv().unwrap());
     }
 
     #[test]

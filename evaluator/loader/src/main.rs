@@ -4,12 +4,9 @@
 mod execute;
 mod service;
 
-use std::{
-    convert::Infallible, env, fs, net::SocketAddr, ops::ControlFlow, process::ExitCode,
-    time::Duration,
-};
+use std::{convert::Infallible, env, fs, ops::ControlFlow, process::ExitCode, time::Duration};
 
-use hushgate_link::{Host, Listener, Node, SecretKey};
+use hushgate_link::{Address, Host, Listener, Node, SecretKey};
 use hushgate_linux::{Arguments, Linux};
 use hushgate_protocol::Hash;
 use service::Unlocking;
@@ -43,7 +40,7 @@ impl Node for Loader {
         self.0.tick(now, host);
     }
 
-    fn receive(&mut self, now: Duration, from: SocketAddr, datagram: &[u8], host: &mut dyn Host) {
+    fn receive(&mut self, now: Duration, from: Address, datagram: &[u8], host: &mut dyn Host) {
         self.0.receive(now, from, datagram, host);
     }
 

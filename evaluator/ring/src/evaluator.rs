@@ -1,9 +1,9 @@
 //! The core's round, with the ring's work and a contributor's link to the finisher added.
 
-use std::{net::SocketAddr, rc::Rc, time::Duration};
+use std::{rc::Rc, time::Duration};
 
 use hushgate_core::{Evaluator, Platform, Program, kinds::Kinds, wipe_stack};
-use hushgate_link::{Host, Listener, Node, PublicKey, SecretKey};
+use hushgate_link::{Address, Host, Listener, Node, PublicKey, SecretKey};
 
 use crate::Station;
 
@@ -35,7 +35,7 @@ impl Node for RingEvaluator {
         self.0.tick(now, host);
     }
 
-    fn receive(&mut self, now: Duration, from: SocketAddr, datagram: &[u8], host: &mut dyn Host) {
+    fn receive(&mut self, now: Duration, from: Address, datagram: &[u8], host: &mut dyn Host) {
         self.0.receive(now, from, datagram, host);
         if let Some(dialer) = self.station().ring.dialer_mut() {
             dialer.receive(now, from, datagram, host);

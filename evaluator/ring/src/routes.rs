@@ -15,7 +15,7 @@ use hushgate_core::{
 };
 use hushgate_link::{
     Admission, PublicKey, Refusal as NoLink,
-    http::{Head, Response, Service},
+    http::{Head, Reservation, Response, Service},
 };
 use hushgate_protocol::{
     Hash,
@@ -44,8 +44,8 @@ impl Service for Station {
         })
     }
 
-    fn is_short_of_memory(&self) -> bool {
-        self.core.is_short_of_memory()
+    fn reserve(&self, bytes: usize) -> Option<Reservation> {
+        self.core.reserve(bytes)
     }
 
     fn begin(&mut self, peer: &PublicKey, head: &Head) -> Result<Self::Exchange, Response> {

@@ -11,8 +11,8 @@ use std::{
 };
 
 use hushgate_client::{Destination, Dialer};
-use hushgate_core::{Disk, Platform, Program, Source};
-use hushgate_link::{Clock, Host, Node, SecretKey, round};
+use hushgate_core::{Cover, Disk, Platform, Program, Source};
+use hushgate_link::{Address, Clock, Host, Node, SecretKey, round};
 use hushgate_memory_disk::MemoryDisk;
 use hushgate_protocol::{Hash, evidence};
 use rand::{Rng, SeedableRng};
@@ -61,6 +61,7 @@ pub struct Machine {
     /// While this is set, quotes are not answered. Calling one of its entries answers that quote.
     pub stuck_quotes: Rc<RefCell<Option<Vec<Answer>>>>,
     pub spare_memory: Rc<Cell<Option<u64>>>,
+    pub is_covering: Rc<Cell<bool>>,
     image: Arc<Vec<u8>>,
     workers: usize,
     /// In place of [`MEASUREMENT`], and whether it is simulated.
@@ -124,6 +125,14 @@ impl Platform for Machine {
 
     fn spawn(&self, task: Box<dyn FnOnce() + Send>) {
         task();
+    }
+
+    fn set_cover(&self, cover: Cover) {
+        cover()();
+    }
+
+    fn cover(&self, is_on: bool) {
+        self.is_covering.set(is_on);
     }
 }
 
@@ -201,18 +210,18 @@ impl Host for Socket<'_> {
         self.reading
     }
 
-    fn send(&mut self, to: SocketAddr, datagram: &[u8]) {
+    fn send(&mut self, Address { remote: to, .. }: Address, datagram: &[u8]) {
         self.note(Call::Send { port: to.port(), bytes: datagram.len() });
         self.wire.send(self.now, self.port, to.port(), datagram);
     }
 
-    fn receive(&mut self, buffer: &mut [u8]) -> Option<(SocketAddr, usize)> {
+    fn receive(&mut self, buffer: &mut [u8]) -> Option<(Address, usize)> {
         let first = self.wire.queues.get_mut(&self.port).and_then(|queue| queue.first_entry());
         let arrived = first.filter(|entry| entry.key().0 <= self.now).map(|entry| entry.remove());
         self.note(Call::Receive(arrived.as_ref().map(|(_, datagram)| datagram.len())));
         let (from, datagram) = arrived?;
         buffer[..datagram.len()].copy_from_slice(&datagram);
-        Some((address(from), datagram.len()))
+        Some((address(from).into(), datagram.len()))
     }
 }
 

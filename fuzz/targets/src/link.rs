@@ -10,7 +10,7 @@ use gotatun::{
     x25519::StaticSecret,
 };
 use hushgate_link::{
-    Admission, DATAGRAM_BYTES, Host, Listener, PublicKey, Refusal, SecretKey,
+    Address, Admission, DATAGRAM_BYTES, Host, Listener, PublicKey, Refusal, SecretKey,
     http::{Head, Response, Service},
 };
 
@@ -68,11 +68,11 @@ impl Host for Sent {
         Duration::ZERO
     }
 
-    fn send(&mut self, _: SocketAddr, datagram: &[u8]) {
+    fn send(&mut self, _: Address, datagram: &[u8]) {
         self.0.push(datagram.to_vec());
     }
 
-    fn receive(&mut self, _: &mut [u8]) -> Option<(SocketAddr, usize)> {
+    fn receive(&mut self, _: &mut [u8]) -> Option<(Address, usize)> {
         None
     }
 }
@@ -106,7 +106,7 @@ impl Rig {
 
     fn send(&mut self, datagram: &[u8]) {
         let mut sent = Sent::default();
-        self.listener.receive(self.now, Self::address(), datagram, &mut sent);
+        self.listener.receive(self.now, Self::address().into(), datagram, &mut sent);
         assert!(sent.0.concat().len() <= datagram.len(), "an answer amplifies nothing");
     }
 

@@ -49,8 +49,8 @@ def costs(build: Build, out: Path) -> Iterator[str]:
             "show jobs"
         )
         yield (
-            "  that is every core but one, or HUSHGATE_WORKERS of them: up to 24 core-hours a day "
-            "each"
+            f"  that is every core but one, up to {sizes.MOST_WORKERS}, or HUSHGATE_WORKERS of "
+            "them: up to 24 core-hours a day each"
         )
     else:
         yield "  none"

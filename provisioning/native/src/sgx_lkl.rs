@@ -122,7 +122,7 @@ fn call(
             next_handshake = now + HANDSHAKE_RETRY;
         }
         let Ok((length, from)) = socket.recv_from(&mut datagram) else { continue };
-        match own.screen(from, &datagram[..length]) {
+        match own.screen(from, &datagram[..length], false) {
             Some(Incoming::Reply(reply)) if connection.is_none() => {
                 let has_completed = session.complete(reply);
                 if has_completed {

@@ -1,6 +1,6 @@
 //! The terms that hold for a whole deployment.
 
-use std::{collections::BTreeMap, num::NonZeroU16};
+use std::{collections::BTreeMap, num::NonZeroU16, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,11 +20,18 @@ pub struct Network {
     pub packets_per_second: u32,
     /// Other rates, by party or group.
     pub rates: BTreeMap<String, u32>,
+    /// Whether idle workers compute while a party's link is open. They do unless this is false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cover_work: Option<bool>,
 }
 
 impl Default for Network {
     fn default() -> Self {
-        Self { packets_per_second: hushgate_link::DEFAULT_RATE, rates: BTreeMap::new() }
+        Self {
+            packets_per_second: hushgate_link::DEFAULT_RATE,
+            rates: BTreeMap::new(),
+            cover_work: None,
+        }
     }
 }
 
@@ -37,6 +44,9 @@ pub struct Store {
     /// Absent, a tick moves one block.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocks_per_tick: Option<NonZeroU16>,
+    /// Whether ticks are rare while no party's link is open. They are unless this is false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slow_when_idle: Option<bool>,
     /// For the store's cache and maps.
     pub memory_bytes: u64,
     /// Circuits stay in memory up to this many bytes in all; the others stream from the store.
@@ -53,6 +63,18 @@ impl Store {
 
     pub fn blocks_per_tick(&self) -> NonZeroU16 {
         self.blocks_per_tick.unwrap_or(NonZeroU16::MIN)
+    }
+
+    pub fn tick(&self) -> Duration {
+        Duration::from_micros(self.tick_microseconds.into())
+    }
+
+    /// While no party's link is open, the store moves one block a second.
+    pub fn idle_tick(&self) -> Duration {
+        match self.slow_when_idle {
+            Some(false) => self.tick(),
+            _ => Duration::from_secs(self.blocks_per_tick().get().into()),
+        }
     }
 
     pub(super) fn check(&self) -> Result<(), String> {
@@ -74,6 +96,7 @@ impl Default for Store {
             bytes: 16 << 20,
             tick_microseconds: 1000,
             blocks_per_tick: None,
+            slow_when_idle: None,
             memory_bytes: 32 << 20,
             circuit_memory_bytes: 48 << 20,
         }
@@ -126,7 +149,8 @@ impl Default for Limits {
 pub struct Platforms {
     pub statuses: Vec<String>,
     pub flags: Vec<String>,
-    /// Intel's advisories that are accepted. Absent, any that come with an accepted status are.
+    /// Intel's advisories that are accepted. So are those that the build mitigates, unless the list
+    /// is there and empty.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub advisories: Option<Vec<String>>,
     /// The oldest of Intel's numbered TCB evaluations whose verdict counts.

@@ -147,3 +147,17 @@ fn one_partys_long_jobs_do_not_hold_up_anothers_short_one() {
     assert!(world.now() - start < ms(3));
     assert_eq!(bob.status("heavy", "11").state, hushgate_protocol::messages::JobState::Running);
 }
+
+#[test]
+fn a_key_has_thirty_two_links_and_is_told_how_to_run_more_commands() {
+    let world = World::serving(Plan::new().slow());
+    let mut links: Vec<_> = (0..32).map(|_| world.party("alice")).collect();
+    links[31].submit("xor", "1", &[1; 16]).unwrap();
+    let key = &world.plan.keys["alice"];
+    assert_refused(world.member(key), "limit of 32 links");
+    assert_refused(world.member(key), "hushgate connect");
+    assert_eq!(world.party("bob").status("xor", "1").missing, ["bob"]);
+    links.pop();
+    world.pass(ms(100));
+    world.member(key).unwrap();
+}

@@ -173,3 +173,47 @@ fn two_private_functions_of_a_class_take_the_same_traffic_and_time() {
     });
     assert!(first == second);
 }
+
+/// The blocks written in the next ten seconds, and whether the workers then do cover work.
+fn activity(world: &World) -> (usize, bool) {
+    world.pass(ms(20));
+    world.take_calls();
+    world.pass(seconds(10));
+    let writes = world.take_calls().iter().filter(|call| matches!(call, Call::Write(_))).count();
+    (writes, world.state().machine.is_covering.get())
+}
+
+#[test]
+fn the_disks_rate_and_cover_work_follow_the_parties_links_and_nothing_else() {
+    let plan = Plan::new().slow().with("store/circuit_memory_bytes", 0);
+    let (world, key) = (World::serving(plan), SecretKey::generate());
+    let (idle, attended) = ((10, false), (1000, true));
+    let mut provider = world.party("provider");
+    provider.enrol(&[&key]).unwrap();
+    assert_eq!(activity(&world), idle);
+
+    let member = world.member(&key).unwrap();
+    assert_eq!(activity(&world), attended);
+    drop(member);
+    assert_eq!(activity(&world), idle);
+
+    // This job's circuit streams from the store, and its parties leave while it runs.
+    let (mut alice, mut bob) = (world.party("alice"), world.party("bob"));
+    alice.submit("heavy", "1", &[1; 8]).unwrap();
+    bob.submit("heavy", "1", &[2; 8]).unwrap();
+    drop((alice, bob));
+    world.pass(ms(100));
+    assert_eq!(activity(&world), idle);
+    let mut bob = world.party("bob");
+    assert_eq!(activity(&world), attended);
+    assert_eq!(bob.outputs("heavy", "1").unwrap().len(), 8);
+}
+
+#[test]
+fn a_manifest_can_keep_the_disk_fast_and_do_without_cover_work() {
+    let plan = Plan::new().slow().with("store/slow_when_idle", false);
+    let world = World::serving(plan.with("network/cover_work", false));
+    assert_eq!(activity(&world), (1000, false));
+    let _alice = world.party("alice");
+    assert_eq!(activity(&world), (1000, false));
+}

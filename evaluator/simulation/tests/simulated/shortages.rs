@@ -95,3 +95,15 @@ fn an_upload_that_has_begun_counts_before_its_bytes_arrive() {
     world.pass(ms(20));
     bob.submit("xor", "7", &rows).unwrap();
 }
+
+#[test]
+fn a_link_counts_with_its_windows_full_before_its_peer_fills_them() {
+    let world = World::serving(Plan::new());
+    world.pass(ms(100));
+    world.state().machine.spare_memory.set(Some(3_000_000));
+    let (_alice, bob) = (world.party("alice"), world.party("bob"));
+    assert_refused(world.member(&world.plan.keys["carol"]), "busy");
+    drop(bob);
+    world.pass(ms(100));
+    world.party("carol");
+}

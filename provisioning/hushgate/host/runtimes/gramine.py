@@ -108,7 +108,7 @@ def refuse_ambiguous(address: str) -> None:
 
 
 def _workers() -> str:
-    count = software.workers(sizes.MOST_WORKERS)
+    count = software.workers()
     if not (count.isdecimal() and int(count) <= sizes.MOST_WORKERS):
         raise HushgateError(
             f"HUSHGATE_WORKERS is {count}, and the enclave has threads for 0 to "

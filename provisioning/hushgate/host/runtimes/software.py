@@ -1,9 +1,13 @@
 """The software runtime: an ordinary process, which protects nothing from the host."""
 
 import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from hushgate import installation
+from hushgate.attestation.sizes import MOST_WORKERS
 from hushgate.host.runtimes import store_file
 from hushgate.host.runtimes.command import Command
 from hushgate.host.runtimes.launch import Launch, evaluator_arguments
@@ -21,7 +25,17 @@ def prepare(launch: Launch, address: str, store: Path) -> Command:
     )
 
 
-def workers(at_most: int = 64) -> str:
+def workers() -> str:
     """How many threads evaluate. One core is left for the ticks, or their gaps would show work."""
-    cores = len(os.sched_getaffinity(0))
-    return os.environ.get("HUSHGATE_WORKERS", str(min(cores - 1, at_most)))
+    cores = min([len(os.sched_getaffinity(0)), *quotas()])
+    return os.environ.get("HUSHGATE_WORKERS", str(min(max(cores - 1, 0), MOST_WORKERS)))
+
+
+def quotas(root: Path = Path("/")) -> Iterator[int]:
+    """The cores that each control group allows. Cover work on more would stop the ticks too."""
+    own = re.search(r"^0::/(.*)", (root / "proc/self/cgroup").read_text(), re.MULTILINE)
+    group = Path(own[1] if own else "")
+    for folder in (group, *group.parents):
+        with suppress(OSError, ValueError):  # It has no such file, or that says "max".
+            quota, period = (root / "sys/fs/cgroup" / folder / "cpu.max").read_text().split()
+            yield int(quota) // int(period)

@@ -1,10 +1,10 @@
 //! A finisher that is not ours. It has alice's key, makes quotes at will, and keeps all it gets.
 
-use std::{cell::RefCell, net::SocketAddr, rc::Rc, time::Duration};
+use std::{cell::RefCell, rc::Rc, time::Duration};
 
 use hushgate_client::ring::{Greeting, roster};
 use hushgate_link::{
-    Admission, Host, Listener, Node, Refusal,
+    Address, Admission, Host, Listener, Node, Refusal,
     http::{Head, Response, Service},
 };
 use hushgate_protocol::messages::json;
@@ -76,7 +76,7 @@ impl Node for Serving {
         self.0.tick(now, host);
     }
 
-    fn receive(&mut self, now: Duration, from: SocketAddr, datagram: &[u8], host: &mut dyn Host) {
+    fn receive(&mut self, now: Duration, from: Address, datagram: &[u8], host: &mut dyn Host) {
         self.0.receive(now, from, datagram, host);
     }
 
