@@ -23,6 +23,7 @@ import pyarrow
 from cryptography import x509
 from cryptography.hazmat import asn1
 from cryptography.hazmat.primitives import serialization
+from hushgate._native import least_evaluation
 
 HERE = Path(__file__).parent
 test_root = SimpleNamespace(**runpy.run_path(str(HERE.parent / "scripts/make_test_root.py")))
@@ -33,6 +34,8 @@ AUTHORITY, SIGNER = (
     test_root.certify(*it) for it in (("authority", ROOT, _CA), ("collateral", ROOT, _LEAF))
 )
 INTEL_QE_VENDOR = bytes.fromhex("939a7233f79c4ca9940a0db3957f0607")
+TODAYS = least_evaluation(int(time.time()))
+"""The oldest TCB evaluation that still counts."""
 
 
 class Server:
@@ -57,7 +60,7 @@ class Server:
         rest = test_root.sign(test_root.key_for("attestation"), signed) + self.certification
         return signed + struct.pack("<I", len(rest)) + rest
 
-    def collateral(self, evaluation=17):
+    def collateral(self, evaluation=TODAYS):
         statements = test_root.statements()
         (level,) = statements["tcb_info"]["tcbLevels"]
         best = {**level, "tcb": level["tcb"] | {"pcesvn": 1}}

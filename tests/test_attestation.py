@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import quote as escaped
 
@@ -15,7 +16,7 @@ from hushgate.attestation.trust import Trust
 
 MEASUREMENT = "33d8736db756ed4997e04ba358d27833188f1932ff7b1d156904d3f560452fbb"
 STATUS, THEN = "ConfigurationAndSWHardeningNeeded", 1751000000
-PLATFORMS = {"statuses": [STATUS]}
+PLATFORMS = {"statuses": [STATUS], "advisories": ["INTEL-SA-00289"]}
 TEST_COLLATERAL = ROOT / "evaluator/protocol/test-root/collateral.json"
 
 
@@ -34,7 +35,10 @@ def test_the_real_quote_verifies_at_its_date_and_each_check_refuses_by_name(site
     }
 
     def line(**changes):
-        return "attest " + " ".join(f"--{name} {it}" for name, it in (good | changes).items() if it)
+        given = (f"--{name} {it}" for name, it in (good | changes).items() if it)
+        return f"attest --accept INTEL-SA-00289 {' '.join(given)}"
+
+    site.environment = partial(site.environment, ALLOW_SIMULATED="")
 
     report = json.loads(site.run("nobody", line() + " --json"))
     assert (report["simulated"], report["status"]) == (False, STATUS)

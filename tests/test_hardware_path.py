@@ -17,12 +17,14 @@ from hushgate.attestation.sizes import GIB
 from hushgate.attestation.trust import Trust
 from hushgate.host.runtimes.launch import Launch, evaluator_arguments
 from hushgate.trial.relay import Relay
+from mock_sgx import TODAYS
 from sites import FUNCTIONS, SMALL_STORE, Site, eventually, read_until
 
 TABLE = """
 [attestation]
 statuses = ["ConfigurationAndSWHardeningNeeded"]
 flags = ["SMT", "DynamicPlatform", "CachedKeys"]
+advisories = ["INTEL-SA-00289"]
 """
 
 
@@ -34,7 +36,7 @@ class Machine(Site):
 
     def line(self, command):
         named = (f"--{name.replace('_', '-')}={it}" for name, it in self.trust.items())
-        return " ".join([command, *named]).replace("=True", "")
+        return " ".join([command, "--allow-simulated", *named]).replace("=True", "")
 
     @contextmanager
     def evaluator(self):
@@ -79,19 +81,19 @@ def test_one_refusal_gives_the_table_with_which_a_job_runs(machine):
         ):
             assert obstacle in refusal
         table = mock_sgx.table_in(refusal)
-        assert tomllib.loads(table)["attestation"]["min_evaluation"] == 17
+        assert tomllib.loads(table)["attestation"]["min_evaluation"] == TODAYS
         machine.build(FUNCTIONS + SMALL_STORE + table)
         assert "INTEL-SA-00289" in machine.run("alice", "manifest show out/manifest.json")
         machine.run("provider", machine.line("provision out"))
         assert machine.add("first") == [5]
 
         report = json.loads(machine.run("alice", machine.line("attest --json")))
-        assert (report["evaluation"], report["measurement"]) == (17, machine.aesmd.measurement)
+        assert (report["evaluation"], report["measurement"]) == (TODAYS, machine.aesmd.measurement)
         assert report["simulated"]
         for options, cause in [
             ({"allow_simulated": False}, "is simulated"),
             ({"self_signed_pccs": False}, "self-signed certificate"),
-            ({"min_evaluation": 18}, "evaluation 17, and the least accepted is 18"),
+            ({"min_evaluation": 99}, f"evaluation {TODAYS}, and the least accepted is 99"),
             ({"gramine_sha256": "0" * 64}, "has the SHA-256"),
             ({"gramine_package": None, "gramine_sha256": None}, "the measurement is"),
         ]:
@@ -111,7 +113,7 @@ def test_a_certificate_carries_its_collateral_and_is_judged_by_newer_on_request(
     assert proved.report["status"] == "ConfigurationAndSWHardeningNeeded"
     assert "collateral issued on" in machine.run("nobody", machine.line("verify proof.json"))
     for options, cause in [
-        ({"min_evaluation": 18, **package}, "the least accepted is 18"),
+        ({"min_evaluation": 99, **package}, "the least accepted is 99"),
         ({"collateral": machine.write("other.json", "{}"), **package}, "collateral"),
         ({}, "the measurement is"),
     ]:

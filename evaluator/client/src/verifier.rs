@@ -1,10 +1,12 @@
 //! Checks a quote. Only this module can make the [`Attested`] that a client needs.
 
+mod evaluations;
 mod platform;
 
 use dcap_qvl::{
     QuoteCollateralV3, TcbInfo, policy::QuotePolicy, quote::Quote, verify::QuoteVerifier,
 };
+pub use evaluations::least_evaluation;
 use hushgate_link::PublicKey;
 use platform::list;
 pub use platform::{MITIGATED, Platform, Unfit};
@@ -58,6 +60,12 @@ pub enum AttestationError {
          a PCCS in /etc/sgx_default_qcnl.conf and restart aesmd"
     )]
     Uncertified(u16),
+    #[error(
+        "the collateral is of TCB evaluation {found}, and on this date the least accepted is \
+         {least}: it misses flaws that Intel has found since; take collateral from \
+         https://api.trustedservices.intel.com, or have the PCCS refreshed"
+    )]
+    Outdated { found: u32, least: u32 },
     #[error("{0}")]
     Unfit(Unfit),
     #[error(
@@ -147,9 +155,12 @@ pub fn verify(quote: &[u8], policy: &Policy) -> Result<Report, AttestationError>
         true => QuoteVerifier::new(TEST_ROOT.into()),
         false => QuoteVerifier::new_prod(),
     };
-    let collateral = match platform {
-        None => TEST_COLLATERAL,
-        Some(_) => policy.collateral.as_deref().ok_or(AttestationError::NoCollateral)?,
+    let (collateral, least_today) = match platform {
+        None => (TEST_COLLATERAL, 0),
+        Some(_) => (
+            policy.collateral.as_deref().ok_or(AttestationError::NoCollateral)?,
+            least_evaluation(policy.unix_time),
+        ),
     };
     let bad = |error: serde_json::Error| AttestationError::BadCollateral(error.to_string());
     let mut collateral: QuoteCollateralV3 = serde_json::from_str(collateral).map_err(bad)?;
@@ -167,6 +178,9 @@ pub fn verify(quote: &[u8], policy: &Policy) -> Result<Report, AttestationError>
     }
     let enclave = claims.report.as_sgx().ok_or(AttestationError::WrongKind)?;
     let (measurement, platform) = (Hash(enclave.mr_enclave), Platform::of(&claims));
+    if platform.evaluation < least_today {
+        return Err(AttestationError::Outdated { found: platform.evaluation, least: least_today });
+    }
     let stranger = (!policy.measurements.contains(&measurement)).then(|| {
         AttestationError::Measurement { actual: measurement, trusted: list(&policy.measurements) }
     });

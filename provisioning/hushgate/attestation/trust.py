@@ -32,6 +32,9 @@ class Hardware(TypedDict, total=False):
     gramine_sha256: str | None
 
 
+HARDWARE_SETTINGS = ("collateral", *Hardware.__annotations__)
+
+
 @dataclass(frozen=True)
 class Trust:
     """Measurements that are given replace those of this installation, unless a package is too."""
@@ -42,7 +45,7 @@ class Trust:
     self_signed_pccs: bool = False
     """Leaves the PCCS's TLS certificate unchecked. Intel signs all that comes from it."""
     min_evaluation: int | None = None
-    """The oldest TCB evaluation to accept. The manifest's own least still holds."""
+    """The oldest TCB evaluation to accept. The manifest's least and the release's still hold."""
     gramine_package: Path | str | None = None
     """The host's Gramine as a `.deb` file, from which measurements are worked out."""
     gramine_sha256: str | None = None
@@ -117,12 +120,15 @@ class Trust:
         )
         return _warn(json.loads(report))
 
-    def collateral_for(self, quote: bytes, platforms: Mapping[str, Any]) -> str | None:
+    def collateral_for(
+        self, quote: bytes, platforms: Mapping[str, Any], at: int | None = None
+    ) -> str | None:
         """None for a quote that needs none, or if no source of it was named."""
         platform = _native.quote_platform(quote)
         if not (platform and self.source):
             return None
-        return self.source.obtain(platform, self._least_evaluation(platforms))
+        by_date = _native.least_evaluation(int(time.time()) if at is None else at)
+        return self.source.obtain(platform, max(self._least_evaluation(platforms), by_date))
 
     @property
     def source(self) -> Source | None:
@@ -157,7 +163,7 @@ class Trust:
         """`held` is a certificate's collateral, or a link holder's in place of a download."""
         would_download = self.source and self.source.is_server
         is_given = held and (would_download or at is not None)
-        collateral = held if is_given else self.collateral_for(quote, platforms)
+        collateral = held if is_given else self.collateral_for(quote, platforms, at)
         policy = {
             "measurements": list(measurements),
             "allow_simulated": self.allow_simulated,

@@ -9,8 +9,9 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from hushgate.attestation.trust import Trust
+from hushgate.attestation.trust import HARDWARE_SETTINGS, Trust
 from hushgate.cli.values import FILE, Command
+from hushgate.errors import HushgateError
 from hushgate.link.connection import Connection
 from hushgate.party.identity import Identity
 from hushgate.party.party import Party, open_party
@@ -123,11 +124,24 @@ _PARTY = [
 ]
 
 
+def _refuse_leftover_simulation(given: dict[str, Any]) -> None:
+    """A variable from a rehearsal would let the host of a real deployment pass for an enclave."""
+    source = click.get_current_context().get_parameter_source("allow_simulated")
+    hardware = [name for name in HARDWARE_SETTINGS if given.get(name)]
+    if hardware and given.get("allow_simulated") and source == ParameterSource.ENVIRONMENT:
+        raise HushgateError(
+            f"HUSHGATE_ALLOW_SIMULATED is set beside --{hardware[0].replace('_', '-')} or its "
+            "variable, which is for real hardware, so a host with no enclave would be accepted "
+            "too; run `unset HUSHGATE_ALLOW_SIMULATED`"
+        )
+
+
 def _bundling(options: list[Callable[[Command], Command]]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def bundled(*arguments: Any, **values: Any) -> Any:
             given = {it.name: values.pop(it.name) for it in fields(Access) if it.name in values}
+            _refuse_leftover_simulation(given)
             return command(*arguments, access=Access(**given), **values)
 
         decorated: Command = bundled

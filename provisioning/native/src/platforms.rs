@@ -4,7 +4,13 @@ use hushgate_client::verifier;
 use hushgate_protocol::manifest::Platforms;
 use pyo3::prelude::*;
 
+#[pyfunction]
+fn least_evaluation(unix_time: u64) -> u32 {
+    verifier::least_evaluation(unix_time)
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(least_evaluation, module)?)?;
     module.add("PLATFORM_STATUSES", Platforms::STATUSES)?;
     module.add("PLATFORM_FLAGS", Platforms::FLAGS)?;
     module.add("MITIGATED_ADVISORIES", verifier::MITIGATED)

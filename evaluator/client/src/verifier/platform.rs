@@ -68,7 +68,10 @@ impl Platform {
         for flag in self.flags.iter().filter(|flag| !accepted.flags.contains(flag)) {
             obstacles.push(format!("The flag {flag} is not accepted. {}.", about_flag(flag).0));
         }
-        let is_refused = |id: &&String| accepted.advisories.iter().any(|it| !it.contains(id));
+        let is_refused = |id: &&String| match accepted.advisories.as_deref() {
+            Some([]) => true,
+            listed => !listed.unwrap_or_default().contains(id) && !MITIGATED.contains(&id.as_str()),
+        };
         for id in self.advisories.iter().filter(is_refused) {
             obstacles.push(format!(
                 "The advisory {id} is not accepted. {}.",
