@@ -37,8 +37,13 @@ _STEADY = 0.95
 @dataclass(frozen=True)
 class Finding:
     claim: str
-    holds: bool
+    holds: bool | None
+    """None if there was too little to judge by."""
     evidence: str
+
+    def __str__(self) -> str:
+        mark = "open" if self.holds is None else "pass" if self.holds else "FAIL"
+        return f"{mark}  {self.claim}: {self.evidence}"
 
 
 def judge(recording: Recording) -> list[Finding]:
@@ -235,5 +240,5 @@ def measurements(recording: Recording) -> Iterator[str]:
             "phases, and a host could see that.\nThis machine missed ticks: give the evaluator a "
             "core of its own, or lower the rates."
         )
-    yield "Timing depends on this machine and on strace. Requests for memory, like the processor's"
-    yield "load, do show when there is work; the promises cover disk and network only.\n"
+    yield "Timing depends on this machine and on strace. The processor's caches and page faults"
+    yield "do show when there is work; the promises cover disk and network only.\n"

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushgate._native import SecretKey, link_cadence
+from hushgate.audit.checks import Finding
 from hushgate.party import Party
 from hushgate.trial.hosting import SOFTWARE, Hosting
 from hushgate.trial.rehearsal import rehearsing
@@ -26,7 +27,12 @@ Times = NDArray[np.float64]
 Span = tuple[float, float]
 
 WINDOW_SECONDS = 0.1
+SECONDS_PER_WINDOW = 0.37
+"""Of a recording, with the idle periods and the pauses between."""
 TOLERATED_POINTS = 5
+ENOUGH_WINDOWS = 1000
+"""Scores on a quarter as many differ by ten points from run to run."""
+_FOUND_PERCENT = 75
 _PLANTED_EVERY, _PLANTED_TICKS = 10, 0.3
 _POLL_SECONDS = 0.05
 _ROWS = 1 << 19
@@ -44,6 +50,7 @@ _DEPLOYMENT = """
 provider = "{0}"
 parties = {{ alice = "{1}", bob = "{2}", bystander = "{3}" }}
 network.rates = {{ alice = {rate}, bystander = {rate} }}
+network.cover_work = {cover}
 
 [functions.grind]
 circuit = "grind.py"
@@ -75,20 +82,27 @@ class Scores:
 
     @property
     def margin(self) -> float:
-        """Two standard errors of a score, were the windows independent."""
-        return 100 / math.sqrt(2 * self.windows)
+        """How far two scores can differ by chance. Neighbouring windows are not independent."""
+        return 160 / math.sqrt(self.windows)
 
 
 def record(
-    seconds: float, wrapper: Sequence[str] = (), hosting: Hosting = SOFTWARE, rate: int = 1000
+    windows: int,
+    wrapper: Sequence[str] = (),
+    hosting: Hosting = SOFTWARE,
+    rate: int = 1000,
+    *,
+    cover_work: bool = True,
 ) -> Gaps:
-    """Runs batches for `seconds` in all, each followed by two idle periods as long as itself."""
+    """Runs batches for so many `windows`, each followed by two idle periods as long as itself."""
     burst = link_cadence(rate)[0]
     with tempfile.TemporaryDirectory(prefix="hushgate-gaps-") as folder:
         Path(folder, "grind.py").write_text(_SOURCE)
         keys = [SecretKey.generate().public for _ in range(4)]
         path = Path(folder, "deployment.toml")
-        path.write_text(_DEPLOYMENT.format(*keys, rows=_ROWS, rate=rate))
+        path.write_text(
+            _DEPLOYMENT.format(*keys, rows=_ROWS, rate=rate, cover=str(cover_work).lower())
+        )
         with (
             rehearsing(path, wrapper, hosting) as rehearsal,
             Relay(rehearsal.endpoint, rest=0.02, bursts=burst > 1) as relay,
@@ -99,27 +113,28 @@ def record(
             bob.close()
             bystander.close()
             with rehearsal.connect("bystander", relay.endpoint):
-                busy, idle, control = map(list, zip(*_turns(alice, seconds), strict=True))
+                busy, idle, control = map(list, zip(*_turns(alice, windows), strict=True))
                 time.sleep(WINDOW_SECONDS)
     times = np.array([it.time for it in relay.seen if not it.inbound])
     return Gaps(times[::burst], busy, idle, control, burst / rate)
 
 
-def _turns(alice: Party, seconds: float) -> Iterator[tuple[Span, Span, Span]]:
+def _turns(alice: Party, windows: int) -> Iterator[tuple[Span, Span, Span]]:
     for number in itertools.count():
         alice.submit("grind", str(number), {"seed": number}, batch=_ROWS, wait=False)
         start = time.time()
         while alice.status("grind", str(number)).state == "running":
             time.sleep(_POLL_SECONDS)
-        length = max(time.time() - start - _POLL_SECONDS, WINDOW_SECONDS)
+        count = max(int((time.time() - start - _POLL_SECONDS) / WINDOW_SECONDS), 1)
+        length = count * WINDOW_SECONDS
         first = time.time() + WINDOW_SECONDS
         # The party's questions take processor time too, so they go on while idle.
         while time.time() < first + 2 * length:
             alice.status("grind", str(number))
             time.sleep(_POLL_SECONDS)
         yield (start, start + length), (first, first + length), (first + length, first + 2 * length)
-        seconds -= length
-        if seconds <= 0 and number >= 1:
+        windows -= count
+        if windows <= 0 and number >= 1:
             return
 
 
@@ -133,18 +148,28 @@ def judge(gaps: Gaps) -> Scores:
     return Scores(work, control, leak, sum(map(len, busy)))
 
 
-def report(scores: Scores) -> Iterator[str]:
-    yield (
-        f"From the gaps on a bystander's link, one threshold tells work from idleness in "
-        f"{scores.work:.0f}% of {scores.windows} windows of {WINDOW_SECONDS * 1000:.0f} ms. It "
-        f"tells two idle periods apart in {scores.control:.0f}%, and finds a planted leak in "
-        f"{scores.planted:.0f}%. Guessing gets 50%, give or take {scores.margin:.0f}."
+def finding(scores: Scores) -> Finding:
+    """With too few windows, only a plain leak decides anything."""
+    evidence = (
+        f"one threshold tells work from idleness in {scores.work:.0f}% of {scores.windows:,} "
+        f"windows of {WINDOW_SECONDS * 1000:.0f} ms, two idle periods apart in "
+        f"{scores.control:.0f}%, and finds a planted leak in {scores.planted:.0f}%"
     )
-    if scores.work > max(scores.control, 50) + TOLERATED_POINTS + scores.margin:
-        yield (
-            "WARNING: on this machine the host can tell from the network when a batch runs. Give "
-            "the ticking thread a core that nothing else uses, or set HUSHGATE_WORKERS lower."
+    is_enough = scores.windows >= ENOUGH_WINDOWS
+    lead = scores.work - max(scores.control, 50)
+    holds: bool | None = False
+    if lead > TOLERATED_POINTS + scores.margin * (not is_enough):
+        evidence += (
+            ". Whoever watches the network can tell when a batch runs; keep cover work on, with "
+            "at least one worker, and leave the ticking thread a core that nothing else uses"
         )
+    elif not is_enough:
+        holds, evidence = None, f"{evidence}. A verdict needs {ENOUGH_WINDOWS:,} windows"
+    elif scores.planted < _FOUND_PERCENT:
+        evidence += ". The ticks are too uneven to show a leak; repeat this on an idle machine"
+    else:
+        holds = True
+    return Finding("the gaps between datagrams do not show the work", holds, evidence)
 
 
 def _features(tick: float, times: Times, periods: list[Span]) -> list[NDArray[np.float64]]:
@@ -157,7 +182,7 @@ def _features(tick: float, times: Times, periods: list[Span]) -> list[NDArray[np
         return [gaps.mean(), gaps.std(), errors.mean(), *np.percentile(errors, [25, 50, 90, 100])]
 
     def starts(start: float, end: float) -> Times:
-        return start + WINDOW_SECONDS * np.arange(max(int((end - start) / WINDOW_SECONDS), 1))
+        return start + WINDOW_SECONDS * np.arange(round((end - start) / WINDOW_SECONDS))
 
     return [np.array([of_window(it) for it in starts(*period)]) for period in periods]
 

@@ -240,12 +240,18 @@ def _given(function: Function, table_of: dict[str, Path], inputs: Inputs) -> "Da
 @click.option(
     "--seconds", type=click.FloatRange(1, 600), default=4, show_default=True, help="For each phase."
 )
+@click.option(
+    "--windows",
+    type=click.IntRange(1, 100_000),
+    help="Tenths of a second of work for the classifier of gaps.  [default: 250 for each second]",
+)
 @_runtime_options
 @own_records()
 def audit(
     deployment: Path | None,
     picture: Path,
     seconds: float,
+    windows: int | None,
     runtime: str,
     direct: bool,
     access: Access,
@@ -261,18 +267,22 @@ def audit(
         click.echo(line)
     recorded = recording.record(deployment, seconds, hosting)
     findings = checks.judge(recorded)
-    for finding in findings:
-        click.echo(f"{'pass' if finding.holds else 'FAIL'}  {finding.claim}: {finding.evidence}")
-    click.echo("\n".join(checks.measurements(recorded)))
-    # In a run of its own, since strace would blur the timing.
-    rate = max(1000, *map(recorded.manifest.rate, recorded.manifest.parties))
-    click.echo("\n".join(gaps.report(gaps.judge(gaps.record(2 * seconds, (), hosting, rate)))))
+    click.echo("\n".join([*map(str, findings), *checks.measurements(recorded)]))
     drawing.draw(recorded, picture)
     click.echo(f"The picture is in {picture}.")
-    if not all(finding.holds for finding in findings):
+    # In a run of its own, since strace would blur the timing.
+    manifest, windows = recorded.manifest, windows or round(250 * seconds)
+    rate = max([1000, *map(manifest.rate, manifest.parties)])
+    has_cover = manifest["network"].get("cover_work", True)
+    minutes = windows * gaps.SECONDS_PER_WINDOW / 60
+    click.echo(f"Timing the gaps takes about {minutes:.1f} minutes, on an idle machine.", err=True)
+    timing = gaps.finding(gaps.judge(gaps.record(windows, (), hosting, rate, cover_work=has_cover)))
+    click.echo(timing)
+    if not all(finding.holds for finding in findings) or timing.holds is False:
         raise HushgateError("verdict: the disk or network traffic breaks a promise")
     click.echo(
-        "Verdict: the order, sizes and offsets of disk and network traffic do not show the work."
+        "Verdict: the order, sizes and offsets of disk and network traffic do not show the work"
+        + (", and nor do the gaps." if timing.holds else ". The gaps were not judged.")
     )
 
 
