@@ -425,10 +425,12 @@ class Case:
             near, far = (it.name for it in fractions)
             pick = self.pick([f"min({far})", f"max({far})", f"quantile_disc({far}, 0.5)"])
             relation = self.pick(["<", "=", ">"])
+            counted = f"SELECT count(*) FROM {text} WHERE {far} {relation} {near}"
             return self.pick(
                 [
                     f"({near} {relation} (SELECT {pick} {rest}))",
                     f"({near} {negated}IN (SELECT {far} {rest}))",
+                    f"(({counted}) > 1)",
                 ]
             )
         total = self.pick(

@@ -45,3 +45,8 @@ SELECT count(*) FROM t WHERE sqrt(2) / n > sqrt(2) / 10000000000001;
 
 SELECT sum(a / b) = 1, avg(a / b) = 1 / 3, floor(sum(a / b)), count(DISTINCT a / b) FROM thirds;
 -- True, True, 1, 1
+
+SELECT n, (SELECT count(*) FROM t WHERE 1 / n < w.r) FROM (SELECT DISTINCT n, 1 / n AS r FROM t) w;
+-- 10000000000000, 3
+-- 10000000000001, 1
+-- 20000000000000, 0

@@ -97,7 +97,8 @@ def group(
         opened[name] = ranking.quantile([*ends, *found[2:]], measures[name].fraction)
     own_keys = {*identities(grouped.named(keys))}
     kept = [it for it in grouped.unique if {*identities(it.values)} <= own_keys]
-    grouped = grouped.having(opened)
+    values = {name: opened.get(name) or totals[name] for name in (*keys, *measures)}
+    grouped = replace(grouped, values=values)
     return replace(grouped, most=most, unique=(*kept, Key((*grouped.named(keys),), True)))
 
 
