@@ -170,7 +170,7 @@ def test_a_program_of_format_1_is_refused_unless_it_is_accepted(
 
 def test_no_label_is_given_for_a_part_of_the_input(memory, alice, bob, program, answer):
     job = carried(bob, create(memory, alice, program))
-    with pytest.raises(Refused, match="must agree on the number"):
+    with pytest.raises(Refused, match="All must agree"):
         client_of(bob).connection.exchange(job.request("submit", bytes(31), ports=[]))
     with pytest.raises(Refused, match="waiting for bob"):
         client_of(bob).connection.exchange(job.request("outputs", wait_seconds=0))

@@ -80,6 +80,17 @@ def test_records_that_a_copy_has_gathered_are_added(old):
     assert (old.folder / "alice.key.state/sent.sqlite").read_bytes() == before
 
 
+def test_a_copied_folder_that_has_fallen_behind_does_not_pass_for_the_records(old):
+    old.run("alice", "inputs list")
+    shutil.copy(old.folder / "alice.key", old.folder / "copy.key")
+    shutil.copytree(old.folder / "alice.key.state", old.folder / "copy.key.state")
+    give(old, "copy", "3", PAYROLL)
+    shutil.rmtree(old.folder / "state")
+    assert is_spent(old, "copy", PAYROLL, 1)
+    shutil.rmtree(old.folder / "alice.key.state")
+    assert "alice.key.state, which is gone" in old.refused("copy", "inputs list")
+
+
 def test_records_are_followed_when_they_move_and_missed_when_they_go(old):
     give(old, "alice", "3", PAYROLL)
     (old.folder / "alice.key.state").rename(old.folder / "elsewhere")

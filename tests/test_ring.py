@@ -184,3 +184,15 @@ def test_the_demo_gives_the_single_enclaves_result(site):
         return lines[start : start + 15]
 
     assert outputs("ring") == outputs("hospitals")
+
+
+def test_another_partys_enclave_cannot_give_epsilon_back(site):
+    file = describe(site, THREE)
+    noise = "privacy = { epsilon = 1, rows_per_person = 1 }\nplacement"
+    hushgate.build(site.write(file.name, file.read_text().replace("placement", noise)), site.out)
+    with Cluster(site.folder, THREE) as cluster:
+        east, rows = cluster.serve().form_ring()["east"], {"x": [[1, 2, 3], [4, 5, 6]]}
+        east.submit("ring_3", "1", rows, wait=False)
+        east.cancel("ring_3", "1")
+        with pytest.raises(hushgate.HushgateError, match="would pass the allowance of 1"):
+            east.submit("ring_3", "2", rows, wait=False)

@@ -25,7 +25,7 @@ def test_a_party_that_submits_loads_no_compiler_and_no_launcher(serving):
     command = [sys.executable, "-c", SUBMITTING, serving.endpoint]
     loaded = set(subprocess.check_output(command, cwd=serving.folder, text=True).split())
     assert "party" in loaded
-    assert not loaded & {"authoring", "deployment", "host", "provider", "cli", "trial"}
+    assert not loaded & {"authoring", "sql", "host", "provider", "cli", "trial"}
 
 
 def test_nor_does_the_command(serving):
@@ -35,7 +35,7 @@ def test_nor_does_the_command(serving):
     done = subprocess.run(command, cwd=serving.folder, env=settings, capture_output=True, text=True)
     loaded = set(re.findall(r" hushgate\.(\w+)", done.stderr))
     assert (done.returncode, "party" in loaded) == (0, True)
-    assert not loaded & {"authoring", "deployment", "host", "provider", "trial"}
+    assert not loaded & {"authoring", "sql", "host", "provider", "trial"}
 
 
 def test_few_modules_are_outside_a_folder():

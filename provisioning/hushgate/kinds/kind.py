@@ -19,6 +19,8 @@ class Kind:
     """The smallest evaluator that has this kind."""
     shares_rows = True
     """Whether the parties give columns of the same rows. If not, each has rows of its own."""
+    passes_rows_on = False
+    """If so, the evaluator cannot vouch that rows which it refused or cancelled went unused."""
     store_bytes = 0
     """The room in the store that each party needs to take part."""
 

@@ -8,6 +8,7 @@ from hushgate.kinds.statistics import Statistics
 
 class Ring(Statistics):
     program = "ring"
+    passes_rows_on = True
 
     def describe(self) -> Iterator[str]:
         yield from super().describe()

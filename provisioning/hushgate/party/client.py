@@ -87,7 +87,7 @@ class Client:
         try:
             outputs = self._send(job, requests, batch or rows, wait=wait)
         except Refused as refusal:
-            if refusal.request is requests[0]:
+            if refusal.request is requests[0] and not job.kind.passes_rows_on:
                 booked.take_back()
             raise
         finally:
@@ -187,7 +187,7 @@ class Client:
         status = JobStatus.parse(*self.connection.exchange(job.request("cancel")))
         if status.state == "failed":
             _log.warning("Job %s has failed: %s.", job.id, status.detail)
-        else:
+        elif not job.kind.passes_rows_on:
             accounting.for_cancelled(self.identity, job, here)
         self._has_ended(job)
         if holders := jobs.cancelled(str(job), here, assume_gone=assume_gone):

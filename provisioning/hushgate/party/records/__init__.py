@@ -24,3 +24,4 @@ class Records:
         self.exposure = Exposure(database)
         for other in place.others:
             merge(other, database)
+            place.mark_merged(other)

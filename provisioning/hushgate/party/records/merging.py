@@ -16,9 +16,9 @@ FHE_KEY = "fhe.key"
 
 
 def merge(folder: Path, own: Database) -> None:
-    """Leaves `folder` as it is, and reads it again only once it has changed."""
+    """Changes nothing in `folder`, and reads it again only once its records have changed."""
     file = folder / FILE
-    changed = (file if file.exists() else folder).stat().st_mtime_ns
+    changed = file.stat().st_mtime_ns if file.exists() else 0
     with own.transaction() as database:
         if own.value("SELECT changed FROM merged WHERE file = ?", bytes(file)) == changed:
             return
