@@ -119,10 +119,10 @@ def test_no_table_is_dropped_or_overwritten(run):
     assert Path("rows.csv").read_text() == "units\n1\n2\n"
 
 
-def test_a_column_that_an_input_overrides_is_warned_of(run, caplog):
+def test_an_input_cannot_be_both_a_value_and_a_column(run):
     Path("both.csv").write_text("Units,Price\n2,9\n")
-    assert "2.00" in run("eval bill.py --input price=1 --table both.csv")
-    assert "column price of both.csv is ignored" in caplog.text
+    with pytest.raises(HushgateError, match="price is given both"):
+        run("eval bill.py --input price=1 --table both.csv")
 
 
 def test_check_lists_every_problem_at_once_and_no_value(run):

@@ -99,7 +99,7 @@ def test_layout(kind, value, expected):
         (PRICE, "777 euros", "^x: expected a number"),
         (PRICE[2], [[1, 2], [3, 7777]], r"x\[1\], row 2: .*out of range"),
         (PRICE[2], "777", "expected 2 values.*got 1"),
-        (integer_type(64, signed=False), 7.77e17, "lost digits"),
+        (integer_type(64, signed=False), 7.77777e17, "lost digits"),
         (integer_type(64, signed=False), "7.77E+17", "dropped digits"),
         (integer_type(64, signed=False), np.array([777], "M8[ns]"), "not a date"),
         (WARD, "777", "one of Heart, Lung, Bone"),

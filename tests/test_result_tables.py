@@ -52,7 +52,10 @@ def test_any_text_reads_back_the_same(tmp_path):
     def check(rows):
         kinds = {"s": TEXT, "sum(a, b)": TEXT, "-l": Category(labels)}
         columns = dict(zip(kinds, map(list, zip(*rows, strict=True)), strict=True))
-        assert read_back(tmp_path / "t.csv", kinds, columns) == columns
+        # Lines that could each be a row are in doubt, in any file.
+        may_be_rows = any(f"{it}".count(",") > 1 for row in rows for it in row)
+        quotes = "double" if may_be_rows else None
+        assert read_back(tmp_path / "t.csv", kinds, columns, quotes=quotes) == columns
 
     check()
 

@@ -81,6 +81,7 @@ DATA, CLEAN = "s,n\nHill,41\nVale,17\nPort,93\n", [("Hill", 41), ("Vale", 17), (
         DATA + "* provisional figure,\n",
         DATA + "Figures are for the end of the year,\n",
         DATA + "(3 rows)\n",
+        DATA.replace("Hill", "----,---\nHill"),
         DATA + "\nCensus,\n\nOffice,\n",
         DATA.replace("Vale", "\nSouth,\nVale"),
         DATA.replace("Vale", "# checked by Jo\nVale"),
@@ -108,6 +109,15 @@ def test_a_note_under_a_sheet_a_list_and_a_long_table(monkeypatch):
     with pytest.raises(HushgateError, match="row 202 looks like a note"):
         rows(saved(long))
     assert len(rows(saved(long, totals="drop"))) == 200
+
+
+def test_a_merged_note_and_a_row_of_spaces_in_a_sheet():
+    with pytest.raises(HushgateError, match="row 5 is empty"):
+        rows(sheet([["s", "n"], *CLEAN, [" "]]))
+    book = openpyxl.load_workbook(sheet([["s", "n"], *CLEAN, ["Source: census"]]).path)
+    book.active.merge_cells("A5:B5")
+    book.save("t.xlsx")
+    assert rows(Table("t.xlsx", totals="drop")) == CLEAN
 
 
 def test_a_row_with_a_missing_number_is_no_note():
@@ -168,7 +178,7 @@ def test_line_breaks_and_inches_in_cells(monkeypatch, block):
         rows(saved(content.encode() + b"Zo\xeb\n"))
 
 
-@pytest.mark.parametrize("mark", ["NA", "NULL", "N/A", "None", "NaN"])
+@pytest.mark.parametrize("mark", ["NA", "NULL", "N/A", "None", "NaN", "?"])
 def test_a_mark_among_text_needs_the_option(mark):
     cells = [["s", "n"], ["c1", 1], [mark, 2]]
     for table in (
@@ -285,6 +295,7 @@ PACKINGS = {
     "bz2": bz2.compress,
     "xz": lzma.compress,
     "zst": lambda it: pa.compress(it, "zstd", asbytes=True),
+    "lz4": lambda it: pa.compress(it, "lz4", asbytes=True),
     "zip": zipped,
 }
 
@@ -375,7 +386,7 @@ def test_rounding_stops_at_ranges_thousands_and_single_values():
     ("texts", "dtype", "places"),
     [
         (["1.5", "1234.1", "1e-18", "3e17"], "f8", 18),
-        (["1234567890123456", "-9007199254740991"], "f8", 0),
+        (["1234567890123456", "-9007199254740991", "2.5e20"], "f8", 0),
         (["19.99", "123456.5"], "f4", 6),
         (["16777215"], "f4", 0),
     ],
@@ -455,6 +466,18 @@ def test_an_option_for_all_cannot_change_a_table_that_does_not_need_it(joined):
     old, new = "town;a\nUlm;1.234\n", "town,b\nUlm,1.234\n"
     assert "second.csv is read otherwise" in joined(old, new, "--decimal-mark ,")
     assert joined(old, new, "--decimal-mark old=,") == "a,b\n1234.000,1.234\n"
+
+
+def test_an_encoding_can_name_a_values_file():
+    source = (
+        "from hushgate.authoring import *\n@function\ndef f(x: Text(5), y: Text(5)): return x == y"
+    )
+    saved(source, "f.py"), saved("Köln".encode("cp1252"), "x.txt"), saved("Köln", "y.txt")
+    saved("y\nKöln\n")
+    for y in ("--input y=@y.txt", "--table t.csv"):
+        assert "true" in run(f"eval f.py --input x=@x.txt {y} --encoding x=cp1252").stdout
+    done = run("eval f.py --input x=@x.txt --input y=@y.txt --encoding cp1252")
+    assert "y.txt: the file is UTF-8" in str(done.exception)
 
 
 @pytest.mark.parametrize("content", ["", "\ufeff \r\n"])

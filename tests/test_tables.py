@@ -76,7 +76,7 @@ def test_a_table_as_people_save_it_gives_the_clean_result(read, text):
         (CLEAN.replace("34,", '"34,', 1), "misplaced quotes"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("age,total_cost,ward\n", "no rows"),
-        ("", "no column is named age"),
+        ("", "the file is empty"),
     ],
 )
 def test_a_refusal_names_its_cause(read, text, message):

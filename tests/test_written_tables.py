@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 TEXTS = st.one_of(
     st.text("ab0 1,;\t|\"'\n.é=-#", min_size=1, max_size=6),
     st.sampled_from(["c0", "c1", "007", "1.0", "1,5", "Total", "true"]),
-).filter(lambda it: it == it.strip() and it and it not in scalars.NA_SPELLINGS)
+).filter(lambda it: it == it.strip() and it and it not in scalars.TEXT_MARKS)
 LABELS = ["c0", "c1", "a, b", "4", "Zoë"]
 
 

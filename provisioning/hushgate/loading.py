@@ -1,16 +1,21 @@
-"""Reads the small files that a user names, without trusting their length."""
+"""Reads the text and the arrays that a user names, without trusting their length."""
 
 import io
 import re
 import sys
+import tokenize
 import tomllib
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hushgate.errors import HushgateError
 
+MOST_VALUE_BYTES = 16 << 20
 MOST_TOML_BYTES = 1 << 20
 MOST_TOML_DEPTH = 32
 
@@ -62,3 +67,47 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise HushgateError(f"{path} is not valid TOML: {error}") from None
+
+
+def not_in(encoding: str | None) -> HushgateError:
+    return HushgateError(
+        f"the file is not {encoding or 'UTF-8'} text; save it as UTF-8, or give its `encoding=`"
+    )
+
+
+def refuse_utf8(text: str, encoding: str | None) -> None:
+    """Letters of another encoding hardly ever happen to be valid UTF-8."""
+    with suppress(UnicodeError):
+        if encoding and not text.isascii():
+            data = text.encode(encoding, "surrogateescape")
+            if not data.isascii() and data.decode("utf-8-sig") != text:
+                raise HushgateError(f"the file is UTF-8, not {encoding}; leave out its `encoding=`")
+
+
+def read_value(path: Path | None, encoding: str | None) -> str | NDArray[Any]:
+    """One input from a text file or a .npy array; without a path, from standard input."""
+    if path and path.suffix.lower() == ".npy":
+        return read_array(path)
+    content = read_at_most(path, MOST_VALUE_BYTES, "the file of one value")
+    try:
+        text = decoding(io.BytesIO(content), encoding).read().removeprefix("\ufeff")
+    except UnicodeError:
+        raise not_in(encoding) from None
+    refuse_utf8(text, encoding)
+    if not text.strip():
+        raise HushgateError("it is empty; if you mean no value, put nothing after the = of --input")
+    return text.rstrip("\r\n")
+
+
+def read_array(path: Path) -> NDArray[Any]:
+    """Mapped, not loaded, so that no memory is spent on the word of its header."""
+    try:
+        with np.errstate(over="ignore"):
+            array = np.lib.format.open_memmap(path, "r")
+    except (ValueError, TypeError, OverflowError, RecursionError, SyntaxError, tokenize.TokenError):
+        array = None
+    if array is None or not array.itemsize or array.offset + array.nbytes != path.stat().st_size:
+        raise HushgateError(
+            "not a .npy file of plain values, or its header does not fit its length"
+        )
+    return np.asarray(array)

@@ -42,7 +42,7 @@ class Given:
 
     def is_called(self, name: str) -> bool:
         names = (*self.names, f"{self.path}", self.path.name, self.path.name.partition(".")[0])
-        return name.lower() in map(str.lower, names)
+        return bool(name) and name.lower() in map(str.lower, names)
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,14 @@ class TableOptions:
     def require_table(self, but: str = "", option: str = "--table") -> None:
         for name in self.texts.keys() - {but}:
             raise click.UsageError(f"{_flag(name)} goes with {option}.")
+
+    def for_value(self, file: Given, *, is_alone: bool) -> tuple[str | None, "TableOptions"]:
+        """The encoding of a value's file, and the options that are left. One without a name is
+        the table's, if there is a table."""
+        own = [it for it in self["encoding"] if file.is_called(it.rpartition("=")[0])]
+        shared = [it for it in self["encoding"] if is_alone and "=" not in it]
+        rest = {**self.texts, "encoding": [it for it in self["encoding"] if it not in own[:1]]}
+        return next((it.rpartition("=")[2] for it in own + shared), None), TableOptions(rest)
 
     def tables(self, files: Sequence[Given]) -> list[Table]:
         """One for each file."""

@@ -14,10 +14,11 @@ import click
 from hushgate import tables
 from hushgate.cli.table_options import TABLE, Given, TableOptions, table_options
 from hushgate.errors import HushgateError
+from hushgate.loading import read_value
 from hushgate.ports import Packed, Port, display
+from hushgate.ports.lists import FileText
+from hushgate.ports.tidying import require_groups, tidy
 from hushgate.tables import records
-from hushgate.tables.files import read_value
-from hushgate.tables.tidy import require_groups
 from hushgate.tables.writing import check_destination
 
 Command = Callable[..., Any]
@@ -120,22 +121,24 @@ class Inputs:
         if rest and not self.table:
             wanted = "; ".join(f"{port.name} ({port.describe()})" for port in rest)
             raise HushgateError(f"no value for {wanted}: use --input NAME=VALUE or --table FILE")
-        packed = {n: self._encode(by_name[n], text) for n, text in zip(names, texts, strict=True)}
-        if not self.table:
-            return packed, None
-        (table,) = self.options.tables([Given(self.table, rest)])
-        return packed, tables.Reading(table, rest, packed)
+        packed, options = {}, self.options
+        for name, text in zip(names, texts, strict=True):
+            value: Any = text
+            if text.startswith("@"):
+                file = Given(Path(text[1:]), names=[name])
+                encoding, options = options.for_value(file, is_alone=not self.table)
+                value = _value_in(None if text == "@-" else file.path, encoding)
+            packed[name] = by_name[name].encode(value)
+        given = options.tables([Given(self.table, rest)] if self.table else [])
+        return packed, tables.Reading(given[0], rest, packed) if given else None
 
-    def _encode(self, port: Port, text: str) -> Packed:
-        if not text.startswith("@"):
-            return port.encode(text)
-        path = None if text == "@-" else Path(text[1:])
-        encoding = None if self.table else self.options.tables([Given(path or Path())])[0].encoding
-        try:
-            value = read_value(path, encoding)
-        except HushgateError as error:
-            raise HushgateError(f"{path or 'standard input'}: {error}") from None
-        return port.encode(value)
+
+def _value_in(path: Path | None, encoding: str | None) -> Any:
+    try:
+        value = read_value(path, encoding)
+    except HushgateError as error:
+        raise HushgateError(f"{path or 'standard input'}: {error}") from None
+    return FileText(value) if isinstance(value, str) else value
 
 
 @dataclass(frozen=True)
@@ -158,7 +161,7 @@ class Results:
         if record := records.record_of(ports):
             (ports, packed), as_table = records.columns(record, packed[ports[0].name]), True
         if self.tidy:
-            ports, packed = tables.tidy(ports, packed)
+            ports, packed = tidy(ports, packed)
         as_table = as_table or self.tidy or any(len(packed[port.name]) != 1 for port in ports)
         if self.output:
             tables.write_table(self.output, ports, packed)

@@ -11,6 +11,7 @@ import numpy as np
 from hushgate import _native
 from hushgate.errors import HushgateError
 from hushgate.kinds.kind import Kind
+from hushgate.kinds.made_up_rows import made_up
 from hushgate.kinds.part import Part
 from hushgate.manifest.disclosure import Disclosure
 from hushgate.manifest.findings import Finding
@@ -82,7 +83,7 @@ class Query(Kind):
     def made_up(self, role: str, port: Port, rows: int, rng: np.random.Generator) -> Packed:
         givers = self.capacities[port.name]
         share = ([*givers].index(role), len(givers))
-        return records.made_up(records.of(port), rng, min(rows, givers[role]), share)
+        return made_up(records.of(port), rng, min(rows, givers[role]), share)
 
     def held_bytes(self) -> int:
         return max(map(self.bytes_given, self.function.givers()))

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from hushgate.errors import HushgateError
+from hushgate.loading import read_array
 from hushgate.models.trained import Trained
 from hushgate.ports import Array, Port, scalars
 from hushgate.ports.types import MOST_PLACES, Boolean, Number, PortType, Text
-from hushgate.tables import Reading, Table, TableError, files
+from hushgate.tables import Reading, Table, TableError
 from hushgate.tables.problems import Problems
 from hushgate.tables.reading import open_source
 
@@ -34,7 +35,7 @@ def read(trained: Trained, sample: Any) -> tuple[Trained, list[Array], frozenset
     if table.path and not table.path.exists():
         raise HushgateError(f"{table.path}: there is no such file")
     if table.path and table.path.suffix.lower() == ".npy":
-        table = replace(table, source=files.read_array(table.path))
+        table = replace(table, source=read_array(table.path))
     if isinstance(table.source, list | np.ndarray) and not np.asarray(table.source).dtype.names:
         table = replace(table, source=pd.DataFrame(table.source))
     if isinstance(frame := table.source, pd.DataFrame) and isinstance(frame.columns, pd.RangeIndex):

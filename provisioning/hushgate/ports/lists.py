@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 from hushgate.ports.packing import Array
-from hushgate.ports.scalars import NA_SPELLINGS, Unfit
+from hushgate.ports.scalars import TEXT_MARKS, Unfit
 from hushgate.ports.types import Category, Date, PortType, Text
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -34,7 +34,7 @@ def entries(text: str, kind: PortType) -> Array:
     lines = [line.strip() for line in _LINE_END.split(text) if line.strip()]
     # Only a list of text may be short, so only there would a wrong split go unnoticed.
     may_be_short = isinstance(kind, Text)
-    if may_be_short and is_file and not NA_SPELLINGS.isdisjoint(lines):
+    if may_be_short and is_file and not TEXT_MARKS.isdisjoint(lines):
         raise Unfit(
             "the list is ambiguous, as an entry such as NA or NULL could be a missing value; "
             "delete it, or put it in double quotes if it is text"

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from hushgate.errors import HushgateError
 from hushgate.ports import columns, lists, packing, scalars
 from hushgate.ports.packing import Array, Packed
-from hushgate.ports.scalars import MISSING, Unfit
+from hushgate.ports.scalars import EXTRA_PLACES, MISSING, Unfit
 from hushgate.ports.types import Bytes, Date, Number, PortType, Text, integer_type
 from hushgate.ports.types.parsing import type_from_text
 
+ROUNDED = "rounded"
+"""Stands among the causes of faults, though it is none."""
 _MOST_BITS = 1 << 28
 
 
@@ -86,24 +88,49 @@ class Port:
         except BadValue as bad:
             raise BadValue(bad.name, bad.cause) from None
 
-    def encode_column(self, cells: object, *, rounds: bool = False) -> Packed:
+    def encode_column(self, cells: object) -> Packed:
         """Packs a value for each row. A cell may hold a whole array, as a list or as text."""
-        kind, array = self.type, self._as_array(cells)
+        packed, faults = self.encode_what_fits(cells)
+        if faults:
+            raise self._located(Unfit(min(faults, key=lambda it: faults[it].argmax()), faults))
+        return packed
+
+    def encode_what_fits(
+        self, cells: object, rounds: Literal["values", "text"] | None = None
+    ) -> tuple[Packed, dict[str, Array]]:
+        """Also marks, by cause, the elements that do not fit, which are packed as zeros.
+
+        A cell may be an `Unfit`. With `rounds`, extra decimal places are `ROUNDED`; floats that
+        were "text" are rounded as that is.
+        """
+        kind, array, faults = self.type, self._as_array(cells), dict[str, Array]()
         if kind.shape and array.ndim == 1 and array.dtype.kind in "OUT":
             array = self._stack(array)
         if array.shape[1:] != kind.shape or array.ndim == 0:
             raise BadValue(self.name, f"expected {self.describe()}; got shape {array.shape[1:]}")
         flat = array.reshape(-1)
-        try:
-            elements = self._pack_flagged(flat) if kind.has_flag else kind.pack(flat)
-        except Unfit as unfit:
-            extra = unfit.faults.get(scalars.EXTRA_PLACES)
-            if not (rounds and isinstance(kind, Number)) or extra is None:
-                raise self._located(unfit) from None
-            flat = flat.astype(flat.dtype if flat.dtype.kind == "f" else object)
-            flat[extra] = scalars.rounded(flat[extra], kind.places)
-            return self.encode_column(flat.reshape(array.shape))
-        return packing.join_elements(elements, kind.width + kind.has_flag, kind.size)
+        present = ~_gaps(kind, flat) if kind.has_flag else np.ones(len(flat), bool)
+        while True:
+            try:
+                elements = kind.pack(flat if present.all() else flat[present])
+                break
+            except Unfit as unfit:
+                tried = np.flatnonzero(present)
+                for cause, marked in (unfit.faults or {unfit.cause: present[tried]}).items():
+                    if rounds and cause == EXTRA_PLACES and ROUNDED not in faults:
+                        assert isinstance(kind, Number), "only a number has places"
+                        cause, at = ROUNDED, tried[marked]
+                        flat = flat.astype(flat.dtype if flat.dtype.kind == "f" else object)
+                        flat[at] = scalars.rounded(flat[at], kind.places, rounds == "text")
+                    faults.setdefault(cause, np.zeros(len(flat), bool))[tried[marked]] = True
+                    present[tried[marked]] = cause == ROUNDED
+        if kind.has_flag:
+            elements = packing.flagged(elements, kind.width, present)
+        elif faults:
+            elements = packing.unflagged(
+                packing.flagged(elements, kind.width, present), kind.width
+            )[0]
+        return packing.join_elements(elements, kind.width + kind.has_flag, kind.size), faults
 
     def decode(self, packed: Packed) -> Array:
         """An array of [rows, *shape]. Decimals are `Decimal`s and hidden values are None."""
@@ -179,23 +206,12 @@ class Port:
             try:
                 value = self._as_array(cell)
             except BadValue as bad:
-                raise BadValue(self.name, bad.cause, row) from None
-            if value.shape != self.type.shape and not (cell is None and self.type.maybe):
-                cause = self.explained(MISSING) if cell is None else f"expected {self.describe()}"
-                raise BadValue(self.name, cause, row)
-            stacked[row] = value
+                stacked[row] = Unfit(bad.cause)
+                continue
+            is_whole = value.shape == self.type.shape or (cell is None and self.type.maybe)
+            cause = MISSING if cell is None else f"expected {self.describe()}"
+            stacked[row] = value if is_whole or isinstance(cell, Unfit) else Unfit(cause)
         return stacked
-
-    def _pack_flagged(self, flat: Array) -> Packed:
-        kind = self.type
-        absent = gaps(kind, flat) if kind.maybe else np.array([it is None for it in flat], bool)
-        try:
-            return packing.flagged(kind.pack(flat[~absent]), kind.width, ~absent)
-        except Unfit as unfit:
-            places = np.flatnonzero(~absent)
-            every = np.arange(len(flat))
-            faults = {cause: np.isin(every, places[it]) for cause, it in unfit.faults.items()}
-            raise Unfit(unfit.cause, faults) from None
 
     def _unpack_flagged(self, elements: Packed) -> Array:
         bare, present = packing.unflagged(elements, self.type.width)
@@ -208,10 +224,12 @@ class Port:
         return BadValue(self.element_names()[element], self.explained(unfit.cause), row)
 
 
-def gaps(kind: PortType, values: Array) -> Array:
-    """Which values of a flat array are missing."""
-    if values.dtype.kind in "fM":
-        missing: Array = np.isnan(values)
+def _gaps(kind: PortType, values: Array) -> Array:
+    """Which values of a flat array are missing, or hidden."""
+    if not kind.maybe:
+        missing: Array = np.array([it is None for it in values], bool)
+    elif values.dtype.kind in "fM":
+        missing = np.isnan(values)
     elif values.dtype.kind in "OUT":
         distinct, positions = scalars.factorised(values.tolist())
         missing = np.fromiter(map(kind.is_missing, distinct), bool, len(distinct))[positions]

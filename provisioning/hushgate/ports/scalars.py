@@ -23,6 +23,8 @@ NA_SPELLINGS = frozenset(
     {"NA", "N/A", "n/a", "#N/A", "#N/A N/A", "#NA", "<NA>", "NULL", "null", "None", "NaT", "\\N"}
     | {"NaN", "nan", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
 )
+TEXT_MARKS = NA_SPELLINGS | {".", "?", "-", "n.a.", "N.A.", "Null", "(null)"}
+"""What may stand for a missing value among texts."""
 # A lone dash is not among these: in accounts it means zero.
 _LOOSE_NA = frozenset({"", ".", "?", "na", "n/a", "n.a.", "nan", "null"}) | NA_SPELLINGS
 _SIGN = "(?:[A-Z]{0,2}[$]|[\u00a3-\u00a5\u058f\u09f3\u0e3f\u20a0-\u20c0\ufdfc\uffe1\uffe5\uffe6])"
@@ -137,26 +139,32 @@ def scaled(value: object, places: int, *, rounds: bool = False) -> int:
 def is_long(floats: Array, places: int) -> bool:
     """Whether any has more digits, with that many places, than arithmetic on floats keeps."""
     digits = min(np.finfo(floats.dtype).precision, 15)
-    return bool((np.abs(floats.astype(np.float64)) >= 10.0 ** (digits - places)).any())
+    return bool((np.abs(floats, dtype=np.float64) >= 10.0 ** (digits - places)).any())
 
 
 def as_written(floats: Array, places: int) -> Array:
     """The shortest decimals that give these floats. An integer may be a key, so it must be the
-    only one that gives its float."""
+    only one that gives its float, or else plainly round."""
+    decimals = np.fromiter(map(Decimal, map(str, floats)), object, len(floats))
     if not places:
-        exact = 2.0 ** (np.finfo(floats.dtype).nmant + 1)
-        refuse(np.isfinite(floats) & (np.abs(floats) >= exact), LOST_DIGITS)
-    return np.fromiter(map(Decimal, map(str, floats)), object, len(floats))
+        is_lost = np.abs(floats) >= 2.0 ** (np.finfo(floats.dtype).nmant + 1)
+        is_lost[is_lost] = [not is_round(it) for it in decimals[is_lost]]
+        refuse(is_lost, LOST_DIGITS)
+    return decimals
+
+
+def is_round(number: Decimal | float) -> bool:
+    return float(f"{number:.3e}") == float(number)
 
 
 def scaled_floats(values: Array, places: int) -> Array:
     """Floats that are not long stand for decimals, give or take rounding noise."""
-    refuse(np.isnan(values), MISSING)
-    exact = values.astype(np.float64) * 10.0**places
+    exact = np.multiply(values, 10.0**places, dtype=np.float64)
     nearest = np.rint(exact)
-    noise = np.minimum(4 * float(np.finfo(values.dtype).eps) * np.abs(exact), 1e-3)
-    same = (nearest / 10.0**places).astype(values.dtype) == values
-    refuse(~same & (np.abs(exact - nearest) > noise), EXTRA_PLACES)
+    if (differs := (nearest / 10.0**places).astype(values.dtype, copy=False) != values).any():
+        refuse(np.isnan(values), MISSING)
+        noise = np.minimum(4 * float(np.finfo(values.dtype).eps) * np.abs(exact), 1e-3)
+        refuse(differs & (np.abs(exact - nearest) > noise), EXTRA_PLACES)
     whole: Array = nearest.astype(np.int64)
     return whole
 

@@ -1,9 +1,9 @@
-"""Decimal commas and thousands separators, settled by the table's own evidence."""
+"""Numbers as tables spell them: with decimal commas, separators, or a spreadsheet's format."""
 
 import re
 from typing import Literal, TypeAlias
 
-from hushgate.ports.scalars import may_be_thousands, without_currency
+from hushgate.ports.scalars import Unfit, may_be_thousands, without_currency
 
 DecimalMark: TypeAlias = Literal[".", ","]
 MARKS: tuple[DecimalMark, ...] = (".", ",")
@@ -64,6 +64,20 @@ def plain(cell: str, mark: DecimalMark) -> str:
     text = cell.translate(_TO_PLAIN[mark])
     # The port would otherwise doubt the point, which is settled by now.
     return text + "0" * may_be_thousands(text)
+
+
+def formatted(number: float, format: str) -> str | Unfit:
+    """A code as a spreadsheet's format shows it, such as 00731 for 731 in 00000."""
+    if (found := re.fullmatch(r"0+\.(0+)", format)) and round(number, len(found[1])) == number:
+        return f"{number:0{len(format)}.{len(found[1])}f}"
+    parts = re.findall(r'"[^"]*"|\\.|[-/ ():+0]', format)
+    if "".join(parts) != format or "0" not in parts or number % 1 or not 0 <= number < 1e15:
+        return Unfit("the cell's number format shows another text than it holds; store it as text")
+    text = f"{number:0{parts.count('0')}.0f}"
+    # The first zero takes all the digits that the others leave.
+    first = len(text) - parts.count("0") + 1
+    digits = iter([text[:first], *text[first:]])
+    return "".join(next(digits) if it == "0" else it.strip('"\\') for it in parts)
 
 
 def other_mark(mark: DecimalMark) -> DecimalMark:

@@ -1,10 +1,10 @@
 """Rows of values: read from CSV, Excel, Parquet, .npy or a data frame, and written back."""
 
+from hushgate.tables.outputs import Outputs
 from hushgate.tables.packing import PackedRows, pack, read_table, row_count
 from hushgate.tables.problems import Problem, TableError
 from hushgate.tables.reading import Reading
 from hushgate.tables.table import Table
-from hushgate.tables.tidy import Outputs, tidy
 from hushgate.tables.writing import write_csv, write_table
 
 __all__ = [
@@ -17,7 +17,6 @@ __all__ = [
     "pack",
     "read_table",
     "row_count",
-    "tidy",
     "write_csv",
     "write_table",
 ]

@@ -1,20 +1,18 @@
 """From a column's cells to packed rows, with every cell that does not fit noted."""
 
 import datetime
-from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hushgate.ports import Array, BadValue, Packed, Port, dates, packing, scalars, spellings
 from hushgate.ports.dates import DateOrder
-from hushgate.ports.port import gaps
+from hushgate.ports.port import ROUNDED
 from hushgate.ports.scalars import Unfit
 from hushgate.ports.spellings import DecimalMark
 from hushgate.ports.types import Bytes, Date, Number, Text, integer_type
 from hushgate.tables import marks
-from hushgate.tables.batches import Batch, Column
+from hushgate.tables.batches import Batch
 from hushgate.tables.cells import Cells, objects
 from hushgate.tables.conventions import Conventions
 from hushgate.tables.problems import Problems
@@ -32,11 +30,6 @@ _SWAPPED = (
 )
 _SHEET_LIMIT = 1e15
 """A spreadsheet turns the digits after the fifteenth to zeros."""
-_ROUNDED = "rounded"
-"""Among the faults, though it is none."""
-
-Faults = dict[str, list[int]]
-"""By cause, the positions of the values that do not fit."""
 
 
 class Converter:
@@ -45,55 +38,31 @@ class Converter:
     def __init__(self, port: Port, position: int, conventions: Conventions) -> None:
         self.port, self.position, self.explained = port, position, port.explained
         self.title, self.rounded = conventions.source.header.titles[position], 0
-        self._conventions, self._is_hand_made = conventions, conventions.source.is_hand_made
-        self._kind, self._currency = port.type, ""
+        self._conventions, self._kind, self._currency = conventions, port.type, ""
         self._date_order: DateOrder | None = None
 
     def pack(self, batch: Batch, problems: Problems) -> Packed:
-        """A row that has a problem is all zeros."""
-        column, rows, kind = batch.columns[self.position], batch.rows, self._kind
-        packed = np.zeros((len(rows), self.port.byte_length), np.uint8)
-        left = np.arange(len(rows))
-        for taken, cells in self._parts(column):
-            if not taken.any():
-                continue
-            places = left if taken.all() else left[taken]
-            if isinstance(cells, Cells):
-                faults: Faults = {}
-                if self._is_hand_made and isinstance(kind, Text) and not kind.shape:
-                    context = self._conventions.source, self._conventions.table
-                    cells = marks.read(cells, kind, batch, self.position, rows[places], *context)
-                by_value = self._pack_values(cells.values, faults, not isinstance(column, Cells))
-                part = cells.by_row(packing.as_rows(np.ascontiguousarray(by_value)))
-                for cause, unfit in faults.items():
-                    marked = np.zeros(len(by_value), bool)
-                    marked[unfit] = True
-                    numbered = rows[places[cells.by_row(marked)]]
-                    if cause == _ROUNDED:
-                        self.rounded += len(numbered)
-                    else:
-                        problems.add(self.title, self.explained(cause), numbered)
-            else:
-                part = packing.as_rows(self._flagged(cells, np.ones(len(cells), bool)))
-            if len(places) == len(rows):
-                return np.ascontiguousarray(part).view(np.uint8).reshape(packed.shape)
-            packing.as_rows(packed)[places] = part
-            left = left[~taken]
+        """Quick ways first, each for the cells that those before it have left."""
+        column, left = batch.columns[self.position], np.arange(len(batch.rows))
+        packed = np.zeros((len(left), self.port.byte_length), np.uint8)
+        for way in (self._plainly, self._less_plainly):
+            if isinstance(column, Cells) or self._kind.shape:
+                break
+            if (found := way(column)) and found[0].any():
+                taken, cells = found
+                if len(taken) == len(packed) and taken.all():
+                    return self._packed(cells, batch.rows, problems)
+                part = self._packed(cells, batch.rows[left[taken]], problems)
+                packing.as_rows(packed)[left[taken]] = packing.as_rows(part)
+                column, left = column.only(~taken), left[~taken]
+            if not len(left):
+                return packed
+        cells = self._understood(column.cells(), batch, left)
+        part = self._packed(cells, batch.rows[left], problems)
+        if len(left) == len(packed):
+            return part
+        packing.as_rows(packed)[left] = packing.as_rows(part)
         return packed
-
-    def _parts(self, column: Column) -> Iterator[tuple[Array, Cells | Packed]]:
-        """Quick ways first. Each mask is over the rows that earlier parts have left."""
-        if isinstance(column, Cells):
-            count = len(column.values if column.codes is None else column.codes)
-            yield np.ones(count, bool), column
-            return
-        for way in () if self._kind.shape else (self._plainly, self._less_plainly):
-            if found := way(column):
-                yield found
-                if found[0].all():
-                    return
-                column = column.only(~found[0])
-        yield np.ones(len(column.lengths), bool), column.cells()
 
     def _plainly(self, column: "TextColumn") -> tuple[Array, Cells | Packed] | None:
         kind = self._kind
@@ -104,7 +73,7 @@ class Converter:
         if isinstance(kind, Bytes):
             return column.hexadecimal(kind.length, needs_prefix=False)
         if isinstance(kind, Text):
-            return column.padded(kind.length, unless=scalars.NA_SPELLINGS)
+            return column.padded(kind.length, unless=scalars.TEXT_MARKS)
         return None
 
     def _less_plainly(self, column: "TextColumn") -> tuple[Array, Cells | Packed] | None:
@@ -137,76 +106,50 @@ class Converter:
     def _order(self, is_needed: bool) -> DateOrder | None:
         return self._conventions.date_order(self.position) if is_needed else None
 
-    def _pack_values(self, values: Array, faults: Faults, were_text: bool) -> Packed:
+    def _packed(self, cells: Cells | Packed, rows: Array, problems: Problems) -> Packed:
+        """A cell that has a problem is all zeros."""
         kind = self._kind
-        is_time = values.dtype.kind == "M" and not isinstance(kind, Date | Text)
-        if kind.shape or values.ndim > 1 or values.dtype.kind == "m" or is_time:
-            return self._pack_arrays(values, faults)
-        pack, fitting = kind.pack, np.ones(len(values), bool)
-        if values.dtype == object and isinstance(kind, Number):
-            values = objects([self._respelled(*it, faults) for it in enumerate(values.tolist())])
-            fitting[[index for unfit in faults.values() for index in unfit]] = False
-        elif values.dtype == object and isinstance(kind, Date):
-            is_needed = any(isinstance(it, str) and it[1:3].strip("0123456789") for it in values)
-            pack = partial(kind.pack, order=self._order(is_needed))
-            if self._is_hand_made and (swapped := _swapped_dates(values)):
-                faults[_SWAPPED], fitting[swapped] = swapped, False
-        elif values.dtype == object and isinstance(kind, Text) and self._is_hand_made:
-            faults[marks.DOUBT] = [at for at, it in enumerate(values) if it is marks.DOUBTED]
-            fitting[faults[marks.DOUBT]] = False
-        if kind.has_flag:
-            fitting &= ~gaps(kind, values)
-        while True:
-            try:
-                return self._flagged(pack(values if fitting.all() else values[fitting]), fitting)
-            except Unfit as unfit:
-                tried = np.flatnonzero(fitting)
-                for cause, marked in unfit.faults.items():
-                    if cause == scalars.EXTRA_PLACES and _ROUNDED not in faults:
-                        assert isinstance(kind, Number), "only a number has places"
-                        extra = faults[_ROUNDED] = tried[marked].tolist()
-                        values = values.astype(values.dtype if values.dtype.kind == "f" else object)
-                        values[extra] = scalars.rounded(values[extra], kind.places, were_text)
-                        continue
-                    faults.setdefault(cause, []).extend(tried[marked].tolist())
-                    fitting[tried[marked]] = False
-
-    def _flagged(self, elements: Packed, present: Array) -> Packed:
-        if self._kind.has_flag:
-            return packing.flagged(elements, self._kind.width, present)
-        if present.all():
-            return elements
-        packed = np.zeros((len(present), self.port.byte_length), np.uint8)
-        packed[present] = elements
-        return packed
-
-    def _pack_arrays(self, values: Array, faults: Faults) -> Packed:
-        """An empty cell is a missing list, never an empty one."""
-        if values.dtype == object and values.ndim == 1 and self._is_hand_made:
-            values = objects([None if scalars.is_empty(it) else it for it in values])
+        if not isinstance(cells, Cells):
+            return packing.flagged(cells, kind.width, rows > 0) if kind.has_flag else cells
+        is_text = cells.values.dtype != object and self._conventions.source.is_hand_made
         try:
-            return self.port.encode_column(values)
+            packed, faults = self.port.encode_what_fits(
+                cells.values, "text" if is_text else "values"
+            )
         except BadValue as bad:
-            packed = np.zeros((len(values), self.port.byte_length), np.uint8)
-            if bad.row is None:
-                faults[bad.cause] = list(range(len(values)))
-                return packed
-        for index in range(len(values)):
-            for rounds in (False, True):
-                try:
-                    packed[index] = self.port.encode_column(values[index:][:1], rounds=rounds)
-                    break
-                except BadValue as bad:
-                    is_extra = bad.cause == scalars.EXTRA_PLACES and not rounds
-                    faults.setdefault(_ROUNDED if is_extra else bad.cause, []).append(index)
-                    if not is_extra:
-                        break
-        return packed
+            problems.add(self.title, bad.cause, rows)
+            return np.zeros((len(rows), self.port.byte_length), np.uint8)
+        for cause, marked in faults.items():
+            counts = cells.by_row(marked.reshape(len(packed), -1).sum(axis=1))
+            if cause == ROUNDED:
+                self.rounded += int(counts.sum())
+            else:
+                problems.add(self.title, self.explained(cause), rows[counts > 0])
+        by_row = cells.by_row(packing.as_rows(np.ascontiguousarray(packed)))
+        return by_row.view(np.uint8).reshape(-1, self.port.byte_length)
 
-    def _respelled(self, index: int, cell: object, faults: Faults) -> object:
-        """The number as the port takes it: with a point, and no separators or currency."""
-        if isinstance(cell, float) and abs(cell) >= _SHEET_LIMIT and self._is_hand_made:
-            faults.setdefault(scalars.LOST_DIGITS, []).append(index)
+    def _understood(self, cells: Cells, batch: Batch, places: Array) -> Cells:
+        """As the port takes them, with an `Unfit` for a cell whose meaning is in doubt."""
+        kind, source, values = self._kind, self._conventions.source, cells.values.ravel()
+        if cells.values.dtype != object or cells.values.ndim > 1:
+            return cells
+        if kind.shape and source.is_hand_made:
+            # An empty cell is a missing list, never an empty one.
+            values = objects([None if scalars.is_empty(it) else it for it in values])
+        elif isinstance(kind, Number) and not kind.shape:
+            values = objects([*map(self._respelled, values.tolist())])
+        elif isinstance(kind, Date) and not kind.shape:
+            is_needed = any(isinstance(it, str) and it[1:3].strip("0123456789") for it in values)
+            values = _dated(values, self._order(is_needed), may_be_swapped=source.is_hand_made)
+        elif isinstance(kind, Text) and source.is_hand_made:
+            return marks.read(cells, kind, batch, self.position, places, self._conventions)
+        return Cells(values, cells.codes)
+
+    def _respelled(self, cell: object) -> object:
+        """The number with a point, and no separators or currency."""
+        if isinstance(cell, float) and abs(cell) >= _SHEET_LIMIT and not cell % 10:
+            is_cut = self._conventions.source.is_hand_made and not scalars.is_round(cell)
+            return Unfit(scalars.LOST_DIGITS) if is_cut else cell
         if (
             not isinstance(cell, str)
             or (cell.isascii() and cell.isalnum())
@@ -217,23 +160,24 @@ class Converter:
         self._currency = self._currency or currency
         mark = self._conventions.decimal_mark if "." in text or "," in text else "."
         if currency not in ("", self._currency):
-            cause = scalars.MIXED_CURRENCIES
-        elif mark and spellings.proves(text, spellings.other_mark(mark)):
-            cause = self._conventions.conflict()
-        elif mark or not spellings.is_ambiguous(text):
+            return Unfit(scalars.MIXED_CURRENCIES)
+        if mark and spellings.proves(text, spellings.other_mark(mark)):
+            return Unfit(self._conventions.conflict())
+        if mark or not spellings.is_ambiguous(text):
             return spellings.plain(text, mark or ".")
-        elif self._conventions.source.usual_mark and "." in text:
-            return text
-        else:
-            cause = _AMBIGUOUS
-        faults.setdefault(cause, []).append(index)
-        return None
+        return text if self._conventions.source.usual_mark and "." in text else Unfit(_AMBIGUOUS)
 
 
-def _swapped_dates(cells: Array) -> list[int]:
+def _dated(cells: Array, order: DateOrder | None, *, may_be_swapped: bool) -> Array:
     """Where day and month come in the wrong order for a spreadsheet, it makes dates of the cells
     that it can, the wrong way round, and leaves the others as text."""
-    typed = {index: it for index, it in enumerate(cells) if isinstance(it, datetime.date)}
-    if not typed or any(it.day > 12 for it in typed.values()):
-        return []
-    return list(typed) if any(map(dates.proven_order, cells)) else []
+    found, typed = cells.copy(), np.array([isinstance(it, datetime.date) for it in cells], bool)
+    if may_be_swapped and all(it.day <= 12 for it in cells[typed]):
+        found[typed & any(map(dates.proven_order, cells if typed.any() else ()))] = Unfit(_SWAPPED)
+    for index, cell in enumerate(cells if order else ()):
+        if isinstance(cell, str) and not scalars.is_missing(cell):
+            try:
+                found[index] = dates.date_of(dates.days(cell, order))
+            except Unfit as unfit:
+                found[index] = Unfit(unfit.cause)
+    return found

@@ -1,16 +1,16 @@
 """CSV and its relatives: how a file is laid out, and which of its rows are whole."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from hushgate.errors import HushgateError
-from hushgate.loading import decoding
+from hushgate.loading import not_in
 from hushgate.ports import Array, Port
 from hushgate.ports.lists import ODDLY_QUOTED
 from hushgate.tables import dialect, files, locating
@@ -20,6 +20,7 @@ from hushgate.tables.problems import Problems
 from hushgate.tables.table import QUOTES, Table
 from hushgate.tables.text_column import TextColumn, decoded
 
+_TOP_LENGTH = 1 << 20
 _SEPARATORS = ",;\t|"
 _LITERAL = "if quotes in this file are ordinary text, give `quotes=` none"
 _MISPLACED = f"has misplaced quotes; mend them or, {_LITERAL}"
@@ -36,13 +37,13 @@ class Delimited(Source):
     def __init__(self, file: files.File, ports: Sequence[Port], table: Table) -> None:
         table.refuse_options("a CSV file", "sheet")
         self._file, self._table, self._quote = file, table, QUOTES[table.quotes or "double"]
-        with self._text() as text:
-            top = _top(text, locating.rows_needed(table))
-        tops = {it: Block(top, it, self._quote) for it in _SEPARATORS if it in top + ","}
+        with closing(self._lines()) as lines:
+            top = _top(lines, locating.rows_needed(table))
+        tops = {it: Block(top, it, self._quote) for it in _SEPARATORS if it.encode() in top + b","}
         found = {it: locating.locate(block.rows(), ports, table) for it, block in tops.items()}
         best = min(found, key=lambda it: (found[it].lacking, -len(found[it].header.titles)))
-        if found[best].certain().lacking and "\0" in top:
-            raise files.not_in(table.encoding)
+        if found[best].certain().lacking and b"\0" in top:
+            raise not_in(table.encoding)
         self.header, self._header_row = found[best].header, found[best].index + 1
         self._ports = list(filter(self.header.fills, ports))
         # A lone column has no separator, so its commas are its values'.
@@ -52,24 +53,18 @@ class Delimited(Source):
         self._learn_layout(Block(top, self._separator, self._quote))
 
     def batches(self, used: Sequence[int], problems: Problems) -> Iterator[Batch]:
-        first, may_be_utf8 = 1, bool(self._table.encoding)
-        with self._text() as text:
-            for block in dialect.blocks(text, self._separator, self._quote):
-                if may_be_utf8 and not (may_be_utf8 := block.text.isascii()):
-                    files.refuse_utf8(block.text, self._table.encoding)
-                parsed, others = block.parsed(self._width)
-                if len(parsed) + len(others):
-                    yield self._batch(block, first, parsed, others, problems)
-                first += len(parsed) + len(others)
+        first = 1
+        for block in dialect.blocks(self._lines(), self._separator, self._quote):
+            parsed, others = block.parsed(self._width)
+            yield self._batch(block, first, parsed, others, problems)
+            first += len(parsed) + len(others)
 
-    @contextmanager
-    def _text(self) -> Iterator[IO[str]]:
-        """Bytes that are not text matter only in a cell that is used."""
+    def _lines(self) -> Generator[bytes, None, None]:
         try:
             with self._file.open() as file:
-                yield decoding(file, self._table.encoding, "surrogateescape")
+                yield from dialect.pieces(file, self._table.encoding)
         except UnicodeError:
-            raise files.not_in(self._table.encoding) from None
+            raise not_in(self._table.encoding) from None
 
     def _learn_layout(self, top: Block) -> None:
         """From the header and the first rows."""
@@ -90,9 +85,7 @@ class Delimited(Source):
         pairs = zip(heading, titles, strict=False)
         if any(cell == quote and re.fullmatch(r"[\w .]+", title) for cell, title in pairs):
             self.always_quoted = frozenset(quoted)
-        elif quote and re.search(
-            b"(?<![^%b\r\n])%b(?![^%b\r\n])" % (gap, 2 * quote, gap), top.data
-        ):
+        elif quote and 2 * quote in re.split(b"[%b\r\n]" % gap, top.data):
             # In a lone column, Python writes "" for a missing value, and a database a blank line.
             self.has_nulls = len(titles) > 1 or [b""] in lines
         for own in () if self._table.quotes else self.header.columns(self._ports):
@@ -107,12 +100,13 @@ class Delimited(Source):
         self, block: Block, first: int, parsed: Any, others: dict[int, int], problems: Problems
     ) -> Batch:
         """`first` is the number of the block's first row."""
-        places = np.delete(np.arange(len(parsed) + len(others)), list(others))
+        places = np.arange(len(parsed) + len(others))
+        places = np.delete(places, list(others)) if others else places
         gap, verbatim = self._separator.encode(), () if self._is_padded else self.verbatim
         is_trimmed = b" " not in block.data and (gap == b"\t" or b"\t" not in block.data)
         columns = [
             TextColumn(it.chunk(0), is_trimmed=is_trimmed, is_verbatim=position in verbatim)
-            for position, it in enumerate(parsed.combine_chunks().columns)
+            for position, it in enumerate(parsed.columns)
         ]
         causes, notes = {}, []
         for place, width in others.items():
@@ -129,7 +123,8 @@ class Delimited(Source):
         causes |= dict.fromkeys(block.misplaced, _MISPLACED)
         for place in sorted(it for it in causes if first + it > self._header_row):
             problems.add(None, causes[place], [first + place])
-        kept = (places + first > self._header_row) & ~np.isin(places, list(causes))
+        kept = np.isin(places, [*causes], invert=True, kind="sort")
+        kept &= places + first > self._header_row
         empty = kept.copy()
         for column in columns:
             if empty.any():
@@ -153,10 +148,8 @@ class Delimited(Source):
     def _swallowing(self, parsed: Any) -> list[int]:
         """Two stray quotes, such as ditto marks, make one cell of all the rows between them."""
         suspects, gap = np.zeros(len(parsed), bool), self._separator
-        sign = (
-            f"(?s)[\r\n].*[{gap}]|[{gap}].*[\r\n]" if self._width > 1 else "^[\r\n](?s:.*)[\r\n]$"
-        )
-        for column in (TextColumn(it.chunk(0)) for it in parsed.combine_chunks().columns):
+        sign = f"[\r\n].*[{gap}]|[{gap}].*[\r\n]" if self._width > 1 else "^[\r\n].*[\r\n]$"
+        for column in (TextColumn(it.chunk(0)) for it in parsed.columns):
             if column.has_any(b"\r\n"):
                 suspects |= column.matches(f"(?s){sign}")
         found = []
@@ -174,11 +167,11 @@ class Delimited(Source):
         return np.array([it[position : position + 1] == [self._quote.encode()] for it in lines])
 
 
-def _top(text: IO[str], rows: int) -> str:
+def _top(pieces: Iterator[bytes], rows: int) -> bytes:
     """Enough lines for that many rows and some more, though cells may have line breaks."""
     lines, length = [], 0
-    for line in islice(dialect.lines(text), 4 * rows + locating.TOP_ROWS):
+    for line in islice((it for piece in pieces for it in piece.splitlines(True)), 5 * rows + 50):
         lines.append(line)
-        if (length := length + len(line)) > dialect.MOST_LINE_LENGTH // 4:
+        if (length := length + len(line)) > _TOP_LENGTH:
             break
-    return "".join(lines).removeprefix("\ufeff")
+    return b"".join(lines)

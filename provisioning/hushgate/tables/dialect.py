@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -12,44 +12,64 @@ import pyarrow
 import pyarrow.csv
 
 from hushgate.errors import HushgateError
+from hushgate.loading import decoding, refuse_utf8
 from hushgate.tables.text_column import UNDECODED, decoded
 
 MOST_LINE_LENGTH = 4 << 20
 MOST_COLUMNS = 100_000
 _BLOCK_LENGTH = 2 << 20
 
-# Arrow can hand over a row of the wrong length only if it is UTF-8.
 codecs.register_error("hushgate", lambda error: (UNDECODED, error.end))
 
 
-def lines(text: IO[str]) -> Iterator[str]:
-    while line := text.readline(MOST_LINE_LENGTH + 1):
-        if len(line) > MOST_LINE_LENGTH:
+def pieces(file: IO[bytes], encoding: str | None) -> Iterator[bytes]:
+    """Whole lines, in UTF-8. Bytes that are no text matter only in a cell that is used."""
+    rest, plain = b"", iter(lambda: file.read(_BLOCK_LENGTH), b"")
+    for data, more in pairwise(chain(_recoded(file, encoding) if encoding else plain, [b""])):
+        # A last carriage return may be half of a line's end.
+        end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1 if more else len(data)
+        if end:
+            yield _mended(rest + memoryview(data)[:end])
+        rest = data[end:] if end else rest + data
+        if len(rest) > MOST_LINE_LENGTH:
             raise HushgateError(
                 f"a line has up to {MOST_LINE_LENGTH >> 20} MiB, and this file has a longer one"
             )
-        yield line
 
 
-def blocks(text: IO[str], separator: str, quote: str) -> Iterator["Block"]:
+def _recoded(file: IO[bytes], encoding: str) -> Iterator[bytes]:
+    text, is_ascii = decoding(file, encoding, "surrogateescape"), True
+    while letters := text.read(_BLOCK_LENGTH) + text.readline(MOST_LINE_LENGTH):
+        if is_ascii and not (is_ascii := letters.isascii()):
+            refuse_utf8(letters, encoding)
+        yield letters.encode(errors="hushgate")
+
+
+def _mended(data: bytes) -> bytes:
+    """Arrow can hand over a row of the wrong length only if it is UTF-8."""
+    if data.isascii():
+        return data
+    return data.decode(errors="surrogateescape").lstrip("\ufeff").encode(errors="hushgate")
+
+
+def blocks(lines: Iterator[bytes], separator: str, quote: str) -> Iterator["Block"]:
     """Each ends with a row, unless a quote is never closed."""
-    rest = lines(text)
-    while start := (text.read(_BLOCK_LENGTH) + next(rest, "")).removeprefix("\ufeff"):
-        block, more, length = Block(start, separator, quote), [], 0
-        is_open = block.is_open
-        while is_open and length < MOST_LINE_LENGTH and (line := next(rest, "")):
-            is_open = quote not in line or Block(quote + line, separator, quote).is_open
-            more.append(line)
-            length += len(line)
-        yield Block("".join([start, *more]), separator, quote) if more else block
+    rest = b""
+    for data in lines:
+        block, rest = Block(rest + data, separator, quote), b""
+        if block.is_open and len(block.data) - (start := block.last_row()) < MOST_LINE_LENGTH:
+            block, rest = Block(block.data[:start], separator, quote), block.data[start:]
+        if block.data:
+            yield block
+    if rest:
+        yield Block(rest, separator, quote)
 
 
 class Block:
     """Lines of a file, without the spaces around quoted cells, or Excel's = before one."""
 
-    def __init__(self, text: str, separator: str, quote: str) -> None:
-        self.text, self.data = text, text.encode(errors="hushgate")
-        self._separator, self._quote = separator.encode(), quote.encode()
+    def __init__(self, data: bytes, separator: str, quote: str) -> None:
+        self.data, self._separator, self._quote = data, separator.encode(), quote.encode()
         self._inner = b"[^%b\r\n]" % self._separator
         self.has_quotes = bool(quote) and self._quote in self.data
         self.is_open, self.misplaced = False, set[int]()
@@ -65,6 +85,11 @@ class Block:
     def outline(self) -> list[bytes]:
         """A line for each row, in which a quoted cell is cut down to its first quote."""
         return self._quote.join(self._parts[::2]).splitlines()
+
+    def last_row(self) -> int:
+        """Where it starts."""
+        masked = b"".join(bytes(len(it)) if at % 2 else it for at, it in enumerate(self._parts))
+        return max(masked.rfind(b"\n"), masked.rfind(b"\r")) + 1
 
     def parsed(self, width: int) -> tuple[Any, dict[int, int]]:
         """The rows of that many cells; and for each other row, from 0, how many it has."""
@@ -103,7 +128,7 @@ class Block:
                 check_utf8=False, column_types=dict.fromkeys(names, pyarrow.string())
             ),
         )
-        return table, others
+        return table.combine_chunks(), others
 
     @cached_property
     def _parts(self) -> list[bytes]:

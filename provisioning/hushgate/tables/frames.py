@@ -1,5 +1,6 @@
 """Tables whose columns have types: data frames, Arrow tables, Parquet and structured arrays."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ from hushgate.tables.problems import Problems
 from hushgate.tables.table import Table
 
 _ROWS_AT_ONCE = 1 << 17
+_BESIDE_DATA = re.compile(r"[_.][^=]*$|README|LICENSE|.*\.crc$")
 _NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 
@@ -75,15 +77,16 @@ class Parquet(_Typed):
 
 
 def _parts(folder: Path) -> list[tuple[str, files.File, dict[str, str | None]]]:
-    """Names that start with _ or . are what Spark and the system keep beside the data."""
     if (folder / "_delta_log").exists():
         raise HushgateError("a Delta table keeps deleted rows in its files; export it as Parquet")
     found = []
     for path in sorted(folder.rglob("*")):
         steps = path.relative_to(folder).parts
-        if path.is_file() and not any(it[0] in "_." and "=" not in it for it in steps):
+        if path.is_file() and not any(map(_BESIDE_DATA.match, steps)):
             pairs = (it.split("=", 1) for it in steps[:-1] if "=" in it)
             own = {unquote(k): None if it in _NULL_PARTITIONS else unquote(it) for k, it in pairs}
+            if not path.stat().st_size:
+                raise HushgateError(f"{'/'.join(steps)} is empty")
             found.append((f"{'/'.join(steps)}: ", files.File(path), own))
     if not found:
         raise HushgateError("the folder has no Parquet file")

@@ -5,23 +5,23 @@ import re
 import numpy as np
 
 from hushgate.ports import Array, formulas
-from hushgate.ports.scalars import NA_SPELLINGS
+from hushgate.ports.scalars import NA_SPELLINGS, TEXT_MARKS, Unfit
 from hushgate.ports.types import Text, Varchar
-from hushgate.tables.batches import Batch, Source
+from hushgate.tables.batches import Batch
 from hushgate.tables.cells import Cells, objects
-from hushgate.tables.table import Table
+from hushgate.tables.conventions import Conventions
 
-DOUBT = (
+_DOUBT = Unfit(
     "the text is ambiguous, as a mark such as NA or NULL may stand for a missing value; "
     "give `na=` missing or text"
 )
-DOUBTED = object()
 
 
 def read(
-    cells: Cells, kind: Text, batch: Batch, position: int, rows: Array, source: Source, table: Table
+    cells: Cells, kind: Text, batch: Batch, position: int, places: Array, context: Conventions
 ) -> Cells:
     """With None for what is missing. A file sets a cell apart by quoting it unlike the others."""
+    source, na = context.source, context.table.na
     is_always_quoted = position in source.always_quoted
     is_maybe = kind.maybe and not isinstance(kind, Varchar)
 
@@ -34,24 +34,25 @@ def read(
             return formulas.unguarded(cell) if is_quoted and not is_always_quoted else cell
         if cell and is_quoted != is_always_quoted:
             return cell if is_quoted else None
-        if table.na:
-            return cell if table.na == "text" else None
-        return None if cell == "\\N" or (is_maybe and not may_be_text(cell)) else DOUBTED
+        if na:
+            return cell if na == "text" else None
+        return None if cell == "\\N" or (is_maybe and not may_be_text(cell)) else _DOUBT
 
     def may_be_text(cell: str) -> bool:
         """NA is also a country, among codes of two capitals."""
         codes = (it for it in batch.columns[position].cells().values if it != "NA")
         is_code = cell == "NA" and any(re.fullmatch("[A-Z]{2}", f"{it}") for it in codes)
-        return is_code or cell == "None"
+        return is_code or cell == "None" or cell not in NA_SPELLINGS
 
     values, codes = cells.values.tolist(), cells.by_row(np.arange(len(cells.values)))
     special = [
         index
         for index, it in enumerate(values)
-        if isinstance(it, str) and (not it or it in NA_SPELLINGS or formulas.unguarded(it) != it)
+        if isinstance(it, str)
+        and (not it or it in TEXT_MARKS or ("'" in it and formulas.unguarded(it) != it))
     ]
     if batch.is_quoted and len(chosen := np.flatnonzero(np.isin(codes, special))):
-        chosen = chosen[batch.is_quoted(position, rows[chosen])]
+        chosen = chosen[batch.is_quoted(position, batch.rows[places[chosen]])]
         codes[chosen] = len(values) + np.searchsorted(special, codes[chosen])
         values += [meaning(values[it], True) for it in special]
     for index in special:

@@ -3,19 +3,21 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from hushgate.errors import HushgateError
+from hushgate.loading import read_array
 from hushgate.ports import Array, Packed, Port, packing
 from hushgate.ports.types import Date, Number, Text
 from hushgate.progress import progress
-from hushgate.tables import files, frames, locating, notes, survey, totals
+from hushgate.tables import files, frames, locating
 from hushgate.tables.batches import Batch, Source
 from hushgate.tables.conventions import Conventions
 from hushgate.tables.conversion import Converter
 from hushgate.tables.problems import Problem, Problems, TableError, listed
+from hushgate.tables.survey import Survey
 from hushgate.tables.table import Table
 
 _EMPTY_ROW = (
@@ -49,15 +51,16 @@ class Reading:
             header = self._source.header
             self._filled = [port for port in ports if header.fills(port)]
             self._positions = header.columns(self._filled)
+            for name in filter(header.has, self._given):
+                raise HushgateError(f"{name} is given both as a value and as a column; drop one")
         self._cell_ports = {
             position: header.cell_port(port)
             for port, positions in zip(self._filled, self._positions, strict=True)
             for position in positions
         }
-        numeric = [it for it, port in self._cell_ports.items() if _is_one_number(port)]
+        kinds = {at: it.type for at, it in self._cell_ports.items() if not it.type.shape}
+        numeric = [at for at, it in kinds.items() if isinstance(it, Number)]
         self._conventions = Conventions(self._source, table, numeric)
-        for name in filter(header.has, self._given):
-            _log.warning("The column %s of %s is ignored: its value is given.", name, table.path)
 
     def whole(self) -> dict[str, Packed]:
         """The table's own columns."""
@@ -88,7 +91,7 @@ class Reading:
 
     def _numbered(self) -> Iterator[tuple[Array, dict[str, Packed]]]:
         """Each batch, after its rows' numbers as the user sees them."""
-        problems, screen, count = Problems(), survey.Screen(self._cell_ports), 0
+        problems, survey, count = Problems(), Survey(self._cell_ports, self._conventions), 0
         with self._placed(), progress("Reading", None, "rows") as bar:
             self._note_lacking_columns(problems)
             converters = self._converters()
@@ -96,14 +99,13 @@ class Reading:
             for batch in self._batches(problems, self._dropped) if converters else ():
                 packed = {it.position: it.pack(batch, problems) for it in converters}
                 if must_search:
-                    screen.watch(batch, packed)
+                    survey.watch(batch, packed)
                 if not problems:
                     yield batch.rows, self._by_port(packed)
                 count += len(batch.rows)
                 bar.update(len(batch.rows))
-            if must_search and count:
-                for cause, rows in self._not_data(screen, anyway=False).items():
-                    problems.add(None, cause, rows)
+            for cause, rows in survey.search(self._unchecked, anyway=False).items():
+                problems.add(None, cause, rows)
             if not (count or problems or self._may_be_empty) and self._source.is_hand_made:
                 problems.add_to_header("there are no rows under the header")
         if problems:
@@ -155,37 +157,21 @@ class Reading:
             for port, positions in zip(self._filled, self._positions, strict=True)
         }
 
-    def _not_data(self, screen: survey.Screen, *, anyway: bool) -> dict[str, Array]:
-        """By cause, the numbers of the rows that are notes or totals."""
-        mark = self._conventions.decimal_mark or self._source.usual_mark or "."
-        profile = partial(survey.profiles, self._source.header, self._cell_ports, mark)
-        is_small = screen.cells <= survey.CELLS_SEARCHED_WHOLE
-        rows, columns = profile(self._batches(Problems()) if is_small else screen.ends())
-        found = rows[notes.find(rows, columns)]
-        if not is_small and not (anyway or screen.has_sign(columns)):
-            return {notes.NOTE: found}
-        if not is_small:
-            rows, columns = profile(self._batches(Problems()), screen.to_search(columns))
-        is_total = totals.find(columns, np.isin(rows, found) | notes.repeated_headers(columns))
-        found = np.union1d(found, rows[notes.repeated_headers(columns)])
-        return {totals.TOTAL: rows[is_total], notes.NOTE: np.setdiff1d(found, rows[is_total])}
+    def _unchecked(self) -> Iterator[Batch]:
+        return self._batches(Problems())
 
     @cached_property
     def _dropped(self) -> list[int]:
         if self._table.totals != "drop" or not self._filled:
             return []
-        screen = survey.Screen(self._cell_ports)
-        for batch in self._batches(Problems()):
-            screen.watch(batch, {})
-        found = self._not_data(screen, anyway=True).values() if screen.cells else ()
+        survey = Survey(self._cell_ports, self._conventions)
+        for batch in self._unchecked():
+            survey.watch(batch, {})
+        found = survey.search(self._unchecked, anyway=True).values()
         rows = sorted({int(row) for own in found for row in own} | self._short_notes)
         news = f"left out row{'s' * (len(rows) > 1)} {listed(rows, 20)}"
         _log.warning("%s%s.", self._place, news if rows else "found no total to drop")
         return rows
-
-
-def _is_one_number(port: Port) -> bool:
-    return isinstance(port.type, Number) and not port.type.shape
 
 
 def _refuse_idle_options(table: Table, ports: Sequence[Port]) -> None:
@@ -208,7 +194,7 @@ def open_source(table: Table, ports: Sequence[Port]) -> Source:
     if path.is_dir():
         return frames.Parquet(path, table)
     if path.suffix.lower() == ".npy":
-        return frames.Frame(files.read_array(path), ports, table)
+        return frames.Frame(read_array(path), ports, table)
     if (file := files.File(path)).format == "parquet":
         return frames.Parquet(file, table)
     if file.format == "xlsx":

@@ -9,7 +9,7 @@ from hushgate import _native
 from hushgate.errors import HushgateError
 from hushgate.ports import Array, Packed, Port, ordering, packing
 from hushgate.ports.scalars import MISSING
-from hushgate.ports.types import Date, Field, Number, Record, Varchar
+from hushgate.ports.types import Field, Record, Varchar
 from hushgate.ports.types.record import DIGEST_BYTES, FLAGGED, REAL
 from hushgate.tables.batches import Source
 from hushgate.tables.conversion import Converter
@@ -45,7 +45,7 @@ def pack(record: Record, table: Table) -> Packed:
         problems.add(" and ".join(key), _REPEATED, numbers[ordering.repeats(keys, orders[key])])
     if problems:
         raise TableError(problems.listed(), f"{table.path}: " if table.path else "")
-    rows = _side_by_side(record, columns, len(numbers))
+    rows = side_by_side(record, columns, len(numbers))
     return in_order(record, rows, orders.get(record.order))
 
 
@@ -56,27 +56,6 @@ def in_order(record: Record, rows: Packed, order: Array | None = None) -> Packed
         kinds, places = {it.name: it.sent_as for it in record.sent}, record.places
         order = ordering.rising([(kinds[name], rows[:, places[name]]) for name in record.order])
     return rows.take(order, axis=0)
-
-
-def made_up(record: Record, rng: np.random.Generator, count: int, share: tuple[int, int]) -> Packed:
-    """Up to `count` valid rows. Keys are drawn from few values, so that tables have some in common.
-
-    `share` is this party's place among those who give the table, and their number.
-    """
-    columns, keys = {}, {name for key in (record.order, *record.unique) for name in key}
-    for field in record.sent:
-        port = Port.typed(field.name, field.type)
-        values = port.encode_column(port.random(rng, count))
-        if field.name in keys:
-            pool = port.encode_column(_first_values(port, 2 * count))
-            values = pool[rng.integers(len(pool), size=count)]
-        columns[field.name] = _as_sent(field, values)
-    rows, places = _side_by_side(record, columns, count), record.places
-    for key in (it for it in record.unique if places.keys() >= {*it}):
-        cells = np.hstack([rows[:, places[name]] for name in key])
-        first = np.unique(packing.as_rows(cells), return_index=True)[1]
-        rows = rows[first[cells[first].sum(axis=1) % share[1] == share[0]]]
-    return in_order(record, rows)
 
 
 def columns(record: Record, rows: Packed) -> tuple[list[Port], dict[str, Packed]]:
@@ -115,10 +94,10 @@ class _Declared(Reading):
     def read(self) -> tuple[Array, dict[str, Packed]]:
         """The rows' numbers, and the columns that are sent or must be unique."""
         kept = {*self._record.places, *(name for key in self._record.unique for name in key)}
-        offered = {it.name for it in self._ports}
+        kept &= {it.name for it in self._ports}
         numbers, fields = (
             [np.empty(0, np.int32)],
-            [it for it in self._record.fields if it.name in kept & offered],
+            [it for it in self._record.fields if it.name in kept],
         )
         parts = {
             it.name: [np.empty((0, packing.byte_length(it.sent_as.bits)), np.uint8)]
@@ -127,7 +106,7 @@ class _Declared(Reading):
         for rows, packed in self._numbered():
             numbers.append(rows.astype(np.int32))
             for field in fields:
-                parts[field.name].append(_as_sent(field, packed[field.name]))
+                parts[field.name].append(as_sent(field, packed[field.name]))
         return np.concatenate(numbers), {it: np.concatenate(parts.pop(it)) for it in [*parts]}
 
     def _opened(self) -> Source:
@@ -144,14 +123,14 @@ class _Declared(Reading):
         return converters
 
 
-def _side_by_side(record: Record, columns: Mapping[str, Packed], count: int) -> Packed:
+def side_by_side(record: Record, columns: Mapping[str, Packed], count: int) -> Packed:
     rows = np.full((count, record.width // 8), REAL, np.uint8)
     for name, place in record.places.items():
         packing.as_rows(rows[:, place])[:] = packing.as_rows(columns[name])
     return rows
 
 
-def _as_sent(field: Field, column: Packed) -> Packed:
+def as_sent(field: Field, column: Packed) -> Packed:
     if field.travels != "as digest":
         return column
     length = field.type.width // 8
@@ -159,16 +138,3 @@ def _as_sent(field: Field, column: Packed) -> Packed:
     return np.hstack(
         [np.frombuffer(digests, np.uint8).reshape(-1, DIGEST_BYTES), column[:, length:]]
     )
-
-
-def _first_values(port: Port, count: int) -> Array:
-    """Values that depend as little on the type as they can."""
-    kind = port.type
-    if isinstance(kind, Varchar):
-        return np.array([f"{it}" for it in range(min(count, 10**kind.length))], object)
-    span = kind.days if isinstance(kind, Date) else kind
-    if isinstance(span, Number):
-        start = max(span.low, min(0, span.high + 1 - count))
-        numbers = [*range(start, min(start + count, span.high + 1))]
-        return kind.unpack(packing.pack_integers(numbers, kind.width))
-    return port.random(np.random.default_rng(0), count)

@@ -94,7 +94,10 @@ class TextColumn:
         number = rf"(?:\d+{groups})" + (rf"(?:[{mark}]\d+)?" if mark else "")
         gap = r"(?: |\xc2\xa0)?"
         fitting = self.matches(rf"^-?(?:(?:{sign}{gap})?{number}|{number}{gap}{sign})$")
-        bare = self.only(fitting)._keeping(_DIGITS + (mark or "").encode())
+        bare = self.only(fitting)
+        for extra in filter(None, (currency, mark and other_mark(mark), " ", "\u00a0")):
+            if extra.encode() in bare._data:
+                bare = TextColumn(compute.replace_substring(bare._array, extra, ""))
         inner, cells = bare.plain_numbers(mark, places)
         fitting[fitting] = inner
         return fitting, cells
@@ -124,7 +127,8 @@ class TextColumn:
         fitting &= self._only_has(bytes(range(32, 127)).replace(b"'", b""))
         initials = np.frombuffer(self._data + b"\0", np.uint8).take(self._offsets[:-1])
         near = np.isin(np.arange(256), [ord(it[0]) for it in unless]).take(initials)
-        fitting[near] &= ~self.only(near).matches(f"^(?:{'|'.join(map(re.escape, unless))})$")
+        if near.any():
+            fitting[near] &= ~self.only(near).matches(f"^(?:{'|'.join(map(re.escape, unless))})$")
         filled = TextColumn(compute.ascii_rpad(self.only(fitting)._array, length, "\0"))
         return fitting, np.frombuffer(filled._data, np.uint8).reshape(-1, length)
 
@@ -157,22 +161,13 @@ class TextColumn:
         encoded = self._array.dictionary_encode()
         return TextColumn(encoded.dictionary), np.from_dlpack(encoded.indices)
 
-    def _among(self, letters: bytes) -> Array:
-        table = bytes(byte in letters for byte in range(256))
-        return np.frombuffer(self._data.translate(table), bool)
-
     def _only_has(self, letters: bytes) -> Array:
         rows = np.ones(len(self.lengths), bool)
         if self._data.translate(None, letters):
-            others = np.flatnonzero(~self._among(letters))
+            table = bytes(byte not in letters for byte in range(256))
+            others = np.flatnonzero(np.frombuffer(self._data.translate(table), bool))
             rows[np.searchsorted(self._offsets, others.astype(np.int32), "right") - 1] = False
         return rows
-
-    def _keeping(self, letters: bytes) -> "TextColumn":
-        ends = np.zeros(len(self._data) + 1, np.int32)
-        np.cumsum(self._among(letters), out=ends[1:])
-        others = bytes(byte for byte in range(256) if byte not in letters)
-        return _joined(ends[self._offsets], self._data.translate(None, others))
 
 
 def decoded(array: Any) -> list[str]:

@@ -12,7 +12,6 @@ import numpy as np
 
 from hushgate.ports import Array
 from hushgate.tables import words
-from hushgate.tables.survey import Profile
 
 TOTAL = "looks like a total, not data; give `totals=` drop to leave it out, or keep if it is data"
 
@@ -24,17 +23,11 @@ _SMALL_TOTAL = 12
 _ROUNDED_FROM = 500
 
 
-def find(columns: Sequence[Profile], notes: Array) -> Array:
-    """Marks the totals. The rows that `notes` marks are no part of any."""
-    if len(notes) < 2:
-        return np.zeros(len(notes), bool)
+def find(columns: Array, notes: Array) -> Array:
+    """Marks the totals, given the cells' traits. The rows that `notes` marks are part of none."""
     # Where rows have labels, a program may have numbered the total along with the others.
-    has_labels = any(it.traits["is_text"].any() for it in columns)
-    amounts = [
-        _in_units(it.traits["number"])
-        for it in columns
-        if it.is_numeric and not (has_labels and _is_row_counter(it))
-    ]
+    is_counter = (np.diff(columns["number"]) == 1).all(axis=1) & columns["text"].any()
+    amounts = [*map(_in_units, columns["number"][columns["numeric"][:, 0] & ~is_counter])]
     totals = _labelled(columns, amounts)
     oddness = _oddness(columns)
     rest = np.flatnonzero(~totals & ~notes)
@@ -58,17 +51,15 @@ def _in_units(values: Array) -> Array:
     return units
 
 
-def _labelled(columns: Sequence[Profile], amounts: Sequence[Array]) -> Array:
+def _labelled(columns: Array, amounts: Sequence[Array]) -> Array:
     """Rows that are called a total, and whose numbers bear that out, give or take rounding."""
-    found = np.zeros(len(columns[0].traits), bool)
-    kinds = np.array([it.traits["word"] for it in columns])
-    called = np.asarray(kinds.any(axis=0))
-    for column, word in zip(columns, kinds, strict=True):
+    found, called = np.zeros(len(columns[0]), bool), np.asarray(columns["word"].any(axis=0))
+    for column, word in zip(columns, columns["word"], strict=True):
         own = np.flatnonzero(word)
         if not len(own) or 3 * len(own) > 2 * len(found) + 1:
             continue
         is_sum = np.zeros(len(own), bool)
-        stands_alone = (word[own] >= words.ALONE) & ~column.is_repeated[own]
+        stands_alone = (word[own] >= words.ALONE) & ~column["repeated"][own]
         for amount in amounts:
             data = np.where(called, 0, np.nan_to_num(amount))
             is_sum |= _adds_up(amount[own], data, called, own)
@@ -77,10 +68,10 @@ def _labelled(columns: Sequence[Profile], amounts: Sequence[Array]) -> Array:
             mean = data.sum() / max(np.isfinite(amount[~called]).sum(), 1)
             is_mean = (np.abs(amount[own] - mean) <= 0.5) & (word[own] == words.AVERAGE)
             is_sum |= stands_alone & (is_largest | is_mean)
-        if column.port is None:
+        if not column["used"][0]:
             is_sum |= stands_alone & (own >= len(found) - called[::-1].argmin())
         # An ordinary value, such as "total hip replacement", adds up only now and then.
-        repeated = column.is_repeated[own]
+        repeated = column["repeated"][own]
         if repeated.any() and is_sum[repeated].mean() < 0.8:
             is_sum &= ~repeated
         found[own[is_sum]] = True
@@ -103,32 +94,27 @@ def _adds_up(claimed: Array, data: Array, called: Array, own: Array) -> Array:
     return fits
 
 
-def _oddness(columns: Sequence[Profile]) -> Array:
+def _oddness(columns: Array) -> Array:
     """Below 1 for a row whose label stands out: text among the numbers of an ID, or among
     texts a blank, capitals or one far longer than the others."""
-    weights = np.ones(len(columns[0].traits))
+    weights = np.ones(len(columns[0]))
     for index, column in enumerate(columns):
-        blank, length = column.traits["is_blank"], column.traits["length"]
-        if column.is_numeric:
-            oddities = [column.traits["is_text"] | (blank & (index == 0))]
+        blank, length = column["blank"], column["length"]
+        if column["numeric"][0]:
+            oddities = [column["text"] | (blank & (index == 0))]
         else:
             is_long = length > max(2 * np.sort(length)[-2], 4)
-            oddities = [blank, column.traits["is_emphatic"], is_long]
+            oddities = [blank, column["emphatic"], is_long]
         for odd in oddities:
             if 0 < odd.mean() < 0.45:
                 weights[odd] = np.minimum(weights[odd], odd.mean() / 10)
     return weights
 
 
-def _is_row_counter(column: Profile) -> bool:
-    return bool((np.diff(column.traits["number"]) == 1).all())
-
-
-def _may_be_labelled(columns: Sequence[Profile]) -> Array:
+def _may_be_labelled(columns: Array) -> Array:
     """False for a row whose every text is one that other rows have too, as a total's is not."""
-    texts = [it for it in columns if not it.is_numeric and not it.traits["is_blank"].all()]
-    own = [it.traits["is_blank"] | ~it.is_repeated for it in texts]
-    return np.logical_or.reduce(own) if own else np.ones(len(columns[0].traits), bool)
+    texts = columns[~columns["numeric"][:, 0] & ~columns["blank"].all(axis=1)]
+    return np.asarray((texts["blank"] | ~texts["repeated"]).any(axis=0) | (not len(texts)))
 
 
 def _grand_total(amounts: Sequence[Array], oddness: Array, may_be_labelled: Array) -> Array:

@@ -25,7 +25,7 @@ _NOTE = re.compile(
     r"|anmerkung(?:en)?|fuentes?|notas?|font[ei]|bron|källa|kilde|lähde|źródło|источник|примечание"
     r"|出典|資料|来源|注)\.?(?: \d)? ?[:\uff1a]"
     r"|(?:copyright|(?:report )?(?:generated|exported|printed|downloaded)|last updated|end of) "
-    r"|(?:[*\u2020\u2021\u00a9\u00b9\u00b2\u00b3]+|# |\(?\w\) |\[\w+\] ) ?\w+\W+\w"
+    r"|(?:[*\u2020\u2021\u00a9\u00b9\u00b2\u00b3]+|# |\(?\d\) |\[\w\] ) ?\w+\W+\w|[-=_*+]{3,}$"
     r"|\(?\d[\d,]* (?:rows?|records?)\b",
     re.IGNORECASE,
 )

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -14,6 +15,8 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, CellErro
 
 from hushgate.errors import HushgateError
 from hushgate.ports import Port
+from hushgate.ports.scalars import Unfit
+from hushgate.ports.spellings import formatted
 from hushgate.ports.types import Category, Text
 from hushgate.tables import files, locating
 from hushgate.tables.batches import Batch, Source
@@ -26,8 +29,6 @@ _CELLS_AT_ONCE = 1 << 18
 _MERGED = "the cell is merged with another, which hides its value; unmerge them and fill each in"
 _ERROR = "the cell has an error, such as #DIV/0!"
 _NO_RESULT = "the cell has a formula that was saved without its result; open and save the workbook"
-_FORMATTED = "the cell's number format shows another text than it holds; store the column as text"
-_LITERAL = r'"[^"]*"|\\.|[-/ ():+]'
 
 
 class Workbook(Source):
@@ -38,36 +39,51 @@ class Workbook(Source):
                 self._package = Package(stream)
             self._name, self._sheet, located = _chosen(self._package, ports, table)
         self.header, self._header_row = located.header, located.index + 1
+        self._left, self._merged = (self._sheet.start or (0, 0))[1], self._sheet.merged_cell_ranges
         coded = [it for it in ports if self.header.fills(it) and _takes_codes(it)]
         self._coded = {position for own in self.header.columns(coded) for position in own}
 
     def batches(self, used: Sequence[int], problems: Problems) -> Iterator[Batch]:
-        left = (self._sheet.start or (0, 0))[1]
-        with _undamaged():
-            hidden = self._package.hidden(self._name, {left + it for it in self._coded})
-        causes = {place: _NO_RESULT for place, format in hidden.items() if format is None}
-        for (top, first), (bottom, last) in self._sheet.merged_cell_ranges:
-            rows = range(top, min(bottom, self._sheet.total_height) + 1)
-            covered = {
-                (row, left + it) for it in used if first <= left + it <= last for row in rows
-            }
-            causes |= dict.fromkeys(covered - {(top, first)}, _MERGED)
-        numbered = islice(enumerate(_rows(self._sheet)), self._header_row, None)
-        while chunk := dict(islice(numbered, _CELLS_AT_ONCE // len(self.header.titles) + 1)):
-            refused = np.zeros(len(chunk), bool)
-            for index, (row, cells) in enumerate(chunk.items()):
-                for position in used if causes or hidden or CellError in map(type, cells) else ():
-                    place = row, left + position
-                    cells[position], cause = _shown(cells[position], hidden.get(place))
-                    if cause := causes.get(place, cause):
-                        problems.add(self.header.titles[position], cause, [row + 1])
-                        refused[index] = True
+        rows, first = islice(_rows(self._sheet), self._header_row, None), self._header_row
+        while chunk := list(islice(rows, _CELLS_AT_ONCE // len(self.header.titles) + 1)):
             columns = [
-                Cells.trimmed(cells, unless=position in self.verbatim)
-                for position, cells in enumerate(zip(*chunk.values(), strict=True))
+                Cells.trimmed(
+                    self._shown(at, first, it) if at in used else it, unless=at in self.verbatim
+                )
+                for at, it in enumerate(zip(*chunk, strict=True))
             ]
-            empty = np.logical_and.reduce([it.by_row(it.values == "") for it in columns])
-            yield Batch(np.array([*chunk]) + 1, dict(enumerate(columns)), empty).only(~refused)
+            empty = np.array(
+                [
+                    type(it[0]) is str and not it[0].strip() and not locating.filled(it)
+                    for it in chunk
+                ]
+            )
+            yield Batch(
+                np.arange(first, first := first + len(chunk)) + 1, dict(enumerate(columns)), empty
+            )
+
+    def _shown(self, position: int, first: int, cells: Sequence[object]) -> list[object]:
+        """Calamine gives some cells as empty that are not missing, and numbers without formats."""
+        column, shown, types = self._left + position, list(cells), set(map(type, cells))
+        may_hide = position in self._coded and float in types
+        if may_hide or CellError in types or self._name in self._package.lack_results:
+            for index, cell in enumerate(cells):
+                if isinstance(cell, CellError):
+                    shown[index] = "" if cell.type == CellErrorType.NA else Unfit(_ERROR)
+                elif (format := self._hidden.get((first + index, column), "")) is None:
+                    shown[index] = Unfit(_NO_RESULT)
+                elif format and isinstance(cell, float):
+                    shown[index] = formatted(cell, format)
+        for (top, left), (bottom, right) in self._merged:
+            rows = range(max(top + (column == left), first), min(bottom + 1, first + len(cells)))
+            for row in rows if left <= column <= right else ():
+                shown[row - first] = Unfit(_MERGED)
+        return shown
+
+    @cached_property
+    def _hidden(self) -> dict[tuple[int, int], str | None]:
+        with _undamaged():
+            return self._package.hidden(self._name, {self._left + it for it in self._coded})
 
 
 @contextmanager
@@ -84,23 +100,6 @@ def _undamaged() -> Iterator[None]:
 def _takes_codes(port: Port) -> bool:
     labels = port.type.labels if isinstance(port.type, Category) else ()
     return isinstance(port.type, Text) or any(re.match(r"0\d", it) for it in labels)
-
-
-def _shown(cell: object, format: str | None) -> tuple[object, str]:
-    """A code as its format shows it, such as 00731 for 731 in 00000; or else why it has none."""
-    if isinstance(cell, CellError):
-        return "", "" if cell.type == CellErrorType.NA else _ERROR
-    if not format or not isinstance(cell, int | float) or isinstance(cell, bool):
-        return cell, ""
-    if (decimal := re.fullmatch(r"(0+)\.(0+)", format)) and round(cell, len(decimal[2])) == cell:
-        return f"{cell:0{len(format)}.{len(decimal[2])}f}", ""
-    parts = re.findall(f"0|{_LITERAL}", format)
-    if "".join(parts) != format or "0" not in parts or cell % 1 or not 0 <= cell < 1e15:
-        return cell, _FORMATTED
-    digits = list(f"{cell:0{parts.count('0')}.0f}")
-    # The first zero takes all the digits that the others leave.
-    digits[: len(digits) - parts.count("0") + 1] = ["".join(digits[: 1 - parts.count("0") or None])]
-    return "".join(digits.pop(0) if it == "0" else it.strip('"\\') for it in parts), ""
 
 
 def _chosen(

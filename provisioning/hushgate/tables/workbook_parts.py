@@ -9,6 +9,7 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Collection, Iterator
+from string import ascii_uppercase, digits
 from typing import IO
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -23,8 +24,7 @@ FREE_CELLS = 10_000_000
 MOST_SPARSENESS = 20
 _READ_BYTES = 4 << 20
 
-_COLUMN = re.compile(rb"""r\s*=\s*["']([A-Za-z]+)\d+["']""")
-_ROW = re.compile(rb"""r\s*=\s*["'][A-Za-z]*(\d+)["']""")
+_ADDRESS = re.compile(rb"""r\s*=\s*["']([A-Za-z]*\d+)["']""")
 _SHARED_TEXT = re.compile(rb"""t=["']s["'][^>]*>\s*<(?:\w+:)?v>(\d+)""")
 _TEXT_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
 _NO_RESULT = re.compile(rb"f(?: [^>]*/)?>\s*(?:</(?:\w+:)?c>|<(?:\w+:)?v(?: ?/>|></))")
@@ -39,27 +39,28 @@ class Package:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._allowed = min(max(FREE_BYTES, MOST_EXPANSION * file.seek(0, 2)), MOST_BYTES)
-        self.file, self.sheets, self._lack_results = io.BytesIO(), list[str](), set[str]()
+        self.file, self.sheets, self.lack_results = io.BytesIO(), list[str](), set[str]()
         self._formats: list[str] = []
-        target = zipfile.ZipFile(self.file, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
-        with zipfile.ZipFile(file) as source, target:
-            if sum(part.file_size for part in source.infolist()) > self._allowed:
+        with zipfile.ZipFile(file) as source:
+            if (size := sum(part.file_size for part in source.infolist())) > self._allowed:
                 raise _too_large()
-            self._copy(source, target)
+            method = zipfile.ZIP_DEFLATED if size > FREE_BYTES else zipfile.ZIP_STORED
+            with zipfile.ZipFile(self.file, "w", method, compresslevel=1) as target:
+                self._copy(source, target)
         self.file.seek(0)
 
     def hidden(self, name: str, columns: Collection[int]) -> dict[tuple[int, int], str | None]:
         """By row and column, from 0: None for a formula without its result and, in `columns`,
         any number format that changes a number's text."""
         found: dict[tuple[int, int], str | None] = {}
-        if name not in self._lack_results and not (columns and any(self._formats)):
+        if name not in self.lack_results and not (columns and any(self._formats)):
             return found
         archive, row = zipfile.ZipFile(self.file), -1
         for _, line in ElementTree.iterparse(archive.open(_sheet(self.sheets.index(name)))):
             if line.tag.endswith("}row"):
                 row, column = int(line.get("r", row + 2)) - 1, -1
                 for cell in line:
-                    letters = cell.get("r", "").rstrip("0123456789")
+                    letters = cell.get("r", "").rstrip(digits)
                     column = _column(letters.encode()) if letters else column + 1
                     is_bare = cell.get("t") not in ("str", "inlineStr") and len(cell)
                     if is_bare and not cell.findtext("{*}v") and cell.find("{*}f") is not None:
@@ -102,7 +103,7 @@ class Package:
                     for piece in _checked(source.open(names[part]), lengths, self._allowed):
                         copy.write(piece)
                         if _NO_RESULT.search(piece):
-                            self._lack_results.add(self.sheets[-1])
+                            self.lack_results.add(self.sheets[-1])
         is_1904 = any(it.get("date1904") in ("1", "true") for it in book)
         for name, text in _index(len(self.sheets), is_1904).items():
             target.writestr(name, text)
@@ -148,10 +149,12 @@ def _checked(sheet: IO[bytes], lengths: list[int], allowed: int) -> Iterator[byt
     while (data := sheet.read(_READ_BYTES)) or rest:
         rows, end, after = data.rpartition(b"row>")
         piece, rest = rest + (rows + end or data), after if end else b""
-        columns = _COLUMN.findall(piece)
+        addresses = b" ".join(_ADDRESS.findall(piece)).upper()
+        columns = addresses.translate(None, digits.encode()).split()
         cells += len(columns)
         width = max([width, *(_column(letters) + 1 for letters in set(columns))])
-        height = max([height, *map(int, set(_ROW.findall(piece)))])
+        numbers = addresses.translate(None, ascii_uppercase.encode()).split()
+        height = max([height, *map(int, set(numbers))])
         if has_long_text:
             text_bytes += sum(lengths[int(index)] for index in _SHARED_TEXT.findall(piece))
         if text_bytes > max(allowed, 8 * FREE_BYTES):

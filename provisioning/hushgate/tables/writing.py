@@ -13,7 +13,7 @@ import numpy as np
 from hushgate.errors import HushgateError
 from hushgate.ports import Array, Packed, Port, formulas
 from hushgate.ports.display import portable
-from hushgate.ports.scalars import NA_SPELLINGS
+from hushgate.ports.scalars import TEXT_MARKS
 from hushgate.ports.types import Boolean, Date, Number, Text
 from hushgate.progress import progress
 from hushgate.saving import replacing
@@ -61,7 +61,7 @@ def write_csv(stream: IO[str], ports: Sequence[Port], packed: Mapping[str, Packe
     def field(text: str) -> str:
         shown = _CONTROL.sub(lambda c: ascii(c[0])[1:-1], text) if on_terminal else text
         inert = formulas.guarded(shown)
-        is_bare = inert == shown and shown not in NA_SPELLINGS and not _NEEDS_QUOTES.search(shown)
+        is_bare = inert == shown and shown not in TEXT_MARKS and not _NEEDS_QUOTES.search(shown)
         return inert if is_bare else '"' + inert.replace('"', '""') + '"'
 
     def fields(port: Port, values: Array) -> list[str]:

@@ -101,9 +101,11 @@ class PortType(ABC):
         distinct, positions = scalars.factorised(values.tolist())
         codes, unfit_by_cause = [], defaultdict(list)
         for index, value in enumerate(distinct):
-            if isinstance(value, bytes) and not self.takes_bytes:
+            if type(value) is bytes and not self.takes_bytes:
                 value = value.decode(errors="surrogateescape")
             try:
+                if type(value) is Unfit:
+                    raise Unfit(value.cause)
                 codes.append(code(value))
             except Unfit as unfit:
                 cause = scalars.NOT_TEXT if scalars.is_undecoded(value) else unfit.cause

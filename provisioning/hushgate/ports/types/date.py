@@ -44,13 +44,14 @@ class Date(PortType):
             raise Unfit(self._out_of_range())
         return number
 
-    def pack(self, values: Array, order: dates.DateOrder | None = None) -> Packed:
-        """Unless it is given, the first date that shows its order settles that of the others."""
+    def pack(self, values: Array) -> Packed:
+        """The first date that shows its order settles that of the others."""
         if values.dtype.kind != "M":
-            order = order or next(filter(None, map(dates.proven_order, values.tolist())), None)
+            order = next(filter(None, map(dates.proven_order, values.tolist())), None)
             return self._pack_each(values, lambda value: self.code(value, order))
         scalars.refuse(np.isnat(values), scalars.MISSING)
-        scalars.refuse(values != values.astype("M8[D]"), dates.TIME_OF_DAY)
+        if values.dtype != "M8[D]":
+            scalars.refuse(values != values.astype("M8[D]"), dates.TIME_OF_DAY)
         numbers = values.astype("M8[D]").astype(np.int64)
         scalars.refuse((numbers < self.days.low) | (numbers > self.days.high), self._out_of_range())
         return packing.pack_integers(numbers, self.width)

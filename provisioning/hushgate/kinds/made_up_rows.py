@@ -1,0 +1,41 @@
+"""Made-up rows for a query's table, to rehearse with."""
+
+import numpy as np
+
+from hushgate.ports import Array, Packed, Port, packing
+from hushgate.ports.types import Date, Number, Record, Varchar
+from hushgate.tables.records import as_sent, in_order, side_by_side
+
+
+def made_up(record: Record, rng: np.random.Generator, count: int, share: tuple[int, int]) -> Packed:
+    """Up to `count` valid rows. Keys are drawn from few values, so that tables have some in common.
+
+    `share` is this party's place among those who give the table, and their number.
+    """
+    columns, keys = {}, {name for key in (record.order, *record.unique) for name in key}
+    for field in record.sent:
+        port = Port.typed(field.name, field.type)
+        values = port.encode_column(port.random(rng, count))
+        if field.name in keys:
+            pool = port.encode_column(_first_values(port, 2 * count))
+            values = pool[rng.integers(len(pool), size=count)]
+        columns[field.name] = as_sent(field, values)
+    rows, places = side_by_side(record, columns, count), record.places
+    for key in (it for it in record.unique if places.keys() >= {*it}):
+        cells = np.hstack([rows[:, places[name]] for name in key])
+        first = np.unique(packing.as_rows(cells), return_index=True)[1]
+        rows = rows[first[cells[first].sum(axis=1) % share[1] == share[0]]]
+    return in_order(record, rows)
+
+
+def _first_values(port: Port, count: int) -> Array:
+    """Values that depend as little on the type as they can."""
+    kind = port.type
+    if isinstance(kind, Varchar):
+        return np.array([f"{it}" for it in range(min(count, 10**kind.length))], object)
+    span = kind.days if isinstance(kind, Date) else kind
+    if isinstance(span, Number):
+        start = max(span.low, min(0, span.high + 1 - count))
+        numbers = [*range(start, min(start + count, span.high + 1))]
+        return kind.unpack(packing.pack_integers(numbers, kind.width))
+    return port.random(np.random.default_rng(0), count)
