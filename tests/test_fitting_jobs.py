@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from hushgate.authoring import Category, Date, Maybe, Range, count, statistics
+from hushgate.sql.query.source import Query
 from sites import Site
 
 SOURCE = """
@@ -16,8 +18,11 @@ def fit(ill: Bool, dose: Maybe(Fixed(0, 50, 2)), site: Category(["a", "b"])):
     return {"odds": model.coefficients, "rows": model.rows, "middle": median(dose)}
 """
 QUERY = """
-CREATE TABLE outcomes (id INTEGER PRIMARY KEY, ill BOOLEAN);
-CREATE TABLE doses (id INTEGER PRIMARY KEY, dose DECIMAL(4, 1), site VARCHAR(4));
+CREATE TABLE outcomes (id INTEGER PRIMARY KEY, ill BOOLEAN NOT NULL);
+CREATE TABLE doses (
+    id INTEGER PRIMARY KEY, dose DECIMAL(4, 1) CHECK (dose BETWEEN 0 AND 50),
+    site ENUM ('b', 'a') NOT NULL
+);
 SELECT site, ill, dose AS Dose FROM outcomes JOIN doses USING (id)
 """
 OUTPUTS = 'outputs = { odds = ["carol"], rows = ["carol"], middle = ["carol"] }'
@@ -74,9 +79,7 @@ def test_sent_and_stored_rows_are_used_once_in_a_job_that_goes_on_without_a_part
 
 def test_one_party_has_the_outcome_and_another_the_predictors(fitting):
     doses = PEOPLE[:600].copy()
-    doses.loc[200, "site"], doses.loc[201, "dose"], doses.loc[202, "dose"] = "c", 51, None
-    outcomes = PEOPLE[100:].astype({"ill": object})
-    outcomes.loc[203, "ill"] = None
+    doses.loc[202, "dose"], outcomes = None, PEOPLE[100:]
     with (
         fitting.party("alice") as alice,
         fitting.party("bob") as bob,
@@ -85,11 +88,11 @@ def test_one_party_has_the_outcome_and_another_the_predictors(fitting):
         for job, tables in (("1", (outcomes, doses)), ("too-many", (PEOPLE, PEOPLE))):
             alice.submit("joined", job, {"outcomes": tables[0]}, wait=False)
             bob.submit("joined", job, {"doses": tables[1]}, wait=False)
-        assert_fits(carol.result("joined", "1"), PEOPLE[100:600].drop([200, 201, 202, 203]))
+        assert_fits(carol.result("joined", "1"), PEOPLE[100:600].drop([202]))
         assert {*np.concatenate([*map(np.ravel, carol.result("joined", "too-many").values())])} == {
             None
         }
-        assert carol.certificate("joined", "1").outputs["rows"][0] == 496
+        assert carol.certificate("joined", "1").outputs["rows"][0] == 499
 
 
 def test_a_party_can_review_both(fitting):
@@ -129,8 +132,15 @@ def test_a_comparison_shows_a_query_that_has_changed(fitting, site):
         ("max_rows = 600", "privacy = { epsilon = 1, rows_per_person = 1 }", "cannot have privacy"),
         ('query = "rows.sql"', 'query = "fit.py"', "names a .sql file"),
         ("AS Dose", "AS amount", "one column named dose; it has site, ill, amount"),
-        ("DECIMAL(4, 1)", "DECIMAL(6, 3)", "round it in the query"),
-        ("ill BOOLEAN", "ill VARCHAR(3)", "declare it as"),
+        ("DECIMAL(4, 1)", "DECIMAL(6, 3)", "Round it in the query"),
+        ("ill BOOLEAN", "ill VARCHAR(3)", "Declare it as"),
+        ("ENUM ('b', 'a')", "VARCHAR(4)", r"site is text.*as ENUM \('a', 'b'\)"),
+        ("'b', 'a'", "'B', 'a'", "It can hold 'B'"),
+        ("AND 50", "AND 50.1", r"CHECK \(dose BETWEEN 0.00 AND 50.00\), or widen"),
+        ("BETWEEN 0", "BETWEEN -1", "Narrow the column"),
+        ("ill BOOLEAN", "ill TINYINT", r"CHECK \(ill BETWEEN 0 AND 1\)"),
+        ("BOOLEAN NOT NULL", "BOOLEAN", "ill is true or false, or missing.*NOT NULL"),
+        ("outcomes JOIN", "outcomes LEFT JOIN", "site is .*missing.*coalesce"),
     ],
 )
 def test_terms_that_cannot_hold_are_refused(site, old, new, cause):
@@ -138,3 +148,37 @@ def test_terms_that_cannot_hold_are_refused(site, old, new, cause):
     own, joined = TABLES.replace(old, new).split("\n\n")
     with pytest.raises(hushgate.HushgateError, match=cause):
         site.build(own if old == "quorum = 2" else joined)
+
+
+@pytest.mark.parametrize(
+    ("column", "kind", "label", "wider"),
+    [
+        ("INTEGER CHECK (v BETWEEN 4 AND 5)", Category([6, 5, 4]), 5, ("AND 5", "AND 7")),
+        ("ENUM ('4', '5')", Category([5, 4]), "5", ("'4'", "'04'")),
+        ("INTEGER CHECK (v BETWEEN -2 AND 5)", Range(-9, 5), 5, ("-2", "-10")),
+        (
+            "DATE CHECK (v BETWEEN '2020-01-01' AND '2020-12-31')",
+            Date("2019-01-01", "2020-12-31"),
+            "2020-05-05",
+            ("2020-12-31", "2021-01-01"),
+        ),
+    ],
+)
+def test_each_kind_of_column_is_taken_whole_or_refused(tmp_path, column, kind, label, wider):
+    wanted = int(label) if isinstance(kind, Category) else label
+
+    @statistics
+    def counts(v: Maybe(kind)):
+        return {"rows": count(), "known": count(v), "equal": count(where=v == wanted)}
+
+    def compiled(declared):
+        (tmp_path / "rows.sql").write_text(f"CREATE TABLE t (v {declared}); SELECT v FROM t")
+        plan = Query.read(tmp_path / "rows.sql").compile({"t": {"a": 4}})
+        return plan, counts.over_query(plan.output, plan.result_rows)
+
+    plan, passes = compiled(column)
+    table = hushgate.tables.pack(plan.inputs, {"t": pd.DataFrame({"v": [label, None, label]})})
+    found = passes.run([{plan.output.name: plan.run({"a": table})}])
+    assert [it.decode_one(found[it.name]) for it in passes.finish.outputs] == [3, 2, 2]
+    with pytest.raises(hushgate.HushgateError, match="a row might not fit"):
+        compiled(column.replace(*wider))

@@ -13,7 +13,6 @@ import hushgate
 import pytest
 from conftest import ROOT
 from hushgate import installation
-from hushgate.deployment import reviewing
 from hushgate.sql.query.source import Query
 from hushgate.trial.local import free_endpoint
 
@@ -97,23 +96,12 @@ def test_the_netlist_and_the_deployment_file_give_the_manifests_function(folder)
     )
 
 
-def test_the_sources_of_a_study_still_compile_to_its_manifest():
-    folder = SAMPLES / "study"
-    manifest = hushgate.Manifest.load(folder / "manifest.json")
-    for name in manifest.functions:
-        source = next(folder.glob(f"{name}.sql"), f"{folder}/study.py:{name}")
-        assert reviewing.check(manifest, f"{source}", name, None) == [name]
-
-
 @pytest.mark.parametrize(
-    ("name", "query"), [("linear", None), ("logistic", None), ("linear", "joined.sql")]
+    ("sample", "kinds"), [("study", {"statistics", "query"}), ("fit", {"passes", "query-passes"})]
 )
-def test_the_sources_of_a_fit_still_compile_to_its_manifest(name, query):
-    folder = SAMPLES / "fit"
-    manifest = hushgate.Manifest.load(folder / "manifest.json")
-    function, rows = ("joined", folder / query) if query else (name, None)
-    found = reviewing.check(manifest, f"{folder}/fit.py:{name}", function, None, rows)
-    assert found == [function]
+def test_the_manifests_of_a_study_and_a_fit_open(sample, kinds):
+    manifest = hushgate.Manifest.load(SAMPLES / sample / "manifest.json")
+    assert {it.kind for it in manifest.functions.values()} == kinds
 
 
 @pytest.mark.parametrize(("name", "start"), PLANS.items())

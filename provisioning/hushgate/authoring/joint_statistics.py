@@ -10,7 +10,7 @@ from hushgate.authoring.ledger import CURRENT, Ledger, NoisyLedger
 from hushgate.authoring.running import blaming
 from hushgate.authoring.schedule import Schedule
 from hushgate.authoring.secret import Secret
-from hushgate.authoring.trace import AuthoringError, Inapplicable, all_of, tracing
+from hushgate.authoring.trace import TRUE, AuthoringError, Inapplicable, all_of, tracing
 from hushgate.circuits.joint import MOST_BITS, MOST_TOTAL_BITS, PRESENT, JointCircuits
 from hushgate.circuits.passes import Passes
 from hushgate.circuits.privacy import Privacy
@@ -99,7 +99,7 @@ class Statistics(Definition):
             return (
                 [joined.terminal],
                 joined.is_real,
-                {it.name: joined.column(it) for it in self.inputs},
+                {it.name: (joined.column(it), TRUE) for it in self.inputs},
             )
         *columns, present = terminals = [wiring.new_input(it) for it in (*self.inputs, PRESENT)]
         return terminals, present.wires[0], {it.port.name: wiring.checked(it) for it in columns}
