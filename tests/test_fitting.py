@@ -197,6 +197,26 @@ def test_quantiles_and_extremes_are_numpys(rows):
         assert floats(found[name]) == pytest.approx(floats(value), nan_ok=True), name
 
 
+def test_a_median_by_many_groups_finds_a_bit_in_each_pass():
+    @hg.statistics
+    def medians(v: hg.Range(0, 7), g: hg.Range(0, 519)):
+        return hg.median(v, by=g)
+
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"v": rng.integers(0, 8, 2080), "g": np.arange(2080) % 520})
+    found = medians.evaluate([frame])["result"].astype(float)
+    assert found.tolist() == frame.groupby("g").v.median().tolist()
+
+
+def test_more_quantiles_than_a_circuit_holds_are_refused_by_their_limit():
+    @hg.statistics
+    def quartiles(v: hg.Range(0, 10**6), g: hg.Range(0, 4095)):
+        return hg.quantile(v, [0.25, 0.5, 0.75], by=g)
+
+    with pytest.raises(hg.AuthoringError, match=r"4,096 groups needs .* the limit is 786,432"):
+        quartiles.compile(1000)
+
+
 def test_dates_have_quantiles_and_the_passes_follow_the_range():
     @hg.statistics
     def source(day: hg.Date("2020-01-01", "2029-12-31")):

@@ -3,6 +3,9 @@ from typing import Literal, TypeAlias, final
 
 from .circuits import Logic
 
+MOST_GATES: int
+MOST_WIRES: int
+
 _Word: TypeAlias = Sequence[int]
 _Number: TypeAlias = tuple[_Word, bool]  # wires, and whether they are in two's complement
 _NamedWord: TypeAlias = tuple[str, str, _Word]  # name, kind, wires

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import islice
 
+from hushgate._native import MOST_WIRES
 from hushgate.authoring import noise, words
 from hushgate.authoring.noise import Laplace
 from hushgate.authoring.schedule import Schedule
@@ -27,10 +28,10 @@ class Ledger:
 
     def __init__(self, capacity: int, counted: int, schedule: Schedule) -> None:
         self.schedule = schedule
-        self._capacity = capacity
+        self.capacity = capacity
         self._counted = counted
         self._totals: _Totals = {}
-        self._scheduled = 0
+        self._scheduled, self._pending_wires = 0, 0
 
     def total(self, value: Word, included: int) -> Word:
         """The sum of `value` over the rows in which the wire `included` is 1."""
@@ -50,7 +51,7 @@ class Ledger:
                 (self._summed(wires[start : start + MOST_BITS]), words.constant(1 << start))
                 for start in range(0, len(wires), MOST_BITS)
             ]
-        low, high = min(value.low, 0) * self._capacity, max(value.high, 0) * self._capacity
+        low, high = min(value.low, 0) * self.capacity, max(value.high, 0) * self.capacity
         return words.dot(terms).within(low, high)
 
     def finish_inputs(self) -> list[list[int]]:
@@ -74,7 +75,7 @@ class Ledger:
         """Schedules the passes for all totals so far."""
         for totals in self._passes():
             self.schedule.add_pass(*_terminals(totals))
-        self._scheduled = len(self._totals)
+        self._scheduled, self._pending_wires = len(self._totals), 0
 
     def _pending(self) -> _Totals:
         return dict(islice(self._totals.items(), self._scheduled, None))
@@ -95,8 +96,14 @@ class Ledger:
     def _summed(self, wires: list[int]) -> Word:
         added = tuple(wires)
         if added not in self._totals:
-            most = ((1 << len(added)) - 1) * self._capacity
+            most = ((1 << len(added)) - 1) * self.capacity
             self._totals[added] = builder().inputs(most.bit_length())
+            self._pending_wires += most.bit_length()
+            if self._pending_wires > MOST_WIRES:
+                raise AuthoringError(
+                    f"the totals need over {MOST_WIRES:,} wires, which is the limit; group more "
+                    "coarsely, declare tighter ranges, or split the results among functions"
+                )
         return words.from_wires(self._totals[added])
 
 

@@ -1,23 +1,26 @@
-"""The median, quantiles and extremes of a column. Each pass over the rows finds three more bits."""
+"""The median, quantiles and extremes of a column. Each pass over the rows finds more bits."""
 
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from hushgate._native import MOST_WIRES
 from hushgate.authoring import exact, grouping, reductions
 from hushgate.authoring.aggregates import count
 from hushgate.authoring.binary import wrap
 from hushgate.authoring.cells import DATE, Cells
 from hushgate.authoring.declarations import UInt
 from hushgate.authoring.exact import Exact
-from hushgate.authoring.ledger import refuse_privacy
+from hushgate.authoring.ledger import ledger, refuse_privacy
 from hushgate.authoring.loops import repeat
 from hushgate.authoring.operations import array, hide, minimum, stack
 from hushgate.authoring.secret import Secret, is_of_one_row, lift
 from hushgate.authoring.trace import AuthoringError
 
 _BITS_A_PASS = 3
+_MANY_RANKS = 1024
+"""Above this a pass finds one bit, which takes one count for each rank rather than seven."""
 
 
 def median(values: Any, *rest: Any, **options: Any) -> Any:
@@ -59,6 +62,7 @@ def _quantiles(name: str, value: Any, q: Any, *, where: Any = True, by: Any = No
     low, high = cell.top.low, cell.top.high
     steps = _secret(Exact(cell.top, shown=cell.shown)) - low
     groups = {"": array(True)} if by is None else grouping.members(by)
+    _require_room(name, len(groups), shares, (high - low).bit_length())
     members = [(array(where) != 0) & it for it in groups.values()]
     sizes = [count(steps, where=it) for it in members]
 
@@ -82,20 +86,35 @@ def _quantiles(name: str, value: Any, q: Any, *, where: Any = True, by: Any = No
     return Secret(Cells(stack(results).cells.array.reshape(shape), DATE if is_date else None, keys))
 
 
+def _require_room(name: str, groups: int, shares: list[Fraction], value_bits: int) -> None:
+    """The widest step has each group's size, and for each rank a count and a value in and out."""
+    ranks = groups * sum(1 + (it.denominator > 1) for it in shares)
+    count_bits = ledger().capacity.bit_length()
+    wires = groups * count_bits + ranks * (count_bits + 2 * value_bits)
+    # The rest is for the wires between the gates.
+    if wires > MOST_WIRES * 3 // 4:
+        raise AuthoringError(
+            f"{name} by {groups:,} groups needs {wires:,} wires for its counts and values, and "
+            f"the limit is {MOST_WIRES * 3 // 4:,}; group more coarsely, ask for fewer quantiles, "
+            "or declare a tighter range"
+        )
+
+
 def _of_ranks(value: Secret, most: int, wanted: list[tuple[Secret, Secret]]) -> Secret:
     """For each choice of rows and rank, from 0: the value that has it. Values are 0 to `most`."""
-    passes = max(-(-most.bit_length() // _BITS_A_PASS), 1)
-    kind = UInt(passes * _BITS_A_PASS)
+    bits = _BITS_A_PASS if len(wanted) <= _MANY_RANKS else 1
+    passes = max(-(-most.bit_length() // bits), 1)
+    kind = UInt(passes * bits)
 
     def narrow(lows: Secret, width: Secret) -> tuple[Secret, Secret]:
         raised = []
         for low, (member, rank) in zip(lows, wanted, strict=True):
-            bounds = [low | wrap(width * it, kind) for it in range(1, 2**_BITS_A_PASS)]
+            bounds = [low | wrap(width * it, kind) for it in range(1, 2**bits)]
             digit = stack([count(where=member & (value < it)) <= rank for it in bounds]).sum()
             raised.append(low | wrap(width * digit, kind))
-        return stack(raised), width >> _BITS_A_PASS
+        return stack(raised), width >> bits
 
-    widest = 1 << (passes - 1) * _BITS_A_PASS
+    widest = 1 << (passes - 1) * bits
     return repeat(passes, narrow, ([0] * len(wanted), kind[len(wanted)]), (widest, kind))[0]
 
 

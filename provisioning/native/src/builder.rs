@@ -2,7 +2,7 @@
 
 use hushgate_compiler::builder::{self, Draft, Integer, Terminal};
 use hushgate_compiler::{self as compiler, Wire};
-use hushgate_netlist::Port;
+use hushgate_netlist::{MAX_SLOTS, Port};
 use pyo3::prelude::*;
 
 use crate::circuits::Logic;
@@ -19,6 +19,8 @@ type Number = (Word, bool);
 type NamedWord = (String, String, Word);
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("MOST_GATES", MOST_GATES)?;
+    module.add("MOST_WIRES", MAX_SLOTS)?;
     module.add_class::<Builder>()
 }
 
