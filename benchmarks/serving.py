@@ -54,7 +54,9 @@ def _measured(run: Run, load: Callable[..., Any], model: Any) -> list[str]:
     train, held_out, known, _ = train_test_split(frame, classes, test_size=0.4, random_state=0)
     with warnings.catch_warnings(action="ignore"):
         model.fit(train, known)
-    imported = hushgate.import_model(model, run.scratch / "served.py", sample=train)
+    imported = hushgate.import_model(
+        model, run.scratch / "served.py", sample=train, accept_labels=True
+    )
     start = time.process_time()
     circuit = hushgate.load_circuit(imported.source)
     compiling = time.process_time() - start

@@ -1,6 +1,7 @@
 """Made-up data, and imported models run as a party would run them."""
 
 import warnings
+from functools import partial
 
 import hushgate
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 NUMBERS = ["Age", "Body Mass (kg)", "balance"]
+import_model = partial(hushgate.import_model, accept_labels=True)
 
 
 def people(seed, rows=300, gaps=False):

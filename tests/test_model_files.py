@@ -7,15 +7,26 @@ from itertools import product
 
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 from click.testing import CliRunner
-from hushgate import HushgateError, import_model
+from hushgate import HushgateError
 from hushgate.authoring import Category, Fixed
 from hushgate.cli.model import model_group
 from onnx import TensorProto, helper, numpy_helper
-from served import NUMBERS, assert_matches, fitted, people, predictions, prepared, target
+from served import (
+    NUMBERS,
+    assert_matches,
+    fitted,
+    import_model,
+    people,
+    predictions,
+    prepared,
+    target,
+)
 from skl2onnx import to_onnx
 from sklearn import ensemble, linear_model, preprocessing
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from test_models import MODELS
@@ -118,6 +129,65 @@ def test_missing_values_in_a_graph(tmp_path):
     file = exported(model, train[NUMBERS].to_numpy(np.float32), tmp_path)
     imported = import_model(file, tmp_path / "other.py", sample=train[NUMBERS])
     assert (predictions(imported, new) == model.predict(new[NUMBERS])).mean() > 0.99
+
+
+@pytest.mark.parametrize("in_sample", [True, False])
+def test_columns_that_a_graph_leaves_out_are_no_inputs(tmp_path, in_sample):
+    train = as_exported(people(1, gaps=True).fillna({"Age": 50, "region": "west"}))
+    train = train.assign(ref=[f"r{it}" for it in range(300)], seen=train["doors"] > 2)
+    used = ["Age", "Body Mass (kg)"]
+    model = make_pipeline(make_column_transformer(("passthrough", used)), linear_model.Ridge())
+    file = exported(model.fit(train, target(train)), train, tmp_path)
+    (train if in_sample else train[used]).to_csv(tmp_path / "sample.csv", index=False)
+    imported = import_model(file, tmp_path / "served.py", sample=tmp_path / "sample.csv")
+    assert [*imported.inferred] == ["age", "body_mass_kg", "prediction"]
+    assert_matches(
+        predictions(imported, people(2)), model.predict(people(2).assign(ref="", seen=True))
+    )
+
+
+def test_a_matrix_beside_an_unused_input_and_with_an_unused_column(tmp_path):
+    model = make_pipeline(make_column_transformer(("passthrough", [1, 3])), linear_model.Ridge())
+    file = exported(model.fit(ROWS, HIDDEN[:, 0]), ROWS.astype(np.float32), tmp_path)
+    graph = onnx.load(file)
+    graph.graph.input.insert(0, helper.make_tensor_value_info("ref", TensorProto.STRING, None))
+    onnx.save(graph, file)
+    frame = pd.DataFrame(ROWS, columns=[*"abcd"]).assign(ref="private", c="text")
+    imported = import_model(file, tmp_path / "served.py", sample=frame)
+    assert [*imported.inferred] == ["b", "d", "prediction"]
+    assert_matches(predictions(imported, frame), model.predict(ROWS))
+
+
+def test_trees_choose_between_two_classes_by_the_sign_of_a_raw_score(tmp_path):
+    model = ensemble.GradientBoostingClassifier(n_estimators=9).fit(ROWS, ROWS.sum(axis=1) > 0)
+    graph = to_onnx(model, ROWS[:1].astype(np.float32), options={"raw_scores": True})
+    onnx.save(graph, tmp_path / "model.onnx")
+    assert (abs(model.decision_function(ROWS) - 0.25) < 0.25).sum() > 20
+    imported = import_model(tmp_path / "model.onnx", tmp_path / "served.py", sample=ROWS)
+    assert imported.differing_rows == 0
+    assert_matches(predictions(imported, ROWS), model.predict(ROWS).astype(int))
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "is_clear"),
+    [
+        ("base_values", lambda it: it * 2, True),
+        ("base_values", lambda it: [*it, 5.0], False),
+        ("class_ids", lambda it: [1] * len(it), False),
+        ("class_weights", lambda it: [*map(abs, it)], False),
+    ],
+)
+def test_two_classes_on_which_runtimes_disagree_are_refused(tmp_path, name, change, is_clear):
+    model = ensemble.GradientBoostingClassifier(n_estimators=3).fit(ROWS, ROWS.sum(axis=1) > 0.2)
+    graph = onnx.load(file := exported(model, ROWS.astype(np.float32), tmp_path))
+    (setting,) = (it for it in graph.graph.node[0].attribute if it.name == name)
+    setting.CopyFrom(helper.make_attribute(name, change(helper.get_attribute_value(setting))))
+    onnx.save(graph, file)
+    if is_clear:
+        assert import_model(file, tmp_path / "served.py", sample=ROWS).differing_rows == 0
+    else:
+        with pytest.raises(HushgateError, match="runtimes disagree"):
+            import_model(file, tmp_path / "served.py", sample=ROWS)
 
 
 def test_a_network_gives_numbers_unless_it_has_labels(tmp_path):

@@ -6,9 +6,18 @@ import hushgate
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from hushgate import HushgateError, import_model
+from hushgate import HushgateError
 from hushgate.cli.model import model_group
-from served import NUMBERS, assert_matches, fitted, people, predictions, prepared, target
+from served import (
+    NUMBERS,
+    assert_matches,
+    fitted,
+    import_model,
+    people,
+    predictions,
+    prepared,
+    target,
+)
 from sklearn import ensemble, linear_model
 from sklearn.svm import LinearSVC
 from test_model_files import FIRST, HIDDEN, REST, ROWS, as_exported, exported, network, scores
@@ -103,12 +112,12 @@ def test_a_model_without_such_probabilities_is_refused(tmp_path, model):
     assert not list(tmp_path.iterdir())
 
 
-def test_probabilities_that_are_far_off_need_a_stated_width(tmp_path):
+def test_probabilities_that_are_far_off_need_a_stated_tolerance(tmp_path):
     train, source = people(1), tmp_path / "served.py"
     model = fit("logistic", train)
     model.predict_proba = lambda rows: np.full((len(rows), 2), 0.5)
-    with pytest.raises(HushgateError, match=r"probabilities are off by up to 0\.5"):
+    with pytest.raises(HushgateError, match="disagrees with the original"):
         import_model(model, source, sample=train, probabilities=True)
     assert not source.exists()
-    imported = import_model(model, source, sample=train, probabilities=True, bits=16)
+    imported = import_model(model, source, sample=train, probabilities=True, tolerance=1)
     assert "No probability is off by more than 0.5" in str(imported)

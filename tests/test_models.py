@@ -4,9 +4,18 @@ import hushgate
 import numpy as np
 import pandas as pd
 import pytest
-from hushgate import HushgateError, import_model
+from hushgate import HushgateError
 from hushgate.authoring import Bool, Category, Fixed, Maybe, Range
-from served import NUMBERS, assert_matches, fitted, people, predictions, prepared, target
+from served import (
+    NUMBERS,
+    assert_matches,
+    fitted,
+    import_model,
+    people,
+    predictions,
+    prepared,
+    target,
+)
 from sklearn import datasets, ensemble, linear_model, preprocessing
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -157,7 +166,7 @@ def test_the_report_counts_what_narrow_weights_cost(source):
     train = people(1)
     for classes, estimator in ((3, linear_model.LogisticRegression()), (0, linear_model.Ridge())):
         model = fitted(prepared(estimator), train, target(train, classes))
-        imported = import_model(model, source, sample=train, bits=4)
+        imported = import_model(model, source, sample=train, bits=4, tolerance=1)
         found, expected = predictions(imported, train), model.predict(train)
         if classes:
             assert imported.differing_rows == (found != expected).sum() > 0
@@ -166,6 +175,53 @@ def test_the_report_counts_what_narrow_weights_cost(source):
                 abs(found.astype(float) - expected).max()
             )
             assert imported.differing_rows > 200
+
+
+def test_an_import_that_disagrees_with_its_original_needs_a_stated_tolerance(source):
+    train = people(1)
+    model = fitted(prepared(linear_model.LogisticRegression()), train, target(train, 3))
+    with pytest.raises(HushgateError, match=r"on (\d+) of 300 rows, which is over 0.5%") as refusal:
+        import_model(model, source, sample=train, bits=4)
+    assert not list(source.parent.iterdir())
+    advised = float(f"{refusal.value}".split()[-1])
+    with pytest.raises(HushgateError, match="disagrees"):
+        import_model(model, source, sample=train, bits=4, tolerance=advised - 0.002)
+    assert import_model(model, source, sample=train, bits=4, tolerance=advised).differing_rows > 1
+
+
+def test_labels_are_published_only_if_declared_or_accepted(source):
+    train = people(1)
+    train.loc[0, "region"] = "Erin's island"
+    encoding = make_column_transformer(
+        (preprocessing.OneHotEncoder(handle_unknown="ignore"), ["region"])
+    )
+    model = make_pipeline(encoding, DecisionTreeClassifier()).fit(train, target(train, 2))
+    regions, classes = Category(["north", "south", "west"]), Category(["high", "low"])
+    for types, shown in (({"prediction": classes}, "Erin's"), ({"region": regions}, "'high'")):
+        with pytest.raises(HushgateError, match=f"(?s){shown}.*accept_labels=True"):
+            hushgate.import_model(model, source, types=types)
+        assert not list(source.parent.iterdir())
+    # A sample may have a label that the source leaves out.
+    types = {"region": regions, "prediction": classes}
+    assert hushgate.import_model(model, source, sample=train, types=types).rows == 299
+    assert "Erin" not in source.read_text()
+    hushgate.import_model(model, source, sample=train, accept_labels=True)
+    assert "Erin" in source.read_text()
+
+
+def test_a_column_that_a_pipeline_drops_from_a_plain_array_is_no_input(source):
+    rows = people(1)[["region", "Age", "balance"]].to_numpy()
+    model = make_pipeline(make_column_transformer(("passthrough", [1, 2])), linear_model.Ridge())
+    imported = import_model(model.fit(rows, target(people(1))), source, sample=rows)
+    found = predictions(imported, {"x_1": rows[:, 1], "x_2": rows[:, 2]})
+    assert_matches(found, model.predict(rows))
+
+
+def test_a_network_beyond_the_gates_of_a_source_is_refused_before_it_is_compiled(source):
+    rows = np.random.default_rng(0).normal(size=(50, 150)).round(2)
+    model = fitted(MLPClassifier((150, 150), max_iter=1), rows, rows[:, 0] > 0)
+    with pytest.raises(HushgateError, match=r"^a dense network with 150 and 150 .* gates.*bits="):
+        import_model(model, source, sample=rows)
 
 
 def test_plain_arrays_and_several_outputs(source):
@@ -247,7 +303,7 @@ def test_a_changed_source_is_announced_and_another_file_is_kept(source, caplog):
     train = people(1)[NUMBERS]
     model = linear_model.Ridge().fit(train, target(people(1)))
     for bits, is_changed in ((16, False), (16, False), (12, True)):
-        import_model(model, source, sample=train, bits=bits)
+        import_model(model, source, sample=train, bits=bits, tolerance=1)
         assert ("need a new build" in caplog.text) == is_changed
     source.write_text("print('my own script')")
     with pytest.raises(HushgateError, match="is not a model's source"):

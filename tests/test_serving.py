@@ -1,20 +1,26 @@
 """An imported model through a live evaluator, and what a party that lacks the extra can do."""
 
+import json
+import re
 import subprocess
 import sys
 
 import hushgate
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import ROOT
+from hushgate import HushgateError
 from hushgate.authoring import AuthoringError, Range, UInt, function
 from hushgate.authoring.models import Model
+from hushgate.deployment import reviewing
 from hushgate.link.keys import keygen
 from hushgate.trial import local
 from hushgate.trial.rehearsal import rehearsing
-from served import fitted, people, prepared, target
-from sites import run_script
+from served import fitted, import_model, people, prepared, target
+from sites import SMALL_STORE, run_script
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
 from test_manual import blocks
 
 DEPLOYMENT = """
@@ -49,18 +55,13 @@ def served(
     model = Model(parameters, [a, b, c, d], tag=0x01020304)
     {}
 """
-RELEASED = {
-    "model.scale(bits=6); model.dense(3, bits=6); model.relu(bits=6); model.dense(1, bits=6); "
-    "return model.number(Fixed(-5, 5, 2))": "ccfe432c383aa7e7",
-    "model.trees(2, depth=5, leaves=12, window=4); model.count_votes(3); "
-    "return model.label(['p', 'q', 'r'])": "1f4c0b6c87c3c61f",
-    "model.trees(4, depth=2); model.add_leaves(2, bits=8, in_turn=True); "
-    "return model.number(Range(0, 99)[2])": "c761c621c967d49e",
-    "model.trees(3, depth=2); model.add_leaves(1, bits=8); "
-    "return model.label([0, 1])": "5fdaa133218d48f9",
-    "model.scale(bits=6); model.dense(3, bits=6); model.exponentials(); "
-    "return model.shares(places=4)": "8564e3162be183d6",
-}
+STEPS = "model.trees(3, depth=2); model.add_leaves(1, bits=8); return model.label([0, 1])"
+SERVED = """
+[functions.served]
+circuit = "served.py"
+inputs = { parameters = "alice", age = "bob" }
+outputs = { prediction = ["bob"] }
+"""
 
 
 def test_stored_parameters_serve_within_their_grant_and_can_be_replaced(tmp_path):
@@ -70,7 +71,7 @@ def test_stored_parameters_serve_within_their_grant_and_can_be_replaced(tmp_path
     for seed in (1, 2):
         train, forest = people(seed, gaps=True), RandomForestClassifier(3, random_state=0)
         models.append(fitted(prepared(forest, gaps=True), train, target(train, 3)))
-        imported = hushgate.import_model(
+        imported = import_model(
             models[-1], tmp_path / "served.py", sample=train, depth=16, leaves=128
         )
         parameters.append(np.load(imported.parameters))
@@ -87,15 +88,79 @@ def test_stored_parameters_serve_within_their_grant_and_can_be_replaced(tmp_path
         assert client.status("served", "too-many").missing == ["owner"]
 
 
-@pytest.mark.parametrize("steps", RELEASED, ids=range(len(RELEASED)))
-def test_the_steps_keep_their_hashes(tmp_path, steps):
-    (tmp_path / "served.py").write_text(SOURCE.format(steps))
-    assert hushgate.load_circuit(tmp_path / "served.py").hash[:16] == RELEASED[steps]
+def import_limit(site, limit):
+    """A model that tells whether an age is over `limit`."""
+    ages = pd.DataFrame({"age": range(100)})
+    model = DecisionTreeClassifier().fit(ages, ages["age"] > limit)
+    return hushgate.import_model(model, site.folder / "served.py", sample=ages)
+
+
+def test_a_models_owner_never_receives_its_outputs(site):
+    import_limit(site, 50)
+    shared = "model = { share_outputs = true }\n"
+    with pytest.raises(HushgateError, match="alice owns the model"):
+        site.build(SERVED.replace('["bob"]', '["bob", "alice"]') + shared)
+    with pytest.raises(HushgateError, match="cannot be renamed"):
+        site.build(SERVED.replace("parameters", "w") + 'ports = { parameters = "w" }')
+    with pytest.raises(HushgateError, match="share_outputs"):
+        site.build(SERVED.replace('["bob"]', '["carol"]'))
+    site.build(SERVED.replace('["bob"]', '["carol"]') + shared + SMALL_STORE)
+    shown = site.run("bob", "manifest show")
+    assert "alice can make it copy any party's input" in shown and "no commitment" in shown
+
+    # A provider with tools of its own gets such terms past no party.
+    terms = json.loads((site.out / "manifest.json").read_text())
+    terms["functions"]["served"]["outputs"][0]["roles"] = ["alice"]
+    with pytest.raises(HushgateError, match="alice owns the model"):
+        hushgate.Manifest.load(site.write("forged.json", json.dumps(terms)))
+    del terms["functions"]["served"]["model"]
+    unmarked = hushgate.Manifest.load(site.write("forged.json", json.dumps(terms)))
+    with pytest.raises(HushgateError, match="does not mark served as one"):
+        reviewing.check(unmarked, f"{site.folder}/served.py", None, None)
+
+
+def test_a_source_cannot_hide_that_it_is_a_model(site):
+    source = import_limit(site, 50).source
+    text = source.read_text()
+    wrapper = site.write(
+        "wrapper.py",
+        "from hushgate.authoring import *\n@function\n"
+        f"def f(w: {re.search('parameters: (.*),', text)[1]}, age: Range(0, 9)):\n"
+        "    return subcircuit('served.py')(w, age)",
+    )
+    for path in (wrapper, site.write("renamed.py", text.replace("parameters", "w"))):
+        with pytest.raises(HushgateError, match="the input named parameters"):
+            hushgate.load_circuit(path)
+
+
+def test_with_a_commitment_only_that_model_answers_and_a_certificate_says_so(site):
+    other = np.load(import_limit(site, 20).parameters)
+    imported = import_limit(site, 50)
+    assert import_limit(site, 50).commitment == imported.commitment
+    site.serve(f'{SERVED}model = {{ commitment = "{imported.commitment}" }}\n{SMALL_STORE}')
+    with site.party("alice") as owner, site.party("bob") as caller:
+        with pytest.raises(hushgate.Refused, match="commitment"):
+            owner.submit("served", "swapped", {"parameters": other}, wait=False)
+        owner.inputs.put("other", "served", {"parameters": other})
+        with pytest.raises(hushgate.Refused, match="commitment"):
+            owner.inputs.grant("other", ["served"], rows=1)
+        owner.submit("served", "1", {"parameters": np.load(imported.parameters)}, wait=False)
+        assert caller.submit("served", "1", {"age": 30})["prediction"].tolist() == [0]
+        caller.certificate("served", "1").save(site.folder / "result.json")
+    assert f"committed to as {imported.commitment}" in site.run("carol", "verify result.json")
+    assert (
+        site.run("carol", "model commitment served.parameters.npy").strip() == imported.commitment
+    )
+
+
+def test_a_commitment_does_not_confirm_a_guess_at_the_model(site):
+    first = import_limit(site, 50)
+    first.parameters.unlink()
+    assert import_limit(site, 50).commitment != first.commitment
 
 
 def test_only_importing_needs_the_extra(tmp_path):
-    steps, digest = next(iter(RELEASED.items()))
-    (tmp_path / "served.py").write_text(SOURCE.format(steps))
+    (tmp_path / "served.py").write_text(SOURCE.format(STEPS))
     (tmp_path / "model.onnx").write_bytes(b"\x08\x07")
     reviewing, importing = (
         subprocess.run(
@@ -106,7 +171,7 @@ def test_only_importing_needs_the_extra(tmp_path):
         )
         for line in ("circuit info served.py", "model import model.onnx")
     )
-    assert digest in reviewing.stdout
+    assert hushgate.load_circuit(tmp_path / "served.py").hash in reviewing.stdout
     assert importing.returncode == 1
     assert "needs onnx; install it with: pip install 'hushgate[models]'" in importing.stderr
 

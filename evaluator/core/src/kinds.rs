@@ -1,6 +1,7 @@
 //! The kinds of job that the default evaluator has. A program that is built around the core adds
 //! its own, by giving the evaluator a function that falls back on [`recipe`].
 
+mod committed;
 mod one_time;
 mod passes;
 mod private;

@@ -3,6 +3,7 @@
 mod check;
 mod function;
 pub mod kinds;
+mod model;
 mod replicas;
 mod rules;
 mod settings;
@@ -15,6 +16,7 @@ pub use function::Function;
 use function::Written;
 use hushgate_link::PublicKey;
 pub use kinds::{Kind, private::SALT_BYTES};
+pub use model::Model;
 use serde::{Deserialize, Serialize};
 pub use settings::{Image, Limits, Network, Platforms, Store};
 pub use signature::{Port, Signature, row_bytes};

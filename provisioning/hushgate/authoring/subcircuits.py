@@ -8,9 +8,11 @@ from typing import Any
 
 from hushgate.authoring import exact, wiring
 from hushgate.authoring.cells import Cells, from_list
+from hushgate.authoring.models.parameters import require_own_input
 from hushgate.authoring.operations import hide
 from hushgate.authoring.secret import Secret, lift
 from hushgate.authoring.trace import TRUE, AuthoringError, all_of, builder
+from hushgate.circuits import served
 from hushgate.circuits.circuit import Circuit
 
 
@@ -36,6 +38,8 @@ def subcircuit(
         given = dict(zip(names, in_order, strict=False)) | by_name
         if len(in_order) + len(by_name) != len(names) or given.keys() != set(names):
             raise AuthoringError(f"this circuit takes {', '.join(names)}")
+        if served.is_model(circuit.inputs):
+            require_own_input(given[served.PARAMETERS])
         fed = [wire for port in circuit.inputs for wire in wiring.fitted(given[port.name], port)]
         wires = iter(builder().call(circuit.logic, fed))
         results = {

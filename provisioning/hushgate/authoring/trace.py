@@ -31,7 +31,7 @@ class Trace:
 
     def __init__(self, file: str) -> None:
         self.builder, self._file = Builder(), file
-        self.has_missing_values = False
+        self.has_missing_values = self.is_model = False
         self.is_of_one_row: Callable[[list[int]], bool] = lambda wires: False
         """In joint statistics, whether these wires depend on a row rather than on totals."""
         self._gates_by_line = Counter[int]()

@@ -1,4 +1,4 @@
-"""The command that turns a trained model into a source and its parameters."""
+"""The commands that turn a trained model into a source and its parameters."""
 
 import ast
 import json
@@ -54,6 +54,10 @@ def _types(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[
     return found
 
 
+def _share(text: str) -> float:
+    return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+
+
 @model_group.command("import")
 @click.argument("file", metavar="FILE.onnx", type=FILE)
 @click.option("-o", "--output", type=FILE, help="The source to write; by default FILE.py, here.")
@@ -70,6 +74,15 @@ def _types(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[
 @click.option("--depth", type=int, help="The depth that trees are padded to.")
 @click.option("--leaves", type=int, help="The leaves that trees are padded to.")
 @click.option("--probabilities", is_flag=True, help="Also give a probability for each class.")
+@click.option(
+    "--tolerance",
+    type=_share,
+    default="0.5%",
+    show_default=True,
+    metavar="SHARE",
+    help="Of the rows, on which the circuit may disagree with the original: 2% or 0.02.",
+)
+@click.option("--accept-labels", is_flag=True, help="Publish the labels that were not declared.")
 @table_options
 @json_option
 def import_command(
@@ -81,6 +94,8 @@ def import_command(
     depth: int | None,
     leaves: int | None,
     probabilities: bool,
+    tolerance: float,
+    accept_labels: bool,
     as_json: bool,
     **reading: Any,
 ) -> None:
@@ -99,8 +114,19 @@ def import_command(
         depth=depth,
         leaves=leaves,
         probabilities=probabilities,
+        tolerance=tolerance,
+        accept_labels=accept_labels,
     )
     click.echo(json.dumps(asdict(imported), default=str) if as_json else imported)
+
+
+@model_group.command()
+@click.argument("file", metavar="FILE.parameters.npy", type=FILE)
+def commitment(file: Path) -> None:
+    """Print the commitment to a model's parameters, to compare with a manifest's."""
+    from hushgate.models import commitments
+
+    click.echo(commitments.of(commitments.read(file)))
 
 
 COMMANDS = [model_group]

@@ -156,7 +156,7 @@ def _other_terms(function: Function) -> dict[str, Any]:
         "the ring's finisher": function.finisher,
         "the listed errors": terms.get("privacy", {}).get("errors"),
         "join_rows": query.get("join_rows"),
-        **{name: terms.get(name) for name in ("max_rows", "private", "protection")},
+        **{name: terms.get(name) for name in ("max_rows", "private", "model", "protection")},
     }
 
 

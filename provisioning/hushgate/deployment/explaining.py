@@ -8,7 +8,7 @@ from typing import Any
 from hushgate import kinds
 from hushgate.deployment import findings
 from hushgate.errors import printable
-from hushgate.kinds import study
+from hushgate.kinds import model, study
 from hushgate.manifest import Function, Manifest
 from hushgate.ports import Port
 
@@ -100,6 +100,7 @@ def _limits(manifest: Manifest) -> Iterator[str]:
 def function_terms(function: Function) -> Iterator[str]:
     kind = kinds.of(function)
     yield from kind.describe()
+    yield from model.describe(function)
     yield kind.describe_rows()
     yield from study.describe(function)
     yield from _ports(function.inputs(), function.roles("inputs"), "Input", "from")

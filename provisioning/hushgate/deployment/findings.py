@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from hushgate import _native, kinds
-from hushgate.kinds import study
+from hushgate.kinds import model, study
 from hushgate.manifest import Function, Manifest
 from hushgate.manifest.findings import HOST, Finding
 
@@ -22,6 +22,7 @@ def concerning(owner: str | None, findings: Iterable[Finding]) -> list[Finding]:
 
 def _of_function(function: Function) -> Iterator[Finding]:
     yield from kinds.of(function).findings()
+    yield from model.findings(function)
     yield from study.findings(function)
 
 

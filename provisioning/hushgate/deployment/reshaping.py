@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt
 
 from hushgate import tables
 from hushgate.authoring.sources import load_circuit
+from hushgate.circuits import served
 from hushgate.circuits.circuit import Circuit
 from hushgate.errors import HushgateError
 from hushgate.ports import Port, display
@@ -51,6 +52,8 @@ class CircuitSettings(_Strict):
         program = folder / self.program if self.program else None
         loaded = load_circuit(folder / self.circuit, format=self.format, program=program)
         circuit = reshape(loaded, self.ports)
+        if served.is_model(loaded.inputs) and not served.is_model(circuit.inputs):
+            raise HushgateError(f"a model's input {served.PARAMETERS} cannot be renamed")
         check_known_answers(circuit, self.known_answers)
         return circuit
 

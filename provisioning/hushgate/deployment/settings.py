@@ -16,6 +16,7 @@ from pydantic import (
 
 from hushgate import _native
 from hushgate.authoring.sources import is_query, load_statistics
+from hushgate.circuits import served
 from hushgate.circuits.circuit import Circuit
 from hushgate.circuits.joint import PRESENT, JointCircuits
 from hushgate.circuits.passes import Passes
@@ -59,11 +60,16 @@ class _Table(BaseModel):
         return self.model_dump(exclude_none=True)
 
 
-class Private(_Table):
-    owner: str
-    gates: Annotated[Count, Field(lt=1 << 32)]
+class SecretFunction(_Table):
+    """A served model, or a private function."""
+
     commitment: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = None
     share_outputs: bool = False
+
+
+class Private(SecretFunction):
+    owner: str
+    gates: Annotated[Count, Field(lt=1 << 32)]
 
 
 class PrivacySettings(_Table):
@@ -145,6 +151,7 @@ class FunctionSettings(CircuitSettings):
     join_rows: Count | None = None
     placement: Literal["single", "ring"] = "single"
     private: Private | None = None
+    model: SecretFunction | None = None
     protection: Literal["one-time", "fhe"] | None = None
     fhe_memory: Size = ByteSize(256 << 20)
     stream: Annotated[bool, Field(strict=True)] = False
@@ -201,6 +208,10 @@ class FunctionSettings(CircuitSettings):
         terms = self._terms(
             circuit.inputs, circuit, {name: [role] for name, role in self.inputs.items()}
         )
+        if served.is_model(circuit.inputs) and not self.private:
+            terms["model"] = (self.model or SecretFunction()).given()
+        elif self.model:
+            raise HushgateError("`model` is for the public source of an imported model")
         if not self.private:
             return Compiled({"circuit": circuit.hash, **terms}, [circuit])
         # Only the ports of a private function's file are used, so it can be a mere outline.

@@ -8,6 +8,7 @@ from hushgate.circuits.circuit import Circuit, Source
 from hushgate.errors import HushgateError
 from hushgate.kinds.kind import Kind
 from hushgate.kinds.part import Part
+from hushgate.manifest import Function
 from hushgate.manifest.findings import Finding
 
 
@@ -31,17 +32,8 @@ class Private(Kind):
         )
 
     def findings(self) -> Iterator[Finding]:
-        function = self.function
-        if function.terms["private"]["share_outputs"]:
-            yield Finding(
-                "secret_function",
-                function.name,
-                [it for it in function.givers() if it != self.owner],
-                function.recipients(),
-                "share_outputs",
-                f"{function.name} is secret and its outputs are shared: {self.owner} can make it "
-                "copy any party's input to any recipient.",
-            )
+        if self.function.terms["private"]["share_outputs"]:
+            yield shared_outputs(self.function, self.owner)
         yield from super().findings()
 
     def check_group(self, group: str) -> None:
@@ -71,6 +63,18 @@ class Private(Kind):
         if self.commitment not in (None, hashlib.sha256(salted).hexdigest()):
             raise HushgateError("this function does not match the manifest's commitment")
         return Part([port], 1, salted)
+
+
+def shared_outputs(function: Function, owner: str) -> Finding:
+    return Finding(
+        "secret_function",
+        function.name,
+        [it for it in function.givers() if it != owner],
+        function.recipients(),
+        "share_outputs",
+        f"{function.name} is secret and its outputs are shared: {owner} can make it copy any "
+        "party's input to any recipient.",
+    )
 
 
 def commitment_to(source: Source, gates: int, key: _native.SecretKey) -> str:

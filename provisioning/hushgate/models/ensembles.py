@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from hushgate._native import MOST_WIRES
 from hushgate.authoring.models.parameters import index_bits, sum_bits
 from hushgate.authoring.models.trees import window_sizes
 from hushgate.errors import HushgateError
 from hushgate.models import splits
 from hushgate.models.interface import Column
-from hushgate.models.plan import MOST_WIRES, Ending, Plan, greatest_scale
+from hushgate.models.plan import Ending, Plan, greatest_scale
 from hushgate.models.trained import Ensemble, Feature, Link, Tree
 from hushgate.ports import Array
 from hushgate.ports.types import Category, Number
@@ -134,12 +135,13 @@ class Planner:
         return total
 
     def _laid_out(self, contents: Sequence[Array], bits: int) -> Plan:
-        padding, count = self._cheapest(contents[0].shape[1] * bits), len(self._trees)
+        (padding, gates), count = self._cheapest(contents[0].shape[1] * bits), len(self._trees)
         sparse = f", leaves={padding.leaves}, window={padding.window}" * bool(padding.window)
         made = Plan(
             [f"trees({count}, depth={padding.depth}{sparse})"],
             f"{count:,} tree{'s' * (count > 1)} of up to {padding.leaves:,} leaves "
             f"and depth {padding.depth}",
+            gates=count * gates,
         )
         ends = [
             self._write_sparse(made, tree, nodes, padding)
@@ -151,8 +153,8 @@ class Planner:
             made.write((own[np.resize(leaves, padding.leaves)], bits))
         return made
 
-    def _cheapest(self, leaf_bits: int) -> _Padding:
-        """The fewest gates among the layouts that fit. All that it looks at is public."""
+    def _cheapest(self, leaf_bits: int) -> tuple[_Padding, int]:
+        """The layout that fits with the fewest gates, and those of a tree. It uses no secret."""
         depth, leaves = self._depth, min(self._most_leaves, 1 << min(self._depth, 32))
         split_bits = index_bits(len(self._widths)) + max(self._widths) + self._has_missing
         fetch = 2 * sum(self._widths) + len(self._widths) + 4 * max(self._widths)
@@ -174,7 +176,7 @@ class Planner:
                 f"{wires:,} input wires, and a circuit has up to {MOST_WIRES:,}; fit fewer or "
                 "smaller trees, or give tighter `types=`, `leaves=`, `depth=` or `bits=`"
             )
-        return best
+        return best, cost(best)[1]
 
     def _write_splits(self, made: Plan, tree: Tree, nodes: Array) -> None:
         made.write(

@@ -2,22 +2,26 @@
 
 import logging
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hushgate import saving
+from hushgate._native import MOST_GATES, MOST_WIRES
 from hushgate.authoring.models.parameters import WORD_BITS
 from hushgate.authoring.sources import load_circuit
 from hushgate.circuits.circuit import Circuit
+from hushgate.circuits.served import PARAMETERS
 from hushgate.errors import HushgateError
-from hushgate.models import ensembles, interface, networks, reading, samples
+from hushgate.models import agreement, commitments, ensembles, interface, networks, reading, samples
 from hushgate.models import source as sources
-from hushgate.models.interface import PARAMETERS, PREDICTION, PROBABILITIES, Column
-from hushgate.models.plan import MOST_WIRES, WIDTHS, Plan
+from hushgate.models.interface import PREDICTION, PROBABILITIES, Column
+from hushgate.models.plan import WIDTHS, Plan
 from hushgate.models.report import ImportedModel
 from hushgate.models.trained import Link, Network, Probabilities, Trained
 from hushgate.ports import Array, Port
@@ -27,8 +31,6 @@ _MADE_UP_ROWS, _MOST_COMPARED_ROWS = 1000, 5000
 _FEWEST_BITS, _USUAL_BITS = 4, 16
 _MANY_WEIGHTS = 2000
 """Above this, the gates that a narrower width saves are worth having."""
-_NOTABLE_ERROR = 1e-3
-_MOST_PROBABILITY_ERROR = 0.02
 
 _log = logging.getLogger("hushgate")
 
@@ -43,27 +45,37 @@ def import_model(
     depth: int | None = None,
     leaves: int | None = None,
     probabilities: bool = False,
+    tolerance: float = agreement.DEFAULT_TOLERANCE,
+    accept_labels: bool = False,
 ) -> ImportedModel:
     """Writes a public `source`, such as risk.py, and the secret risk.parameters.npy beside it.
 
     `model` is a fitted scikit-learn estimator or pipeline, or the path of an ONNX file. Each input
     gets its type from `types`, or else from the rows in `sample`. `bits` fixes the width of weights
     and leaves, and `depth` and `leaves` the size that trees are padded to. With
-    `probabilities`, a classifier also gives one for each class. Print the result.
+    `probabilities`, a classifier also gives one for each class.
+
+    It fails if the circuit disagrees with the original on over `tolerance` of the rows, a share
+    from 0 to 1. Labels become public, so it also fails unless they are in `types`, or you give
+    `accept_labels`. Print the result.
     """
     path, declared = Path(source), dict(types or {})
     _require_destination(path)
     if bits is not None and not _FEWEST_BITS <= bits <= WIDTHS[-1]:
         raise HushgateError(f"`bits=` is from {_FEWEST_BITS} to {WIDTHS[-1]}")
+    if not 0 <= tolerance <= 1:
+        raise HushgateError("`tolerance=` is a share of the rows, from 0 to 1: 0.02 is 2%")
     trained, rows, truths = reading.read(model), None, frozenset[int]()
+    if sample is None:
+        trained = trained.as_served()
+    else:
+        trained, rows, truths = samples.read(trained, sample)
     wanted = _probabilities(trained) if probabilities else None
     link = wanted.link if wanted else None
-    if sample is not None:
-        trained, rows, truths = samples.read(trained, sample)
     columns = interface.columns(trained, declared, rows, truths)
     rng = np.random.default_rng(0)
     rows = rows or [it.made_up(rng, _MADE_UP_ROWS) for it in columns]
-    ports = _ports(columns)
+    rows, ports = _with_declared_labels(columns, rows), _ports(columns)
     given = _by_port(columns, [it.rounded(own) for it, own in zip(columns, rows, strict=True)])
     for name, kind in ports.items():
         Port.typed(name, kind).encode_column(given[name])
@@ -71,33 +83,54 @@ def import_model(
     compared = rng.permutation(len(rows[0]))[:_MOST_COMPARED_ROWS]
     compared_rows = [it[compared] for it in rows]
     prediction, expected = _original(trained, declared.get(PREDICTION), compared_rows)
-    plan = _plan(trained, columns, rows, prediction, link, bits, depth, leaves)
-    _require_room(plan, columns)
-    text, tag = sources.write(interface.identifier(path.stem), ports, plan, prediction, link)
-    circuit, parameters = _compiled(text), plan.parameters(tag)
-    inputs = {name: values[compared] for name, values in given.items()}
-    found = circuit.evaluate({PARAMETERS: parameters, **inputs})
-    probability_error = None
-    if wanted:
-        original = wanted.predict(compared_rows)
-        probability_error = _probability_error(found[PROBABILITIES], original, bits)
-
-    secret = _save(path, text, parameters)
     inferred = {it.name: ports[it.name] for it in columns if not it.is_declared}
     inferred |= {} if PREDICTION in declared else {PREDICTION: prediction}
+    if not accept_labels:
+        _require_accepted(inferred)
+    inputs = {name: values[compared] for name, values in given.items()}
+    for plan in _plans(trained, columns, rows, prediction, link, bits, depth, leaves):
+        text, tag = sources.write(interface.identifier(path.stem), ports, plan, prediction, link)
+        circuit, parameters = _compiled(text, path), plan.parameters(tag)
+        found = circuit.evaluate({PARAMETERS: parameters, **inputs})
+        share_errors = None
+        if wanted:
+            share_errors = abs(found[PROBABILITIES].astype(float) - wanted.predict(compared_rows))
+        predicted = found[PREDICTION].reshape(len(compared), -1)
+        outcome = agreement.compare(predicted, expected, prediction, share_errors)
+        if outcome.is_within(tolerance):
+            break
+    else:
+        raise agreement.refusal(outcome, plan.shape, tolerance)
+
+    secret, commitment = _save(path, text, parameters)
     return ImportedModel(
         path,
         secret,
+        commitment,
         circuit.hash,
         circuit.gates,
         plan.shape,
         {name: sources.declaration(kind) for name, kind in inferred.items()},
         _rounded(columns, rows),
-        len(compared),
-        sample is None,
-        *_differences(found[PREDICTION].reshape(len(compared), -1), expected, prediction),
-        probability_error,
+        rows_are_made_up=sample is None,
+        **asdict(outcome),
     )
+
+
+def _require_accepted(inferred: Mapping[str, PortType]) -> None:
+    """Classes that are only numbered say nothing of anyone."""
+    listed = [
+        f"  {name}: {sources.declaration(kind)}"
+        for name, kind in inferred.items()
+        if isinstance(kind, Category)
+        and not (name == PREDICTION and kind.values == list(range(len(kind.labels))))
+    ]
+    if listed:
+        raise HushgateError(
+            "the source is public, and would show these labels from your data, even one that only "
+            "one person has:\n" + "\n".join(listed) + "\nDeclare the labels to show with `types=`, "
+            "or accept these with `accept_labels=True`"
+        )
 
 
 def _require_destination(path: Path) -> None:
@@ -117,6 +150,17 @@ def _probabilities(trained: Trained) -> Probabilities:
             "docs/serving.md lists the classifiers that have them"
         )
     return trained.probabilities
+
+
+def _with_declared_labels(columns: Sequence[Column], rows: Sequence[Array]) -> list[Array]:
+    """No caller can give a label that its owner has left out, so its rows are not compared."""
+    kept = np.ones(len(rows[0]), bool)
+    for column, values in zip(columns, rows, strict=True):
+        if isinstance(column.kind, Category) and column.is_declared:
+            kept &= column.integers(values).any(axis=1) | pd.isna(values)
+    if not kept.any():
+        raise HushgateError("no row of the sample has only labels that `types=` declares")
+    return [it[kept] for it in rows]
 
 
 def _ports(columns: Sequence[Column]) -> dict[str, PortType]:
@@ -154,7 +198,8 @@ def _original(
         is_numbered = list(trained.labels) == list(range(len(own.labels)))
         if declared not in (None, own) and not (is_numbered and isinstance(declared, Category)):
             raise HushgateError(
-                "this model has labels of its own, so leave out the prediction's type"
+                "this model has labels of its own, so the prediction's type can only be "
+                f"{sources.declaration(own)}"
             )
         declared = declared or own
     elif not np.isfinite(expected).all():
@@ -181,7 +226,7 @@ def _original(
     return declared.element, np.array(declared.values, object)[positions, None]
 
 
-def _plan(
+def _plans(
     trained: Trained,
     columns: Sequence[Column],
     rows: Sequence[Array],
@@ -190,8 +235,8 @@ def _plan(
     bits: int | None,
     depth: int | None,
     leaves: int | None,
-) -> Plan:
-    """At the least width that is close enough."""
+) -> Iterator[Plan]:
+    """From the least width that seems close enough, to the greatest that fits a circuit."""
     predictor, least = trained.predictor, _USUAL_BITS
     at_width: Callable[[int], Plan]
     if isinstance(predictor, Network):
@@ -207,60 +252,53 @@ def _plan(
             predictor, trained.features, columns, rows, prediction, link, depth, leaves
         )
         if bits is None and (votes := planner.plan_votes()):
-            return votes
+            yield _require_room(votes, columns)
+            return
         at_width = planner.plan_sums
-    for width in [bits] if bits else [it for it in WIDTHS if it >= least]:
-        if (plan := at_width(width)).error <= 1:
+    first, *wider = [bits] if bits else [it for it in WIDTHS if it >= least]
+    plan = _require_room(at_width(first), columns)
+    for width in wider:
+        if plan.error <= 1:
+            yield plan
+        try:
+            following = _require_room(at_width(width), columns)
+        except HushgateError:
+            if plan.error <= 1:
+                return
             break
+        plan = following
+    yield plan
+
+
+def _require_room(plan: Plan, columns: Sequence[Column]) -> Plan:
+    wires = plan.length * WORD_BITS + sum(it.kind.bits for it in columns)
+    for needed, most, what in (
+        (wires, MOST_WIRES, "input wires"),
+        (plan.gates, MOST_GATES, "gates"),
+    ):
+        if needed > most:
+            raise HushgateError(
+                f"{plan.shape}, needs about {needed:,} {what}, and a source has up to {most:,}; "
+                "fit a smaller model, or give fewer `bits=`"
+            )
     return plan
 
 
-def _require_room(plan: Plan, columns: Sequence[Column]) -> None:
-    wires = plan.length * WORD_BITS + sum(it.kind.bits for it in columns)
-    if wires > MOST_WIRES:
-        raise HushgateError(
-            f"{plan.shape} needs {wires:,} input wires, and a circuit has up to {MOST_WIRES:,}; "
-            "fit a smaller model, or give fewer `bits=`"
-        )
-
-
-def _compiled(text: str) -> Circuit:
+def _compiled(text: str, destination: Path) -> Circuit:
     """As a party will: from a file, and within the time that a source has."""
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "model.py")).write_text(text, "utf-8")
-        return load_circuit(path)
+        try:
+            return load_circuit(path)
+        except HushgateError as error:
+            raise HushgateError(f"{error}".replace(f"{path}", f"{destination}")) from None
 
 
-def _save(path: Path, text: str, parameters: Array) -> Path:
+def _save(path: Path, text: str, parameters: Array) -> tuple[Path, str]:
     secret, is_replaced = path.with_suffix(".parameters.npy"), path.exists()
+    parameters = commitments.salted(parameters, secret)
     with saving.replacing(secret, private=True) as file:
         np.save(file, parameters, allow_pickle=False)
     if saving.update(path, text) and is_replaced:
         _log.warning("%s has changed, so these parameters need a new build and manifest.", path)
-    return secret
-
-
-def _probability_error(found: Array, original: Array, bits: int | None) -> float:
-    """Hidden rows are counted apart. Only a width that the owner chose may leave a large error."""
-    error = float(np.nan_to_num(np.abs(found.astype(np.float64) - original)).max())
-    if bits is None and error > _MOST_PROBABILITY_ERROR:
-        raise HushgateError(
-            f"the circuit's probabilities are off by up to {error:.2g} from the original's; "
-            f"leave out `probabilities=`, or accept that by giving `bits=`, up to {WIDTHS[-1]}"
-        )
-    return error
-
-
-def _differences(
-    found: Array, expected: Array, prediction: Number | Category
-) -> tuple[int, int, float | None, float | None]:
-    is_hidden = np.array([it is None for it in found[:, 0]])
-    hidden = int(is_hidden.sum())
-    if isinstance(prediction, Category):
-        return hidden, int((found != expected).sum()), None, None
-    if is_hidden.all():
-        raise HushgateError("no prediction fits its declared type; widen it")
-    errors = np.abs(found[~is_hidden].astype(np.float64) - expected[~is_hidden])
-    allowed = np.maximum(np.ptp(expected, axis=0) * _NOTABLE_ERROR, 10.0**-prediction.places)
-    differing = hidden + int((errors > allowed).any(axis=1).sum())
-    return hidden, differing, float(errors.max()), float(errors.mean())
+    return secret, commitments.of(parameters)

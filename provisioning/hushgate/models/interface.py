@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hushgate.circuits.served import PARAMETERS
 from hushgate.errors import HushgateError
 from hushgate.models.trained import Ensemble, Trained
 from hushgate.ports import Array
 from hushgate.ports.types import Boolean, Category, Number, PortType
 
-PARAMETERS, PREDICTION, EVERY_NUMBER = "parameters", "prediction", "*"
+PREDICTION, EVERY_NUMBER = "prediction", "*"
 PROBABILITIES = "probabilities"
 _INTEGER_BITS = (5, 8, 12, 16, 24, 32, 48)
 _INPUT_DIGITS, _OUTPUT_DIGITS, _FLOAT_DIGITS = 8, 8, 14
@@ -85,6 +86,7 @@ def columns(
     titles = [trained.array] * count if trained.array else list(trained.columns)
     names = list(map(identifier, titles))
     known = {*titles, *names, PREDICTION, EVERY_NUMBER}
+    known |= {*trained.unused, *map(identifier, trained.unused)}
     if strange := [it for it in declared if it not in known]:
         listed = ", ".join(dict.fromkeys(names))
         raise HushgateError(f"`types=` names {strange[0]}, but the model's inputs are {listed}")

@@ -23,6 +23,7 @@ _INPUT_ROOM = 1.5
 _NEURON_ROOM = 4
 """How many times larger than in the sample a neuron may get."""
 _MOST_CONSTANT_BITS = 60
+_GATES_OF_A_BIT_PAIR, _GATES_OF_A_NEURONS_BIT = 6, 60
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ def plan(
     sizes = " and ".join(str(len(it.bias)) for it in hidden)
     kind = f"a dense network with {sizes} hidden neurons" if hidden else "a linear model"
     made = Plan([f"scale(bits={bits})"], f"{kind}, in {bits} bits")
+    made.gates = gates(network, columns, prediction, bits)
     values, mixing = _scaled(made, features, columns, sample, bits)
     exact = np.column_stack([it(sample[it.column]) for it in features])
     has_whole_ranges = all(it.is_declared or isinstance(it.kind, Category) for it in columns)
@@ -64,6 +66,21 @@ def plan(
     sums = _dense(made, values, weights * scale, (exact - ending.centre) * scale, bits)
     ending.finish(made, scale, sums.rows)
     return made
+
+
+def gates(
+    network: Network, columns: Sequence[Column], prediction: Number | Category, bits: int
+) -> int:
+    """About what the layers take: each bit of a weight meets each bit of its input."""
+    sizes = [len(it.bias) for it in network.layers]
+    if isinstance(prediction, Category) and network.outputs == 2:
+        sizes[-1] = 1
+    first = sum(min(own, bits) + it.kind.maybe for it in columns for own in it.widths)
+    taken = [first, *(size * bits for size in sizes[:-1])]
+    return sum(
+        size * bits * (_GATES_OF_A_BIT_PAIR * own + _GATES_OF_A_NEURONS_BIT)
+        for size, own in zip(sizes, taken, strict=True)
+    )
 
 
 def _scaled(

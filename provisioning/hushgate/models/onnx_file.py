@@ -1,17 +1,20 @@
 """Opens an ONNX file, and runs it with ONNX's own reference code."""
 
+import copy
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import external_data_helper, helper
+from onnx import external_data_helper, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from hushgate.errors import HushgateError
 from hushgate.loading import read_at_most
+from hushgate.models import onnx_trees
 from hushgate.ports import Array
 
 MOST_BYTES = 256 << 20
@@ -42,8 +45,10 @@ def load(path: Path) -> onnx.ModelProto:
 
 
 def inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    """Those that a node takes. An exporter also lists each column that the model leaves out."""
+    taken = {name for node in model.graph.node for name in node.input}
     constants = {it.name for it in model.graph.initializer}
-    return [it for it in model.graph.input if it.name not in constants]
+    return [it for it in model.graph.input if it.name in taken - constants]
 
 
 def row_shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:
@@ -58,6 +63,18 @@ def element_type(value: onnx.ValueInfoProto) -> np.dtype[np.generic]:
     return np.dtype(helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type))
 
 
+def settings_of(node: onnx.NodeProto) -> dict[str, Any]:
+    return {it.name: _plain(helper.get_attribute_value(it)) for it in node.attribute}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return value.decode() if isinstance(value, bytes) else value
+
+
 def run(model: onnx.ModelProto, columns: Sequence[Array], tensor: str) -> Array:
     """The values of one tensor, as [rows, values]."""
     feeds, remaining = {}, iter(columns)
@@ -69,7 +86,7 @@ def run(model: onnx.ModelProto, columns: Sequence[Array], tensor: str) -> Array:
     # An exporter that was shown one row may have written that number into the graph.
     step = 1 if inputs(model)[0].type.tensor_type.shape.dim[0].dim_value else rows
     try:
-        evaluator = ReferenceEvaluator(model)
+        evaluator = ReferenceEvaluator(_cut_as_in_onnxruntime(model))
         with np.errstate(all="ignore"):
             parts = [
                 next(
@@ -82,6 +99,20 @@ def run(model: onnx.ModelProto, columns: Sequence[Array], tensor: str) -> Array:
     except (RuntimeError, ValueError, TypeError, LookupError) as error:
         raise HushgateError(f"ONNX cannot run the original on these rows: {error}") from None
     return np.concatenate(parts).reshape(rows, -1)
+
+
+def _cut_as_in_onnxruntime(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Trees that give two classes one raw score choose by its sign. The reference code takes the
+    score for a probability, and cuts at a half, unless a sigmoid comes first."""
+    copied = copy.deepcopy(model)
+    for node in copied.graph.node:
+        if node.op_type == "TreeEnsembleClassifier" and onnx_trees.gives_raw_score(
+            settings_of(node)
+        ):
+            kept = [it for it in node.attribute if it.name != "post_transform"]
+            del node.attribute[:]
+            node.attribute.extend([*kept, helper.make_attribute("post_transform", "LOGISTIC")])
+    return copied
 
 
 def _load_external(tensor: onnx.TensorProto, model: Path) -> None:

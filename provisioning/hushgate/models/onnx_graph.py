@@ -85,7 +85,7 @@ def _trained(model: onnx.ModelProto) -> Trained:
         values[value.name] = _as_type(_Row(own), onnx_file.element_type(value))
         columns += element_titles(value.name, count) if count > 1 else [value.name]
     for node in model.graph.node:
-        settings = {it.name: _plain(helper.get_attribute_value(it)) for it in node.attribute}
+        settings = onnx_file.settings_of(node)
         try:
             result = _OPERATORS[node.op_type](settings, *(values[it] for it in node.input if it))
         except _Misplaced:
@@ -115,8 +115,9 @@ def _trained(model: onnx.ModelProto) -> Trained:
     array = given[0].name if len(given) == 1 < len(columns) else None
     scores = _with_one_sigmoid(scores)
     probabilities = _probabilities(model, link) if (link := _link(scores)) else None
+    unused = [it.name for it in model.graph.input if it not in given]
     return Trained(
-        columns, scores.features, scores.predictor, labels, predict, array, probabilities
+        columns, scores.features, scores.predictor, labels, predict, array, probabilities, unused
     )
 
 
@@ -148,14 +149,6 @@ def _probabilities(model: onnx.ModelProto, link: Link) -> Probabilities:
         return np.hstack([1 - found, found]) if found.shape[1] == 1 else found
 
     return Probabilities(link, predict)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, onnx.TensorProto):
-        return numpy_helper.to_array(value)
-    if isinstance(value, list):
-        return list(map(_plain, value))
-    return value.decode() if isinstance(value, bytes) else value
 
 
 def _require(holds: object) -> None:

@@ -23,14 +23,34 @@ def regressor(settings: Mapping[str, Any]) -> Ensemble:
 def classifier(settings: Mapping[str, Any], classes: int) -> Ensemble:
     if classes > 2 or len(set(settings["class_ids"])) > 1:
         return _ensemble(settings, "class", classes)
-    found = _ensemble({**settings, "class_ids": [0] * len(settings["class_ids"])}, "class", 1)
-    is_share = min(_numbers(settings, "class_weights")) >= 0
-    if settings.get("post_transform", "NONE") != "NONE" or not is_share:
+    bases, is_positive = {*_numbers(settings, "base_values")}, _is_positive(settings)
+    if len(bases) > 1 or any(settings["class_ids"]) or (is_positive and _is_transformed(settings)):
+        raise HushgateError(
+            "ONNX's runtimes disagree on how these trees choose between two classes; export them "
+            "with a score for each class"
+        )
+    found = _ensemble({**settings, "base_values_as_tensor": [*bases]}, "class", 1)
+    if _is_transformed(settings) or gives_raw_score(settings):
         return found
     # The sum is the second class's probability, and the first has the rest.
     share = 1 / len(found.trees)
     trees = [replace(it, values=np.hstack([share - it.values, it.values])) for it in found.trees]
     return replace(found, trees=trees, base=found.base * [-1, 1])
+
+
+def gives_raw_score(settings: Mapping[str, Any]) -> bool:
+    """Whether two classes share one score, which can be negative and so is no probability."""
+    labels = settings.get("classlabels_strings") or settings.get("classlabels_int64s", [])
+    has_one_score = len(labels) <= 2 and len(set(settings["class_ids"])) == 1
+    return has_one_score and not _is_positive(settings) and not _is_transformed(settings)
+
+
+def _is_positive(settings: Mapping[str, Any]) -> bool:
+    return bool(min(_numbers(settings, "class_weights")) >= 0)
+
+
+def _is_transformed(settings: Mapping[str, Any]) -> bool:
+    return bool(settings.get("post_transform", "NONE") != "NONE")
 
 
 def _numbers(settings: Mapping[str, Any], name: str) -> Array:

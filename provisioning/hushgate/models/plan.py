@@ -8,11 +8,11 @@ import numpy as np
 
 from hushgate.authoring.models.parameters import EXPONENT_BITS, SHIFT_BITS, WORD_BITS
 from hushgate.errors import HushgateError
+from hushgate.models.commitments import SALT_WORDS
 from hushgate.models.trained import Link
 from hushgate.ports import Array
 from hushgate.ports.types import Category, Number
 
-MOST_WIRES = 1 << 20
 WIDTHS = (12, 16, 20, 24)
 # The error that a width may leave, as a share of the spread of the model's scores.
 _CLASS_TOLERANCE, _NUMBER_TOLERANCE = 2.0**-9, 2.0**-11
@@ -27,6 +27,8 @@ class Plan:
     """The same in words."""
     error: float = 0.0
     """What rounding is expected to cost, where 1 is the most that is tolerated."""
+    gates: int = 0
+    """About what the steps will take."""
     _bits: list[Array] = field(default_factory=list)
 
     def write(self, *fields: tuple[Any, int]) -> None:
@@ -39,8 +41,8 @@ class Plan:
 
     @property
     def length(self) -> int:
-        """In words, with the tag."""
-        return 1 + math.ceil(sum(map(len, self._bits)) / WORD_BITS)
+        """In words, with the tag and with room for the salt."""
+        return 1 + SALT_WORDS + math.ceil(sum(map(len, self._bits)) / WORD_BITS)
 
     def parameters(self, tag: int) -> Array:
         packed = np.packbits(np.concatenate(self._bits), bitorder="little").tobytes()

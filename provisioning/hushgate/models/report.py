@@ -9,6 +9,8 @@ from pathlib import Path
 class ImportedModel:
     source: Path
     parameters: Path
+    commitment: str
+    """To the parameters. In a manifest, it lets no others answer."""
     hash: str
     gates: int
     shape: str
@@ -23,7 +25,7 @@ class ImportedModel:
     hidden_rows: int
     differing_rows: int
     """With no prediction or another label or, for numbers, one that is off by over a thousandth
-    of the range of the original's."""
+    of the range of the original's; or with a probability that is off by over 0.02."""
     largest_error: float | None = None
     mean_error: float | None = None
     """Of numbers; None for a classifier."""
@@ -58,6 +60,9 @@ class ImportedModel:
         if self.rounded:
             listed = "; ".join(f"{names} to {it}" for it, names in _grouped(self.rounded).items())
             lines.append(f"Callers must round to the declared places: {listed}.")
+        lines.append(
+            f'To let no other parameters answer: model = {{ commitment = "{self.commitment}" }}'
+        )
         return "\n".join(lines)
 
 

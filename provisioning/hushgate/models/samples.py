@@ -38,11 +38,14 @@ def read(trained: Trained, sample: Any) -> tuple[Trained, list[Array], frozenset
         table = replace(table, source=read_array(table.path))
     if isinstance(table.source, list | np.ndarray) and not np.asarray(table.source).dtype.names:
         table = replace(table, source=pd.DataFrame(table.source))
+    has_text = False
     if isinstance(frame := table.source, pd.DataFrame) and isinstance(frame.columns, pd.RangeIndex):
-        _require_count(trained, len(frame.columns))
-        table = replace(table, source=frame.set_axis(list(trained.columns), axis=1))
+        trained, frame = _in_order(trained, frame.infer_objects())
+        has_text = not all(map(pd.api.types.is_numeric_dtype, frame.dtypes))
+        table = replace(table, source=frame)
     if trained.array:
         trained = _titled(trained, table)
+    trained = trained.without_unused() if has_text else trained.as_served()
     texts = {it.column for it in trained.features if any(type(n) is str for n in it.labels or ())}
     kinds = [_ANY_TEXT if at in texts else _ANY_NUMBER for at in range(len(trained.columns))]
     cells = _cells(table, list(map(Port.typed, map(_printable, trained.columns), kinds)))
@@ -50,14 +53,22 @@ def read(trained: Trained, sample: Any) -> tuple[Trained, list[Array], frozenset
     return trained, list(map(_values, trained.columns, kinds, cells)), truths
 
 
+def _in_order(trained: Trained, frame: pd.DataFrame) -> tuple[Trained, pd.DataFrame]:
+    """A sample without titles has all the model's columns, or just those that it uses."""
+    if not trained.array and len(frame.columns) == len(trained.used):
+        trained = trained.without_unused()
+    _require_count(trained, len(frame.columns))
+    return trained, frame.set_axis(list(trained.columns), axis=1)
+
+
 def _titled(trained: Trained, table: Table) -> Trained:
     probe = [Port.typed(_printable(trained.columns[0]), _ANY_NUMBER)]
     source = open_source(table, probe)
-    if all(map(source.header.has, trained.columns)):
+    if all(source.header.has(trained.columns[it]) for it in trained.used):
         return trained
     if source.is_hand_made:
         source = open_source(replace(table, header_row=table.header_row or 1), probe)
-    titles = [it for it in source.header.titles if it]
+    titles = [it for it in source.header.titles if it and it not in trained.unused]
     # Titles become public, so a row of data must not pass for them.
     if source.is_hand_made and (
         len(titles) < min(len(trained.columns), 2) or any(map(_NUMERIC.fullmatch, titles))

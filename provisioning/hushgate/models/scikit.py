@@ -5,7 +5,6 @@ Classes are matched exactly, since a subclass may predict in a way of its own.
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -85,20 +84,16 @@ def read(estimator: Any) -> Trained:
         raise HushgateError(f"the {type(estimator).__name__} is not fitted yet") from None
     names = getattr(first, "feature_names_in_", None)
     features = _transformed(steps, [Feature(column) for column in range(count)])
-    # A column that the pipeline leaves out, such as a name, is no input.
-    used = list(range(count)) if names is None else sorted({it.column for it in features})
-    features = [replace(it, column=used.index(it.column)) for it in features]
 
     def call(method: str, columns: Sequence[Array]) -> Array:
-        given = dict(zip(used, columns, strict=True))
-        frame = pd.DataFrame({it: given.get(it, np.nan) for it in range(count)})
+        frame = pd.DataFrame(dict(enumerate(columns)))
         rows = frame.to_numpy() if names is None else frame.set_axis(names, axis=1)
         with warnings.catch_warnings(action="ignore"):
             return np.asarray(getattr(estimator, method)(rows))
 
     labels, link = _labels(last), _link(last)
     return Trained(
-        element_titles("x", count) if names is None else [str(names[it]) for it in used],
+        element_titles("x", count) if names is None else list(map(str, names)),
         features,
         _predictor(last),
         labels,

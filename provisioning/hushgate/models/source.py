@@ -5,7 +5,8 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 from hushgate.authoring.models.parameters import WORD_BITS
-from hushgate.models.interface import PARAMETERS, PREDICTION, PROBABILITIES
+from hushgate.circuits.served import PARAMETERS
+from hushgate.models.interface import PREDICTION, PROBABILITIES
 from hushgate.models.plan import Plan
 from hushgate.models.trained import Link
 from hushgate.ports import scalars

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -144,6 +145,39 @@ class Trained:
     array: str | None = None
     """The name of the one array that the columns form, if they have no titles."""
     probabilities: Probabilities | None = None
+    unused: Sequence[str] = ()
+    """The titles of the model's inputs that are not among its `columns`."""
+
+    @property
+    def used(self) -> list[int]:
+        return sorted({it.column for it in self.features})
+
+    def as_served(self) -> "Trained":
+        """Callers give a nameless array whole, unless its labels need inputs of their own."""
+        is_one_array = self.array and all(it.labels is None for it in self.features)
+        return self if is_one_array else self.without_unused()
+
+    def without_unused(self) -> "Trained":
+        """Columns that no feature comes from are no inputs. The original gets zeros for them."""
+        used, count = self.used, len(self.columns)
+        if len(used) == count:
+            return self
+        place = {column: at for at, column in enumerate(used)}
+
+        def filled(predict: Callable[[Sequence[Array]], Array], rows: Sequence[Array]) -> Array:
+            zeros = np.zeros(len(rows[0]))
+            return predict([rows[place[it]] if it in place else zeros for it in range(count)])
+
+        shares = self.probabilities
+        return replace(
+            self,
+            columns=[self.columns[it] for it in used],
+            features=[replace(it, column=place[it.column]) for it in self.features],
+            predict=partial(filled, self.predict),
+            array=None,
+            probabilities=shares and replace(shares, predict=partial(filled, shares.predict)),
+            unused=[*self.unused, *(it for at, it in enumerate(self.columns) if at not in place)],
+        )
 
 
 def element_titles(array: str, count: int) -> list[str]:

@@ -159,10 +159,11 @@ def _recast(
     commitments: Mapping[str, str],
     hosting: Hosting,
 ) -> Deployment:
-    """A commitment is salted by its owner's real key, so it cannot be rehearsed."""
+    """A commitment needs its owner's real secrets, so it cannot be rehearsed."""
     recast = settings.model_dump(exclude_unset=True)
     for function in recast["functions"].values():
-        function.get("private", {}).pop("commitment", None)
+        for secret in ("private", "model"):
+            function.get(secret, {}).pop("commitment", None)
         # One evaluator gives the same results as a ring or as replicas.
         function.pop("placement", None)
     for name, commitment in commitments.items():

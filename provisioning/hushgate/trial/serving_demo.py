@@ -77,8 +77,10 @@ class Serving(Demo):
         model = make_pipeline(encoding, GradientBoostingClassifier(random_state=0)).fit(
             past, outcome
         )
-        self._say('   >>> print(hushgate.import_model(model, "risk.py", sample=past))')
-        imported = import_model(model, self._folder / "risk.py", sample=past)
+        self._say(
+            '   >>> print(hushgate.import_model(model, "risk.py", sample=past, accept_labels=True))'
+        )
+        imported = import_model(model, self._folder / "risk.py", sample=past, accept_labels=True)
         report = f"{imported}".replace(f"{self._folder}/", "")
         for line in report.splitlines():
             self._say(f"   | {line}")

@@ -2,19 +2,29 @@
 
 use std::rc::Rc;
 
-use hushgate_protocol::manifest::{Signature, kinds::rows};
+use hushgate_protocol::manifest::{Function, Model, Signature, kinds::rows};
 
-use super::recipe::{Origin, Recipe, check_ports};
+use super::{
+    committed::Committed,
+    recipe::{Origin, Recipe, check_ports},
+};
 use crate::{
     evaluation::{Circuit, Feed, OutputRows, Pass},
     jobs::{Kind, Part, Run},
 };
 
-pub fn recipe(signature: &Signature, terms: &rows::Rows) -> Recipe {
-    let Signature { inputs, outputs, .. } = signature.clone();
+pub fn recipe(function: &Function, terms: &rows::Rows) -> Recipe {
+    let Signature { inputs, outputs, .. } = function.signature.clone();
+    let committed = function.model.and_then(|it| it.commitment).zip(Model::parameters(function));
     Recipe::new([Origin::Image(terms.circuit)], move |[circuit]| {
         check_ports(circuit.takes(&inputs) && circuit.gives(&outputs))?;
-        Ok(Box::new(Rows(circuit)))
+        let rows = Rows(circuit);
+        Ok(match committed {
+            Some((hash, input)) => {
+                Box::new(Committed { rows, input, name: "model", commitment: Some(hash) })
+            }
+            None => Box::new(rows),
+        })
     })
 }
 

@@ -87,6 +87,7 @@ impl Manifest {
         );
         let (rules, has_quorum) = (function.kind.rules(), function.study.quorum.is_some());
         function.study.check(function, rules.pools_rows())?;
-        rules.check(function, &Surroundings { group, has_replicas, has_quorum })
+        rules.check(function, &Surroundings { group, has_replicas, has_quorum })?;
+        function.model.map_or(Ok(()), |model| model.check(function, &function.kind))
     }
 }

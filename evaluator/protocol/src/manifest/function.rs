@@ -9,6 +9,7 @@ use super::{
         Kind, fhe::Fhe, one_time::OneTime, passes::Passes, private::Private, query::Query,
         rows::Rows, statistics::Statistics,
     },
+    model::Model,
     signature::{Port, Signature},
     study::{Privacy, Study},
 };
@@ -22,6 +23,7 @@ pub struct Function {
     pub study: Study,
     /// Whether a party may read outputs while it still sends rows, although others give inputs too.
     pub stream: bool,
+    pub model: Option<Model>,
 }
 
 impl Function {
@@ -33,6 +35,7 @@ impl Function {
                 kind: Kind::Rows(Rows { circuit }),
                 study: Study::default(),
                 stream: false,
+                model: None,
             },
             None => self.clone(),
         }
@@ -82,6 +85,8 @@ pub(super) struct Written {
     privacy: Option<Privacy>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     stream: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    model: Option<Model>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -108,6 +113,7 @@ impl TryFrom<Written> for Function {
             quorum,
             privacy,
             stream,
+            model,
         } = written;
         let study = Study { quorum, privacy };
         let signature = Signature { inputs, outputs, max_rows };
@@ -124,6 +130,7 @@ impl TryFrom<Written> for Function {
                 kind: Kind::Passes(Passes { query, ..terms }),
                 study,
                 stream,
+                model,
             });
         }
         if let Some(terms) = query {
@@ -135,6 +142,7 @@ impl TryFrom<Written> for Function {
                 kind: Kind::Query(Query { plan, ..terms }),
                 study,
                 stream,
+                model,
             });
         }
         let kind = match (circuit, private, statistics, protection) {
@@ -159,16 +167,16 @@ impl TryFrom<Written> for Function {
             (_, _, Some(_), None) => return Err("statistics cannot be private"),
             _ => return Err("under FHE everything belongs to one party, so nothing is private"),
         };
-        Ok(Self { signature, kind, study, stream })
+        Ok(Self { signature, kind, study, stream, model })
     }
 }
 
 impl From<Function> for Written {
-    fn from(Function { signature, kind, study, stream }: Function) -> Self {
+    fn from(Function { signature, kind, study, stream, model }: Function) -> Self {
         let Study { quorum, privacy } = study;
         let Signature { inputs, outputs, max_rows } = signature;
         let mut written =
-            Self { inputs, outputs, max_rows, quorum, privacy, stream, ..Self::default() };
+            Self { inputs, outputs, max_rows, quorum, privacy, stream, model, ..Self::default() };
         match kind {
             Kind::Rows(Rows { circuit }) => written.circuit = Some(circuit),
             Kind::Statistics(terms) => {

@@ -1,5 +1,7 @@
 //! What each kind of function has to say about its own terms.
 
+use std::collections::BTreeSet;
+
 use super::signature::Signature;
 use crate::Hash;
 
@@ -46,6 +48,33 @@ pub trait Rules {
 pub fn one_owner_for_each_input(signature: &Signature) -> Result<(), String> {
     for port in &signature.inputs {
         ensure!(port.roles.len() == 1, "input {} needs exactly one owner", port.name);
+    }
+    Ok(())
+}
+
+/// Whoever chooses what a function computes can make it copy any input to any output.
+pub fn outputs_fit_a_secret_function(
+    signature: &Signature,
+    owner: &str,
+    what: &str,
+    share_outputs: bool,
+) -> Result<(), String> {
+    let data_parties: BTreeSet<_> =
+        signature.givers().into_iter().filter(|role| *role != owner).collect();
+    for port in &signature.outputs {
+        let name = &port.name;
+        ensure!(
+            !port.has(owner),
+            "{owner} owns the {what}, so it cannot receive output {name}: \
+             the {what} could copy the others' inputs to it"
+        );
+        let is_sole = data_parties.len() == 1
+            && port.roles.iter().all(|it| data_parties.contains(it.as_str()));
+        ensure!(
+            is_sole || share_outputs,
+            "output {name} goes to others than a sole data party, and a {what} can copy its \
+             inputs to its outputs; if that is accepted, set share_outputs = true"
+        );
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 """The steps of a trained model whose parameters are a secret input. See docs/serving.md.
 
-Published sources and stored parameters depend on these gates and on the order in which they read
-their parameters, so neither may change. A better way gets a new name.
+Stored parameters depend on what each step computes, and on the order in which it reads them, so
+neither may change. A better way gets a new name.
 """
 
 from hushgate.authoring.models.steps import Model

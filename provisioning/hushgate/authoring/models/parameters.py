@@ -2,10 +2,11 @@
 
 from hushgate.authoring import words
 from hushgate.authoring.secret import Secret, lift
-from hushgate.authoring.trace import AuthoringError
+from hushgate.authoring.trace import AuthoringError, current
 from hushgate.authoring.words import Word
+from hushgate.circuits.served import PARAMETERS
+from hushgate.circuits.served import WORD_BITS as WORD_BITS
 
-WORD_BITS = 32
 SHIFT_BITS = 7
 EXPONENT_BITS = 16
 """`Model.exponentials` divides by 2 ** (shift - EXPONENT_BITS), so that it can also multiply."""
@@ -20,11 +21,19 @@ def sum_bits(terms: int, bits: int) -> int:
     return bits + terms.bit_length() + 1
 
 
+def require_own_input(given: Secret) -> None:
+    """A deployment knows a model by this input, and then keeps the outputs from its owner."""
+    if getattr(given, "title", None) != PARAMETERS or not current().is_model:
+        raise AuthoringError(
+            f"a model's parameters are an array of UInt({WORD_BITS}), which is the input named "
+            f"{PARAMETERS} of a @function"
+        )
+
+
 class Parameters:
     def __init__(self, given: Secret) -> None:
+        require_own_input(given)
         values = [value.top for value in lift(given).array.flat]
-        if any((it.low, it.high) != (0, (1 << WORD_BITS) - 1) for it in values):
-            raise AuthoringError(f"a model's parameters are an array of UInt({WORD_BITS})")
         self._wires, self._taken = [wire for it in values for wire in it.wires], 0
 
     def wires(self, count: int) -> list[int]:

@@ -1,13 +1,13 @@
 //! A function that is itself a secret: its last input is a programming for a universal circuit.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Hash,
     manifest::{
-        rules::{Rules, Surroundings, ensure, one_owner_for_each_input},
+        rules::{
+            Rules, Surroundings, ensure, one_owner_for_each_input, outputs_fit_a_secret_function,
+        },
         signature::Signature,
     },
 };
@@ -34,23 +34,6 @@ impl Rules for Private {
         let owner = &programming.roles[0];
         ensure!(around.group != Some(owner), "its owner must be a named party");
         ensure!(!data.is_empty(), "it has no input but its programming");
-        let data_parties: BTreeSet<_> =
-            data.iter().map(|port| &port.roles[0]).filter(|role| *role != owner).collect();
-        for port in &signature.outputs {
-            let name = &port.name;
-            ensure!(
-                !port.has(owner),
-                "{owner} owns the private function, so it cannot receive output {name}: \
-                 the function could copy the others' inputs to it"
-            );
-            let is_sole =
-                data_parties.len() == 1 && port.roles.iter().all(|it| data_parties.contains(it));
-            ensure!(
-                is_sole || self.share_outputs,
-                "output {name} goes to others than a sole data party, and a secret function can \
-                 copy its inputs to its outputs; if that is accepted, set share_outputs = true"
-            );
-        }
-        Ok(())
+        outputs_fit_a_secret_function(signature, owner, "private function", self.share_outputs)
     }
 }
