@@ -164,7 +164,7 @@ def test_the_wires_of_a_missing_value_change_nothing():
         ("x.sum(dtype=int)", "write it without that option"),
         ("np.cumsum(x, out=x)", "write it without that option"),
         ("x.sort()", r"x = sort\(x\)"),
-        ("x.__setitem__(0, 1)", "cannot be assigned into"),
+        ("[0 for x[0] in [1]]", "cannot be assigned into"),
         ("len(x[0])", "one value has no length"),
         ("x ** 0.3", "whole or a half"),
         ("2 ** (x * 999)", "narrow its range"),

@@ -77,16 +77,21 @@ def test_what_is_not_one_combinational_module_is_refused(tmp_path, body, cause):
 
 
 @pytest.mark.parametrize(
-    ("body", "warning"),
+    ("body", "cause"),
     [
-        ("assign o = a + 1;", None),
-        ("assign typo = a + 1; assign o = typo;", "implicitly declared"),
+        ("assign typo = a + 1; assign o = typo;", "typo.*declare the wire"),
+        ("\n`default_nettype wire\nassign typo = a; assign o = typo;", "typo.*declare the wire"),
+        (
+            "n u(a, typo); assign o = typo; endmodule "
+            "module n(input [3:0] a, output [3:0] o); assign o = a;",
+            "typo.*declare the wire",
+        ),
         ("assign o = a[7:4];", "out of bounds"),
     ],
 )
-def test_a_slip_that_verilog_allows_is_warned_of(tmp_path, caplog, body, warning):
-    load_circuit(saved(tmp_path, f"module m(input [3:0] a, output [3:0] o); {body} endmodule"))
-    assert warning in caplog.text if warning else not caplog.text
+def test_a_slip_that_verilog_allows_is_refused(tmp_path, body, cause):
+    with pytest.raises(HushgateError, match=cause):
+        load_circuit(saved(tmp_path, f"module m(input [3:0] a, output [3:0] o); {body} endmodule"))
 
 
 BENCH = """
@@ -174,3 +179,8 @@ def test_systemverilog_beyond_yosyss_own_reader_needs_slang(tmp_path):
             load_circuit(path)
     else:
         assert load_circuit(path).evaluate(a=[1, 2, 9])["y"].tolist() == [-2, 0, -18]
+        slip = (
+            f"{head} {double} assign typo = f(a); assign y = a inside {{1}} ? typo : 0; endmodule"
+        )
+        with pytest.raises(HushgateError, match="typo"):
+            load_circuit(saved(tmp_path, slip))

@@ -21,6 +21,7 @@ from hushgate import _native, kinds, tables
 from hushgate.authoring.sources import compiled
 from hushgate.circuits import universal
 from hushgate.circuits.circuit import Circuit, Source
+from hushgate.deployment.reviewing import require_own_files
 from hushgate.deployment.settings import Deployment
 from hushgate.errors import HushgateError, Refused, Restarted
 from hushgate.manifest import Function
@@ -212,6 +213,7 @@ def _load(source: Source, function: Function) -> Circuit:
     settings = Deployment.read(Path(source)).functions.get(function.name)
     if settings is None:
         raise HushgateError(f"{source} has no function {function.name}")
+    require_own_files(settings, Path(source).parent)
     return settings.load(Path(source).parent)
 
 

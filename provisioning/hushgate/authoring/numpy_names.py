@@ -95,7 +95,10 @@ def _on_secret(action: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _rearranging(move: Callable[..., Any]) -> Callable[..., Secret]:
-    return lambda x, *rest, **options: array(x).rearranged(lambda a: move(a, *rest, **options))
+    """The result is copied, since it could be an `out` array that the caller goes on to change."""
+    return lambda x, *rest, **options: array(x).rearranged(
+        lambda a: np.array(move(a, *rest, **options), object)
+    )
 
 
 _OPERATORS: dict[object, Callable[..., Any]] = {

@@ -19,6 +19,7 @@ from hushgate.errors import HushgateError
 
 DEFAULT_SECONDS = 60.0
 SECONDS_VARIABLE = "HUSHGATE_SOURCE_SECONDS"
+MODULE = "__hushgate_source__"
 _MOST_SECONDS = 1e7
 _REPEAT_SECONDS = 0.2
 _SEE_MANUAL = "docs/authoring.md lists what a secret can do"
@@ -150,7 +151,7 @@ def _alarm(seconds: float) -> Iterator[None]:
     def stop(_: int, frame: FrameType | None) -> None:
         # A bare `except:` swallows this exception, so its next line raises another.
         while frame:
-            if frame.f_globals.get("__name__") == "__hushgate_source__":
+            if frame.f_globals.get("__name__") == MODULE:
                 frame.f_trace = stop_again
                 sys.settrace(lambda *_: None)
             frame = frame.f_back

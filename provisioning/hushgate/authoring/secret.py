@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import logging
 from collections.abc import Callable, Generator, Iterator
 from decimal import Decimal
 from fractions import Fraction
@@ -10,7 +9,7 @@ from typing import Any, Literal, NoReturn
 
 import numpy as np
 
-from hushgate.authoring import cells, exact, releases, words
+from hushgate.authoring import cells, exact, words
 from hushgate.authoring.cells import BOOLEAN, DATE, Cells
 from hushgate.authoring.exact import Exact
 from hushgate.authoring.trace import AuthoringError, builder, current
@@ -48,8 +47,6 @@ _OVER_ROWS = {
     "any": "write count(where=x) > 0",
     "all": "write count(where=~x) == 0",
 }
-
-_log = logging.getLogger("hushgate")
 
 
 class Unsupported(AuthoringError, AttributeError, TypeError):
@@ -431,9 +428,7 @@ def refuse_one_row(value: Secret, name: str) -> None:
         return
     remedy = _OVER_ROWS.get(name, "there is no such result yet; histogram(x, edges) comes closest")
     cause = f"here a parameter is one row, so `{name}` is that of one value, not of its column"
-    if not releases.as_before():
-        raise AuthoringError(f"{cause}; over all rows, {remedy}")
-    _log.warning("The source is mistaken, and `build` now refuses it: %s.", cause)
+    raise AuthoringError(f"{cause}; over all rows, {remedy}")
 
 
 def _wires_of(value: Exact) -> list[int]:

@@ -16,6 +16,7 @@ from hushgate.authoring import sources
 from hushgate.authoring.running import DEFAULT_SECONDS, source_deadline
 from hushgate.circuits.circuit import Circuit
 from hushgate.circuits.passes import Passes, count_passes
+from hushgate.cli.trusting import trust_option
 from hushgate.cli.values import (
     FILE,
     Command,
@@ -54,7 +55,7 @@ def source_options(command: Command) -> Command:
         command
     )
     command = click.option("--format", metavar="NAME", help=dialects)(command)
-    return click.argument("source", metavar="CIRCUIT")(deadline_option(command))
+    return click.argument("source", metavar="CIRCUIT")(deadline_option(trust_option(command)))
 
 
 def _for_query(source: str, *idle: str) -> ModuleType | None:
@@ -72,8 +73,7 @@ def _for_query(source: str, *idle: str) -> ModuleType | None:
 def circuit() -> None:
     """Inspect, run and compile circuits on this machine.
 
-    CIRCUIT is a circuit file, FILE.sql, FILE.v[:MODULE] or FILE.py[:FUNCTION]. A Python source is
-    run with your rights, so read it first.
+    CIRCUIT is a circuit file, FILE.sql, FILE.v[:MODULE] or FILE.py[:FUNCTION].
     """
 
 

@@ -15,6 +15,7 @@ from hushgate.cli.jobs import (
     program_option,
     refuse_others_inputs,
 )
+from hushgate.cli.trusting import trust_option
 from hushgate.cli.values import FILE, Inputs, input_options, json_option
 from hushgate.errors import HushgateError
 from hushgate.kinds.private import commitment_to
@@ -41,6 +42,7 @@ def inputs_group() -> None:
 @program_option
 @_dataset_option
 @assume_gone_option
+@trust_option
 @party_options
 def put(
     name: str,
@@ -191,6 +193,7 @@ def delete(name: str, assume_gone: bool, access: Access) -> None:
 
 @click.command()
 @click.argument("source")
+@trust_option
 @click.option("--gates", type=click.IntRange(1, 1 << 31), required=True, help="The size class.")
 @click.option(
     "--key", type=FILE, required=True, envvar="HUSHGATE_KEY", help="The owner's private key."

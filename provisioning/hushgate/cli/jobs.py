@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hushgate.cli.access import Access, party_options, refuse_unused
+from hushgate.cli.trusting import trust_option
 from hushgate.cli.values import (
     FILE,
     Command,
@@ -104,6 +105,7 @@ def refuse_others_inputs(function: Function, role: str, inputs: Inputs) -> None:
 @input_options
 @click.option("--stored", multiple=True, metavar="NAME", help="Use one of your stored inputs.")
 @program_option
+@trust_option
 @click.option("--no-wait", is_flag=True, help="Leave the input in place, and return.")
 @click.option(
     "--again", is_flag=True, help="Send what another evaluator, or a job of other parties, has had."

@@ -7,6 +7,7 @@ import click
 
 from hushgate.cli.access import refuse_unused
 from hushgate.cli.circuit import deadline_option
+from hushgate.cli.trusting import trust_option
 from hushgate.cli.values import FILE, Command, json_option
 from hushgate.deployment import comparing, explaining, findings
 from hushgate.errors import HushgateError
@@ -54,6 +55,7 @@ def show(manifest: Path, as_json: bool) -> None:
 @click.option("--format", help="The format of a circuit file, where the content cannot tell.")
 @click.option("--query", type=FILE, help="The .sql file that gives SOURCE its rows, if one does.")
 @deadline_option
+@trust_option
 @_reader_options
 def check(
     manifest: Path,

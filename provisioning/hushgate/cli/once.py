@@ -6,6 +6,7 @@ import click
 
 from hushgate.cli.access import Access, party_options
 from hushgate.cli.jobs import refuse_others_inputs
+from hushgate.cli.trusting import trust_option
 from hushgate.cli.values import FILE, Inputs, Results, input_options, result_options
 
 _uncommitted_option = click.option(
@@ -28,6 +29,7 @@ def once_group() -> None:
     metavar="SOURCE",
     help="The function's source, or the deployment file.",
 )
+@trust_option
 @input_options
 @click.option("-o", "--output", "path", type=FILE, required=True, help="The program, to hand over.")
 @party_options

@@ -7,6 +7,7 @@ import click
 
 from hushgate.cli.access import Access, provider_options
 from hushgate.cli.circuit import deadline_option
+from hushgate.cli.trusting import trust_option
 from hushgate.cli.values import FILE, Command, json_option
 from hushgate.provider import Provider, member_list, watching
 from hushgate.provider.managing import Target
@@ -29,6 +30,7 @@ def _targets(access: Access, out: Path) -> list[Target]:
 @click.argument("deployment", type=FILE)
 @click.option("-o", "--out", type=FOLDER, default="out", show_default=True)
 @deadline_option
+@trust_option
 def build(deployment: Path, out: Path) -> None:
     """Make the encrypted image and the manifest of a DEPLOYMENT file."""
     from hushgate.provider import building

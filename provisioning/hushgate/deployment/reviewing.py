@@ -1,17 +1,19 @@
 """Checks that a manifest's hashes are those of sources that a party has read."""
 
 import logging
+import re
 from pathlib import Path
 
 from hushgate import _native
 from hushgate.authoring import sources
+from hushgate.authoring.confinement.trust import is_trusted, source_within
 from hushgate.authoring.joint_statistics import Statistics
-from hushgate.authoring.releases import under_any_release
 from hushgate.authoring.trace import Inapplicable
+from hushgate.circuits import served
 from hushgate.circuits.circuit import Circuit
 from hushgate.circuits.passes import Passes
 from hushgate.deployment import sizing
-from hushgate.deployment.settings import Deployment
+from hushgate.deployment.settings import Deployment, FunctionSettings
 from hushgate.errors import HushgateError
 from hushgate.manifest import Function, Manifest
 from hushgate.sql.query import local, terms
@@ -20,6 +22,8 @@ from hushgate.sql.query.source import Query
 
 Loaded = Circuit | Statistics | Query
 
+_FIRST_THAT_CONFINES = [0, 3, 0]
+
 _log = logging.getLogger("hushgate")
 
 
@@ -27,19 +31,34 @@ def check(
     manifest: Manifest, source: str, name: str | None, format: str | None, query: Path | None = None
 ) -> list[str]:
     """Compiles a source or a deployment file anew. Returns the functions that it matches."""
-    if Path(source).suffix.lower() != ".toml":
-        return under_any_release(lambda: check_source(manifest, source, name, format, query))
-    if format:
+    is_deployment = Path(source).suffix.lower() == ".toml"
+    if is_deployment and format:
         raise HushgateError("`format=` is for a circuit file; a deployment file names its own")
-    if query:
+    if is_deployment and query:
         raise HushgateError("`query=` is for a source; a deployment file names its own")
     if name:
         manifest.function(name)
-    return under_any_release(lambda: check_deployment(manifest, Path(source)))
+    try:
+        if is_deployment:
+            return check_deployment(manifest, Path(source))
+        return check_source(manifest, source, name, format, query)
+    except HushgateError as error:
+        if manifest["compiler"] == _native.VERSION:
+            raise
+        raise HushgateError(f"{error}\n{_other_release(manifest['compiler'])}") from None
+
+
+def require_own_files(settings: FunctionSettings, folder: Path) -> None:
+    """Like a source, someone else's deployment file names only files of its own folder."""
+    if not is_trusted():
+        for name in filter(None, (settings.circuit, settings.program, settings.query)):
+            source_within(folder, name)
 
 
 def check_deployment(manifest: Manifest, path: Path) -> list[str]:
     settings = Deployment.read(path)
+    for function in settings.functions.values():
+        require_own_files(function, path.parent)
     compiled = settings.compile(path.parent)
     fitted, _ = sizing.fitted(settings.terms(compiled), compiled, like=manifest)
     own = Manifest.of(fitted, manifest["image"])
@@ -52,9 +71,7 @@ def check_deployment(manifest: Manifest, path: Path) -> list[str]:
         f"function {it}" for it in functions if own.functions.get(it) != manifest.functions.get(it)
     ]
     if differing:
-        raise HushgateError(
-            f"the manifest differs from {path} in: {', '.join(differing)}{_hint(manifest)}"
-        )
+        raise HushgateError(f"the manifest differs from {path} in: {', '.join(differing)}")
     return functions
 
 
@@ -72,8 +89,7 @@ def check_source(
             advice = f"; for {joined[0]}, give its Python source, and its .sql file with `query=`"
         raise HushgateError(
             f"{source}{f' with {query}' if query else ''} does not compile to "
-            f"{f'function {name}' if name else 'any function'} of the manifest"
-            f"{_hint(manifest) or advice}"
+            f"{f'function {name}' if name else 'any function'} of the manifest{advice}"
         )
     public = [function.name for function in found if not function.private]
     if not public:
@@ -81,6 +97,12 @@ def check_source(
         raise HushgateError(
             f"{source} has the ports of {found[0].name}, but that function is private: its owner "
             "chooses what it computes, so no source can be checked against it"
+        )
+    unmarked = [it.name for it in found if it.name in public and "model" not in it.terms]
+    if unmarked and isinstance(loaded, Circuit) and served.is_model(loaded.inputs):
+        raise HushgateError(
+            f"{source} is a model, whose owner can make it copy any input to any output, but the "
+            f"manifest does not mark {unmarked[0]} as one, so nothing limits who receives them"
         )
     others = [function for function in candidates if function.name not in public]
     taker = (f"{query}", rows) if rows else (source, loaded)
@@ -177,7 +199,13 @@ def _could_pass_for(function: Function, source: str, loaded: Loaded, matching: l
     return any(port in inputs for port in function.inputs())
 
 
-def _hint(manifest: Manifest) -> str:
-    if manifest["compiler"] == _native.VERSION:
-        return ""
-    return f"; it was compiled by release {manifest['compiler']!r}, and this is {_native.VERSION}"
+def _other_release(release: str) -> str:
+    """The provider wrote `release`, so it is advised only if it is a version."""
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9}){2}", release):
+        return "The manifest names no release as its compiler; ask the provider to build it again."
+    is_unconfined = [*map(int, release.split("."))] < _FIRST_THAT_CONFINES
+    return (
+        f"The manifest was compiled by Hushgate {release}, and this is {_native.VERSION}, which "
+        f"may compile the same source differently. Install {release} to check it, or ask the "
+        f"provider to build it with {_native.VERSION}."
+    ) + f" Beware that {release} runs a source with all your rights." * is_unconfined

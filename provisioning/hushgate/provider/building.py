@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from hushgate import _native, installation, kinds
-from hushgate.authoring import sources
+from hushgate.authoring.confinement.trust import trusting
+from hushgate.authoring.steadiness import require_steady
 from hushgate.deployment import kubernetes, sizing
 from hushgate.deployment.layout import Layout
 from hushgate.deployment.memory import Memory
@@ -39,12 +40,14 @@ class Build:
     memory: Memory
 
 
-def build(deployment: Path | str, out: Path | str = "out") -> Build:
+def build(deployment: Path | str, out: Path | str = "out", *, trust_source: bool = False) -> Build:
     """Writes `out/host` for the cloud, `out/provider` to keep secret, and `out/manifest.json`.
 
-    Keys are kept, no store is touched, and nothing is written if nothing has changed.
+    Keys are kept, no store is touched, and nothing is written if nothing has changed. Sources are
+    confined; with `trust_source` they run with all your rights.
     """
-    return build_from(Deployment.read(Path(deployment)), Path(deployment), Layout(Path(out)))
+    with trusting(trust_source):
+        return build_from(Deployment.read(Path(deployment)), Path(deployment), Layout(Path(out)))
 
 
 def build_from(settings: Deployment, path: Path, layout: Layout) -> Build:
@@ -53,9 +56,7 @@ def build_from(settings: Deployment, path: Path, layout: Layout) -> Build:
     _check_keys(settings, path)
     compiled = settings.compile(path.parent)
     for name, it in settings.functions.items():
-        sources.warn_if_unsteady(
-            path.parent / it.circuit, compiled[name], partial(it.compile, path.parent)
-        )
+        require_steady(path.parent / it.circuit, compiled[name], partial(it.compile, path.parent))
     try:
         terms, footprints = sizing.fitted(settings.terms(compiled), compiled)
         draft = sizing.draft(terms)

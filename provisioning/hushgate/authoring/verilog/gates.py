@@ -26,7 +26,7 @@ _GATES: dict[str, tuple[Literal["and", "or", "xor"], bool, bool]] = {
 
 def logic(modules: dict[str, Any]) -> Logic:
     top = next((module for module in modules.values() if "top" in module["attributes"]), None)
-    if top is None:
+    if top is None or "blackbox" in top["attributes"]:
         raise HushgateError("it has no module with any logic")
     builder, wires = Builder(), dict[int | str, int]({"0": 0, "1": 1})
     ports: dict[str, list[tuple[str, Any]]] = {"input": [], "output": []}

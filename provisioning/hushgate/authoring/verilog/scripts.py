@@ -1,11 +1,11 @@
-"""What Yosys is told to do. Each script prints the design before ABC, after it, and as written.
+"""What Yosys is told to do. Each script prints one or more designs.
 
 The source arrives on standard input, so its path is never part of a command or of a cell's name.
 """
 
 # Verilog-2001 may use names, such as `bit`, that SystemVerilog reserves. Slang, which only a recent
 # Yosys has, knows all of SystemVerilog.
-SLANG = "read_slang -j 1 -y . -I . --ignore-timing"
+SLANG = "read_slang -j 1 -y . -I . --ignore-timing -Werror=implicit-net"
 READERS = ("read_verilog -sv", "read_verilog", SLANG)
 
 # Carries ripple, as that takes the fewest gates.
@@ -41,50 +41,38 @@ endmodule
 END
 design -stash power"""
 
-_ENDING = """
-setundef -zero; opt -fast; check -assert
-write_json
-abc -g AND,NAND,OR,NOR,XOR,XNOR,ANDNOT,ORNOT{abc}; opt_clean
-write_json
-design -load read
-proc
-write_json
-"""
-
 # Yosys's own script, but for a limit on the effort of `&fraig`, which can otherwise spend hours
-# on a multiplier. Where the limit is not reached, the gates are the same.
-_BOUNDED_ABC = (
-    " -script +strash;&get,-n;&fraig,-x,-C,10000;&put;scorr;dc2;dretime;strash;"
-    "&get,-n;&dch,-f;&nf;&put"
+# on a multiplier.
+_ABC = (
+    "abc -g AND,NAND,OR,NOR,XOR,XNOR,ANDNOT,ORNOT -script "
+    "+strash;&get,-n;&fraig,-x,-C,10000;&put;scorr;dc2;dretime;strash;&get,-n;&dch,-f;&nf;&put"
 )
 
 
-def plain(module: str | None, *, bounded: bool) -> str:
-    """Published hashes come from this script, at first without `bounded`. It must not change."""
-    return f"""{_RIPPLE}
-read_verilog -sv /dev/stdin
-design -save read
-hierarchy -check {_top(module)}
-proc; flatten; tribuf; opt_clean; check -assert
-opt -nosdff -nodffe; wreduce; alumacc; opt; memory
-techmap -map +/techmap.v -map %ripple{_ENDING.format(abc=_BOUNDED_ABC * bounded)}"""
+def listing(reader: str) -> str:
+    """Prints the modules as they are written."""
+    return f"{reader} /dev/stdin\nproc\nwrite_json"
 
 
-def thorough(module: str | None, reader: str) -> str:
-    """For what `plain` refuses. It finds modules in neighbouring files, builds only those that
-    are used, knows `**`, and looks for loops wire by wire, since a vector may feed itself."""
+def synthesis(module: str, reader: str) -> str:
+    """Prints the design before ABC and after it. It finds modules in neighbouring files, builds
+    only those that are used, and looks for loops wire by wire, since a vector may feed itself."""
     only_used = f"--top {module}" if reader == SLANG else "-defer"
     return f"""{_RIPPLE}{_POWER}
-{reader} {only_used * bool(module)} /dev/stdin
-design -save read
-hierarchy -check -libdir . {_top(module)}
+{reader} {only_used} /dev/stdin
+hierarchy -check -libdir . -top {module}
 proc; flatten; tribuf; opt_clean
 techmap -map %power; opt_expr -keepdc; opt_clean; memory_collect; memory_map
 design -save words
 techmap; opt_expr -keepdc; opt_clean; check -assert
 design -load words
 opt -nosdff -nodffe; wreduce; alumacc; opt
-techmap -map +/techmap.v -map %ripple{_ENDING.format(abc=_BOUNDED_ABC)}"""
+techmap -map +/techmap.v -map %ripple
+setundef -zero; opt -fast; check -assert
+write_json
+{_ABC}; opt_clean
+write_json
+"""
 
 
 def sign_probe(module: str, ports: list[str]) -> tuple[str, str]:
@@ -100,7 +88,3 @@ module hushgate_probe(output [{len(ports) - 1}:0] signs);
 endmodule
 """
     return f"{SLANG} --top hushgate_probe /dev/stdin\nproc; flatten; opt\nwrite_json", probe
-
-
-def _top(module: str | None) -> str:
-    return f"-top {module}" if module else "-auto-top"
