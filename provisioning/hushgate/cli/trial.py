@@ -12,6 +12,7 @@ from hushgate import kinds, tables
 from hushgate.cli.access import Access, collateral_options, refuse_unused
 from hushgate.cli.jobs import program_option
 from hushgate.cli.run import direct_option, runtime_option
+from hushgate.cli.trusting import trust_option
 from hushgate.cli.values import FILE, Command, Inputs, Results
 from hushgate.errors import HushgateError
 from hushgate.kinds import study
@@ -109,6 +110,7 @@ def init(folder: Path, example: str) -> None:
 )
 @click.option("--input", "assignments", multiple=True, metavar="NAME=VALUE", help="One input.")
 @program_option
+@trust_option
 @click.option(
     "--rows", type=click.IntRange(1), default=100, show_default=True, help="Rows to make up."
 )
