@@ -3,6 +3,7 @@
 import logging
 import shutil
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -206,6 +207,13 @@ def test_a_person_in_two_tables_is_charged_for_both(office):
             office.alice.inputs.grant(table, ["joined"], epsilon=1)
     with refusing("an epsilon of 2 would pass the allowance of 3 for people, of which 2 is"):
         office.give("joined", 2, tables, dataset="people", epsilon_allowance=3)
+
+
+def test_each_table_pays_for_both_if_the_noise_hides_a_person_in_only_one(office):
+    functions = office.alice.manifest.functions
+    functions["joined"] = replace(functions["joined"], compiler="0.1.0")
+    with refusing("an epsilon of 2 would pass the allowance of 1 for staff"):
+        office.give("joined", 1, {"staff": {"id": [1]}, "claims": {"id": [2]}}, epsilon_allowance=1)
 
 
 def test_rows_go_to_no_second_job_whose_parties_can_differ(office):

@@ -112,6 +112,7 @@ def test_the_commands_explain_the_ring(three):
     assert "gives rows to no function" in site.refused("ministry", "ring join", **east)
     assert "north's finishes" in site.run("east", "manifest show")
     joining = f"ring join --finisher {cluster.endpoints['north']} --min-evaluation 99"
+    joining += " --allow-simulated"
     assert "--min-evaluation would not hold" in site.refused("east", joining, **east)
 
 

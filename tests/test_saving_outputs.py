@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from hushgate import HushgateError
 from hushgate.cli import jobs
 from hushgate.trial import local
-from sites import FUNCTIONS
+from sites import FUNCTIONS, eventually
 
 ROWS = 40_000
 
@@ -73,3 +73,27 @@ def test_a_disk_that_fills_up_later_is_named_and_loses_nothing(waiting, ending):
     printed = waiting.run("bob", f"job result add --job {waiting.id}", ENDPOINT="")
     assert printed.split()[1:] == [f"{it * 104_729 + 1}" for it in range(ROWS)]
     assert not [*waiting.folder.glob("bob.key.state/outputs-*")]
+
+
+def test_kept_outputs_serve_a_repeat_and_never_a_second_run(site):
+    def fail_to_print():
+        with open("/dev/full", "w") as full:  # noqa: PTH123
+            command, settings = [*local.HUSHGATE, *line.split()], site.environment("bob")
+            done = subprocess.run(
+                command, cwd=site.folder, env=settings, stdout=full, stderr=subprocess.PIPE
+            )
+        assert done.returncode and b"cannot be written: No space" in done.stderr
+
+    site.serve(FUNCTIONS + "[limits]\nkeep_seconds = 5")
+    with site.party("alice") as alice, site.party("bob") as bob:
+        for job in "12":
+            line = f"submit add --job {job} --input b=2"
+            alice.submit("add", job, {"a": 1}, wait=False)
+            bob.submit("add", job, {"b": 2}, wait=False)
+            fail_to_print()
+        eventually(lambda: bob.status("add", "2").state == "released")
+    assert site.run("bob", line) == "total = 3\n"
+    with site.restart().party("alice") as alice, site.party("bob") as bob:
+        alice.submit("add", "1", {"a": 10}, wait=False, again=True)
+        bob.submit("add", "1", {"b": 2}, wait=False, again=True)
+    assert site.run("bob", "job result add --job 1") == "total = 12\n"

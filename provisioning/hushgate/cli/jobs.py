@@ -3,14 +3,15 @@
 import contextlib
 import functools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from hushgate.cli.access import Access, party_options, refuse_unused
+from hushgate.cli.delivery import Delivery
 from hushgate.cli.trusting import trust_option
 from hushgate.cli.values import (
     FILE,
@@ -23,21 +24,10 @@ from hushgate.cli.values import (
     result_options,
 )
 from hushgate.cli.wording import for_the_terminal
-from hushgate.errors import HushgateError
+from hushgate.errors import HushgateError, Refused
 from hushgate.manifest import Function
 from hushgate.party.job import Job, JobStatus
 from hushgate.party.party import Party, relies_on_grant
-from hushgate.party.unsaved import Unsaved
-from hushgate.ports import Packed
-from hushgate.saving import check_room
-from hushgate.tables import records, row_count
-from hushgate.tables.writing import check_length
-
-if TYPE_CHECKING:
-    from hushgate.party.certificate import Certificate
-
-# A number's digits and its separator, for each byte that it takes when packed.
-_TEXT_BYTES = 4
 
 program_option = click.option(
     "--program",
@@ -144,37 +134,39 @@ def submit(
     if certificate and no_wait:
         raise click.UsageError("There would be nothing for --certificate: give it to `job result`.")
     results.check([] if no_wait else job.outputs)
-    _check_certificate(certificate, job, access, [*inputs.files(), results.output])
+    delivery = Delivery(job, results, certificate, access)
+    delivery.check_certificate(inputs.files())
     refuse_others_inputs(job.function, job.role, inputs)
     is_granted = not (inputs or stored or program) and relies_on_grant(access.identity, job)
     packed = inputs.pack([] if is_granted else access.identity.ports_to_give(job.function, stored))
     job.kind.check_inputs(job.role, packed)
-    if results.output or certificate:
-        rows = _rows_of_result(job, packed, stored, access)
-        _check_room(job, rows, results.output, certificate)
+    delivery.check_room(packed, stored)
     with access.party() as party:
         if not replace:
             _mention_waiting_jobs(party, job)
-        outputs = party.submit(
-            inputs=packed or None,
-            stored=stored,
-            program=program,
-            wait=not (no_wait or certificate),
-            again=again,
-            replace=replace,
-            epsilon_allowance=epsilon_allowance,
-            dataset=dataset,
-            **_naming(job),
-        ).packed
+        try:
+            outputs = party.submit(
+                inputs=packed or None,
+                stored=stored,
+                program=program,
+                wait=not (no_wait or certificate),
+                again=again,
+                replace=replace,
+                epsilon_allowance=epsilon_allowance,
+                dataset=dataset,
+                **_naming(job),
+            ).packed
+        except Refused as refusal:
+            # The evaluator has taken this for a repeat, and no longer has the outputs.
+            if not (kept := refusal.code == "gone" and delivery.unsaved()):
+                raise
+            outputs = kept
         signed = party.certificate(**_naming(job)) if certificate else None
         outputs = signed.outputs.packed if signed else outputs
         if outputs:
             _say_who(party, job)
     if outputs:
-        with Unsaved(access.identity, job).keeping(outputs):
-            _save(signed, certificate)
-            as_table = bool(inputs.table_files) and job.kind.shares_rows
-            results.show(job.outputs, outputs, as_table=as_table)
+        delivery.make(outputs, signed, as_table=bool(inputs.table_files) and job.kind.shares_rows)
         return
     news = f"Job {job.id} is done; it has no output for {job.role}."
     if no_wait:
@@ -205,50 +197,6 @@ def _mention_waiting_jobs(party: Party, job: Job) -> None:
                 "this opens a new one by mistake, withdraw it with `hushgate job cancel`.",
                 err=True,
             )
-
-
-def _check_certificate(
-    path: Path | None, job: Job, access: Access, others: list[Path | None]
-) -> None:
-    if path:
-        from hushgate.party.certificate import check_possible
-
-        check_possible(access.identity.manifest, job)
-        if any(
-            it and it.resolve() == path.resolve() for it in [*others, access.key, access.manifest]
-        ):
-            raise HushgateError(f"this command uses {path}; choose another name for --certificate")
-
-
-def _rows_of_result(
-    job: Job, packed: Mapping[str, Packed], stored: Sequence[str], access: Access
-) -> int:
-    """As far as this party can tell. A query's result is padded to them."""
-    if not job.kind.shares_rows:
-        return job.function.max_rows
-    receipts = filter(None, map(access.identity.records.receipts.get, stored))
-    return max([job.batch or row_count(packed), *(it["rows"] for it in receipts)])
-
-
-def _check_room(job: Job, rows: int, output: Path | None, certificate: Path | None) -> None:
-    """A job runs once, so find out first whether its outputs can be saved."""
-    length, is_padded = (
-        rows * sum(it.byte_length for it in job.outputs),
-        records.record_of(job.outputs),
-    )
-    as_text = length if is_padded else length * _TEXT_BYTES
-    if output:
-        if not is_padded:
-            check_length(output, job.outputs, rows)
-        check_room(output, as_text)
-    if certificate:
-        check_room(certificate, as_text + 2 * length)
-
-
-def _save(signed: "Certificate | None", path: Path | None) -> None:
-    if signed and path:
-        signed.save(path)
-        click.echo(f"Saved {path}", err=True)
 
 
 def _say_who(party: Party, job: Job) -> None:
@@ -332,17 +280,15 @@ def close(job: Job, as_json: bool, access: Access) -> None:
 def result(job: Job, certificate: Path | None, results: Results, access: Access) -> None:
     """Wait for a job, and print your outputs."""
     results.check(job.outputs)
-    _check_certificate(certificate, job, access, [results.output])
-    _check_room(job, _rows_of_result(job, {}, (), access), results.output, certificate)
-    unsaved, signed = Unsaved(access.identity, job), None
-    if certificate or not (outputs := unsaved.load()):
+    delivery, signed = Delivery(job, results, certificate, access), None
+    delivery.check_certificate()
+    delivery.check_room({})
+    if not (outputs := delivery.unsaved()):
         with access.party() as party:
             signed = party.certificate(**_naming(job)) if certificate else None
-            outputs = dict((signed.outputs if signed else party.result(**_naming(job))).packed)
+            outputs = (signed.outputs if signed else party.result(**_naming(job))).packed
             _say_who(party, job)
-    with unsaved.keeping(outputs):
-        _save(signed, certificate)
-        results.show(job.outputs, outputs)
+    delivery.make(outputs, signed)
 
 
 @job_group.command()

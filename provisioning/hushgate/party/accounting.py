@@ -104,7 +104,7 @@ def for_job(
     function, exposure, news = job.function, identity.records.exposure, []
     _check_quorum(function, [*own.values()])
     if function.privacy:
-        cost = function.privacy.epsilon_millionths
+        cost = function.privacy.epsilon_millionths * _times(function, job.role)
         charges = [Charge(it, _use(job, port, evaluator), cost) for port, it in own.items()]
         news = exposure.charge(charges, _noised(identity))
     else:
@@ -128,7 +128,8 @@ def for_grant(
     receipt, exposure, news = terms["receipt"], identity.records.exposure, []
     rows, named = identity.records.grants.rows_of(receipt, renewal.dataset), terms["jobs"]
     if epsilon := terms.get("epsilon_millionths"):
-        news = exposure.charge([Charge(rows, f"grant {terms['id']}", epsilon)], _noised(identity))
+        cost = epsilon * max(_times(it, identity.role_in(it)) for it in functions)
+        news = exposure.charge([Charge(rows, f"grant {terms['id']}", cost)], _noised(identity))
     else:
         exposure.check_exact([rows], functions[0].name)
     for function in functions:
@@ -151,6 +152,12 @@ def _sent(identity: Identity, job: Job, part: Part) -> Rows:
 
 def _use(job: Job, port: str, evaluator: str) -> str:
     return f"{job} {port} at {evaluator}"
+
+
+def _times(function: Function, role: str) -> int:
+    """The noise of a query from release 0.1.0 hides a person in only one of its tables."""
+    ports = function.inputs(role)
+    return len(ports) if records.record_of(ports) and function.compiler == "0.1.0" else 1
 
 
 def _noised(identity: Identity) -> list[str]:

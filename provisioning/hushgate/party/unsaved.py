@@ -22,7 +22,10 @@ _log = logging.getLogger("hushgate")
 class Unsaved:
     def __init__(self, identity: Identity, job: Job) -> None:
         self._records, self._ports = identity.records, job.outputs
-        name = hashlib.sha256(f"{identity.manifest.hash} {job.role} {job}".encode()).hexdigest()
+        # A job that is sent again, to another evaluator, has other outputs.
+        where = self._records.jobs.evaluator(str(job)) or self._records.jobs.awaited_at(str(job))
+        run = f"{identity.manifest.hash} {job.role} {job} {where}"
+        name = hashlib.sha256(run.encode()).hexdigest()
         self._file = identity.records.folder / f"outputs-{name[:32]}.npz"
 
     def load(self) -> dict[str, Packed] | None:
