@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from hushgate.errors import HushgateError
+from hushgate.loading import read_array
 from hushgate.ports import Array
-from hushgate.tables.files import read_array
 
 SALT_WORDS = 8
 _WORD = np.dtype("<u4")
