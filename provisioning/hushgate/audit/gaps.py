@@ -27,15 +27,15 @@ Times = NDArray[np.float64]
 Span = tuple[float, float]
 
 WINDOW_SECONDS = 0.1
-SECONDS_PER_WINDOW = 0.37
+SECONDS_PER_WINDOW = 0.4
 """Of a recording, with the idle periods and the pauses between."""
 TOLERATED_POINTS = 5
 ENOUGH_WINDOWS = 1000
 """Scores on a quarter as many differ by ten points from run to run."""
 _FOUND_PERCENT = 75
 _PLANTED_EVERY, _PLANTED_TICKS = 10, 0.3
-_POLL_SECONDS = 0.05
-_ROWS = 1 << 19
+_WINDOWS_PER_PERIOD, _POLL_SECONDS = 5, 0.02
+_ROWS = 1 << 18
 _SOURCE = """
 from hushgate.authoring import UInt, function
 
@@ -51,6 +51,7 @@ provider = "{0}"
 parties = {{ alice = "{1}", bob = "{2}", bystander = "{3}" }}
 network.rates = {{ alice = {rate}, bystander = {rate} }}
 network.cover_work = {cover}
+limits.keep_seconds = 10
 
 [functions.grind]
 circuit = "grind.py"
@@ -94,7 +95,7 @@ def record(
     *,
     cover_work: bool = True,
 ) -> Gaps:
-    """Runs batches for so many `windows`, each followed by two idle periods as long as itself."""
+    """Runs batches for so many `windows`, in periods that are each followed by two idle ones."""
     burst = link_cadence(rate)[0]
     with tempfile.TemporaryDirectory(prefix="hushgate-gaps-") as folder:
         Path(folder, "grind.py").write_text(_SOURCE)
@@ -120,22 +121,23 @@ def record(
 
 
 def _turns(alice: Party, windows: int) -> Iterator[tuple[Span, Span, Span]]:
-    for number in itertools.count():
-        alice.submit("grind", str(number), {"seed": number}, batch=_ROWS, wait=False)
+    """The party only sleeps during a period, since here it shares the evaluator's cores."""
+    numbers, jobs, length = itertools.count(), 1, _WINDOWS_PER_PERIOD * WINDOW_SECONDS
+    turns = max(math.ceil(windows / _WINDOWS_PER_PERIOD), 2)
+    while turns:
+        for number in itertools.islice(numbers, jobs):
+            alice.submit("grind", str(number), {"seed": number}, batch=_ROWS, wait=False)
         start = time.time()
+        time.sleep(length)
+        if alice.status("grind", str(number)).state != "running":
+            jobs += 1 + jobs // 3
+            continue
         while alice.status("grind", str(number)).state == "running":
             time.sleep(_POLL_SECONDS)
-        count = max(int((time.time() - start - _POLL_SECONDS) / WINDOW_SECONDS), 1)
-        length = count * WINDOW_SECONDS
-        first = time.time() + WINDOW_SECONDS
-        # The party's questions take processor time too, so they go on while idle.
-        while time.time() < first + 2 * length:
-            alice.status("grind", str(number))
-            time.sleep(_POLL_SECONDS)
+        first = time.time() + _POLL_SECONDS
+        time.sleep(2 * length + 2 * _POLL_SECONDS)
         yield (start, start + length), (first, first + length), (first + length, first + 2 * length)
-        windows -= count
-        if windows <= 0 and number >= 1:
-            return
+        turns -= 1
 
 
 def judge(gaps: Gaps) -> Scores:
