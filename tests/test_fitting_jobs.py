@@ -69,10 +69,10 @@ def test_sent_and_stored_rows_are_used_once_in_a_job_that_goes_on_without_a_part
     ):
         alice.submit("own", "1", PEOPLE[:350], wait=False)
         bob.inputs.put("rows", "own", PEOPLE[350:])
-        bob.inputs.grant("rows", ["own"], 400, jobs=["1", "2"])
+        bob.inputs.grant("rows", ["own"], 400, jobs=["1", "2"], again=True)
         carol.close_job("own", "1")
         assert_fits(carol.result("own", "1"), PEOPLE)
-        alice.submit("own", "2", PEOPLE[:350], wait=False)
+        alice.submit("own", "2", PEOPLE[:350], wait=False, again=True)
         with pytest.raises(hushgate.Refused, match="quorum"):
             carol.close_job("own", "2")
 
