@@ -247,7 +247,9 @@ def test_a_doubtful_list_is_refused(content):
         values({"x": FileText(content)}, x=Text(9)[3])
 
 
-def test_a_mark_in_a_list_is_no_key():
+def test_a_mark_or_a_title_in_a_list_is_no_key():
+    with pytest.raises(HushgateError, match="could be a title"):
+        values({"cards": FileText("Card\nc1")}, cards=Text(9)[2])
     with pytest.raises(HushgateError, match="such as NA"):
         values({"x": FileText("c1\nNA")}, x=Text(9)[2])
     assert values({"x": FileText('c1\n"NA"')}, x=Text(9)[2]) == [["c1", "NA"]]

@@ -1,9 +1,8 @@
 """The commands for trying things out on one machine."""
 
 import shlex
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 import numpy as np
@@ -12,6 +11,7 @@ from hushgate import kinds, tables
 from hushgate.cli.access import Access, collateral_options, refuse_unused
 from hushgate.cli.jobs import program_option
 from hushgate.cli.run import direct_option, runtime_option
+from hushgate.cli.table_options import Given, TableOptions, table_options
 from hushgate.cli.trusting import trust_option
 from hushgate.cli.values import FILE, Command, Inputs, Results
 from hushgate.errors import HushgateError
@@ -115,6 +115,7 @@ def init(folder: Path, example: str) -> None:
     "--rows", type=click.IntRange(1), default=100, show_default=True, help="Rows to make up."
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="For the made-up data.")
+@table_options
 @own_records()
 def rehearse(
     deployment: Path,
@@ -124,6 +125,7 @@ def rehearse(
     program: str | None,
     rows: int,
     seed: int,
+    **reading: Any,
 ) -> None:
     """Play every party of a DEPLOYMENT here, with made-up keys, and data made up unless given."""
     from hushgate.trial.rehearsal import rehearsing
@@ -133,6 +135,9 @@ def rehearse(
     table_of = {party: Path(file) for party, _, file in (it.partition("=") for it in files)}
     if len(table_of) < len(files):
         raise click.UsageError("--table takes one file for each party; combine them into one.")
+    inputs = Inputs(assignments, options=TableOptions.taken_from(reading))
+    if not files:
+        inputs.options.require_table()
     with rehearsing(deployment, program=(only, program) if program else None) as rehearsal:
         manifest = rehearsal.manifest
         functions = [manifest.function(only)] if only else list(manifest.functions.values())
@@ -140,7 +145,7 @@ def rehearse(
             raise click.UsageError("Say with --function which function the data is for.")
         for function in functions:
             is_query = bool(records.record_of(function.inputs()))
-            given = (_given_tables if is_query else _given)(function, table_of, Inputs(assignments))
+            given = (_given_tables if is_query else _given)(function, table_of, inputs)
             shares_rows = kinds.of(function).shares_rows
             lengths = [
                 len(column) for own in given.values() for column in own.values() if len(column) > 1
@@ -199,15 +204,19 @@ def _given_tables(function: Function, table_of: dict[str, Path], inputs: Inputs)
         for role in function.givers()
         for port in function.inputs(role)
     }
-    data: Data = {}
+    files: dict[str, Given] = {}
     for name, file in table_of.items():
         found = [it for it, (role, port) in places.items() if name in (it, role, port.name)]
         if len(found) != 1:
             raise HushgateError(f"--table {name}= must name one of {', '.join(found or places)}")
         role, port = places[found[0]]
-        if port.name in data.setdefault(role, {}):
+        if found[0] in files:
             raise HushgateError(f"--table gives {found[0]} twice; combine its files into one")
-        data[role] |= tables.pack([port], file)
+        files[found[0]] = Given(file, [port], [name, found[0], role, port.name])
+    data: Data = {}
+    for place, table in zip(files, inputs.options.tables([*files.values()]), strict=True):
+        role, port = places[place]
+        data.setdefault(role, {}).update(tables.pack([port], table))
     return data
 
 
@@ -219,6 +228,11 @@ def _given(function: Function, table_of: dict[str, Path], inputs: Inputs) -> "Da
         raise HushgateError(
             f"{function.name} has no input, and no party with inputs, named {unknown[0]}"
         )
+    files = [
+        Given(file, [it for it in function.inputs(role) if it.name not in inputs.names()], [role])
+        for role, file in table_of.items()
+    ]
+    read = dict(zip(table_of, zip(files, inputs.options.tables(files), strict=True), strict=True))
     data: Data = {}
     for role in {role for roles in owners.values() for role in roles}:
         own = [
@@ -226,13 +240,14 @@ def _given(function: Function, table_of: dict[str, Path], inputs: Inputs) -> "Da
             for it, name in zip(inputs.assignments, inputs.names(), strict=True)
             if role in owners[name]
         ]
-        mine = replace(
-            inputs, assignments=own, table_files=[table_of[role]] if role in table_of else []
-        )
-        if mine:
-            data[role] = mine.pack(
-                [it for it in function.inputs(role) if mine.table or it.name in mine.names()]
-            )
+        mine = Inputs(own)
+        values = dict(mine.pack([it for it in function.inputs(role) if it.name in mine.names()]))
+        if role in read:
+            given, table = read[role]
+            values |= tables.Reading(table, given.ports, dict(values)).whole()
+            tables.row_count(values)
+        if values:
+            data[role] = values
     return data
 
 

@@ -20,7 +20,7 @@ class FileText(str):
     """Text from a file. A list there has an entry on each line, so a comma may be part of one."""
 
 
-def entries(text: str, kind: PortType) -> Array:
+def entries(text: str, kind: PortType, name: str) -> Array:
     is_file, text = isinstance(text, FileText), text.strip()
     if text.startswith("["):
         try:
@@ -38,6 +38,11 @@ def entries(text: str, kind: PortType) -> Array:
         raise Unfit(
             "the list is ambiguous, as an entry such as NA or NULL could be a missing value; "
             "delete it, or put it in double quotes if it is text"
+        )
+    if may_be_short and is_file and lines[0].lower().rstrip("s") == name.lower().rstrip("s"):
+        raise Unfit(
+            "the list is ambiguous, as its first line could be a title; delete it, or put it in "
+            "double quotes if it is an entry"
         )
     if len(lines) > 1:
         if may_be_short and all(line.endswith((",", ";")) for line in lines[:-1]):

@@ -187,7 +187,7 @@ class Port:
     def _split_text(self, text: str) -> Array:
         kind = self.type
         try:
-            entries = lists.entries(text, kind)
+            entries = lists.entries(text, kind, self.name)
         except Unfit as unfit:
             raise BadValue(self.name, unfit.cause) from None
         if isinstance(kind, Text) and entries.ndim == len(kind.shape) == 1:
