@@ -1,5 +1,6 @@
 """Files that would take any amount of time or memory, and how soon each is refused."""
 
+import gzip
 import resource
 import subprocess
 import sys
@@ -51,6 +52,10 @@ def _sparse_file(path: Path) -> None:
         file.truncate(1 << 33)
 
 
+def _expanding_line(path: Path) -> None:
+    path.write_bytes(gzip.compress(b"x" * (16 << 20)) * 512)
+
+
 def _written(text: str) -> Callable[[Path], object]:
     return lambda path: path.write_text(text)
 
@@ -77,6 +82,7 @@ CASES: dict[str, tuple[Callable[[Path], object], str, str]] = {
     "sparse.xlsx": (_sparse_workbook, TABLE, "nearly all empty"),
     "zeros": (_zeros, TABLE, "up to 256 MiB"),
     "one-line.csv": (_sparse_file, TABLE, "a line has up to 4 MiB"),
+    "one-line.csv.gz": (_expanding_line, TABLE, "a line has up to 4 MiB"),
     "wide.csv": (_written("," * 200_000), TABLE, "up to 100,000 columns"),
     "value": (_zeros, "circuit eval f.py --input x=@{}", "up to 16 MiB"),
     "manifest.json": (_sparse_file, "manifest show {}", "a manifest has up to 4 MiB"),

@@ -147,8 +147,8 @@ def test_a_providers_text_cannot_rewrite_the_review(site):
 def test_a_rehearsal_plays_every_party_with_made_up_or_given_data(site):
     site.describe()
     assert "vote: dave receives" in site.run("provider", "rehearse deployment.toml")
-    site.write("b.csv", "b\n1\n2\n")
-    line = "rehearse --function add --input a=40 --table bob=b.csv"
+    site.write("b.csv", "mine\n1\n2\n")
+    line = "rehearse --function add --input a=40 --table bob=b.csv --column bob.b=mine"
     assert "--seed would have no effect" in site.run("provider", f"{line} --seed 1", 2)
     given = site.run("provider", line)
     assert "total\n41\n42\n" in given

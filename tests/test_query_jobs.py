@@ -105,7 +105,7 @@ def test_info_bench_and_rehearse(study):
     assert json.loads(study.run("dave", f"circuit bench cost.sql {ALL} --json"))["seconds"] > 0
     assert "equals that of the source" in study.run("dave", "rehearse")
     files = "--table patients=patients.csv --table alice.claims=none.csv --table bob=bob.csv"
-    assert ANSWER in study.run("dave", f"rehearse {files} --table carol=carol.csv")
+    assert ANSWER in study.run("dave", f"rehearse {files} --table carol=carol.csv --na bob=text")
 
 
 def test_show_prints_the_query_and_check_knows_it(study):

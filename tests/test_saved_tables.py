@@ -24,6 +24,7 @@ from hushgate.authoring import Category, Fixed, Maybe, Range, Text
 from hushgate.cli.circuit import circuit
 from hushgate.ports import Port
 from hushgate.ports.types import Field, Numeric, Record, Varchar
+from hushgate.provider.member_list import read_members
 from hushgate.tables import records
 
 TEXT, COUNT = Varchar(40, maybe=True), Numeric(-(10**9), 10**9, maybe=True)
@@ -466,6 +467,14 @@ def test_an_option_for_all_cannot_change_a_table_that_does_not_need_it(joined):
     old, new = "town;a\nUlm;1.234\n", "town,b\nUlm,1.234\n"
     assert "second.csv is read otherwise" in joined(old, new, "--decimal-mark ,")
     assert joined(old, new, "--decimal-mark old=,") == "a,b\n1234.000,1.234\n"
+
+
+def test_a_members_name_is_never_cut():
+    key = "B" * 42 + "A="
+    assert read_members(saved(f"name,key\nDoe; Jo,{key}").path) == {key: "Doe; Jo"}
+    for name in ('"Jo\nDoe"', "\x1b[2JJo"):
+        with pytest.raises(HushgateError, match="the name has a line break"):
+            read_members(saved(f"{name},{key}").path)
 
 
 def test_an_encoding_can_name_a_values_file():

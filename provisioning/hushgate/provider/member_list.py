@@ -10,12 +10,15 @@ from pathlib import Path
 
 from hushgate import _native
 from hushgate.errors import HushgateError
+from hushgate.loading import read_text
 from hushgate.saving import locked, update
 
 Groups = dict[str, dict[str, str]]
 """For each group, its members' names by public key."""
 
+_MOST_BYTES = 256 << 20
 _KEY = re.compile(r"[A-Za-z0-9+/]{43}=")
+_SEPARATOR = re.compile(rf'([,;\t])[" ]*{_KEY.pattern}|{_KEY.pattern}[" ]*([,;\t])')
 
 
 @dataclass
@@ -58,14 +61,12 @@ def read_members(path: Path) -> dict[str, str]:
         raise HushgateError(
             f"{path} looks like a private key; `hushgate pubkey` gives its public key"
         )
-    try:
-        lines = path.read_text("utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise HushgateError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    lines = read_text(path, _MOST_BYTES, "a list of members").split("\n")
     members: dict[str, str] = {}
     for number, line in enumerate(lines, 1):
         keys = _KEY.findall(line)
-        separator = next((it for it in ";\t" if it in line), ",")
+        beside_key = _SEPARATOR.search(line)
+        separator = beside_key[1] or beside_key[2] if beside_key else ",;"[";" in line]
         cells = next(csv.reader([_KEY.sub("", line)], delimiter=separator, skipinitialspace=True))
         name = next(filter(None, (" ".join(cell.split()) for cell in cells)), "")
         is_heading = not members and not re.search(r"[A-Za-z0-9+/]{30}", line)
@@ -73,6 +74,11 @@ def read_members(path: Path) -> dict[str, str]:
             continue
         if len(keys) != 1 or not re.search(rf"(?<![A-Za-z0-9+/]){re.escape(keys[0])}", line):
             raise HushgateError(f"{path}, line {number}: expected one public key of 44 characters")
+        if line.count('"') % 2 or re.search(r"[\x00-\x1f]", name):
+            raise HushgateError(
+                f"{path}, line {number}: the name has a line break, a control character or a "
+                "stray quote; remove it"
+            )
         _native.public_key_bytes(keys[0])
         members[keys[0]] = name
     if not members:
