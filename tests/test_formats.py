@@ -10,6 +10,7 @@ import shutil
 import subprocess
 
 import hushgate
+import numpy as np
 import pytest
 from conftest import ROOT
 from hushgate import installation
@@ -108,3 +109,13 @@ def test_the_manifests_of_a_study_and_a_fit_open(sample, kinds):
 def test_a_query_of_the_library_keeps_its_plan(name, start):
     query = Query.read(installation.LIBRARY / name / f"{name}.sql")
     assert query.compile({it: {"a": 5000} for it in query.tables}).hash.startswith(start)
+
+
+@pytest.mark.parametrize("name", ["tree", "boosted", "network"])
+def test_the_source_and_parameters_of_a_model_still_give_its_predictions(name):
+    circuit = hushgate.load_circuit(SAMPLES / f"models/{name}.py")
+    parameters = np.load(SAMPLES / f"models/{name}.parameters.npy")
+    found = circuit.evaluate(age=[10, 45, 90, 30], parameters=parameters)
+    assert found["prediction"].tolist() == [0, 1, 2, 0]
+    if name == "network":
+        assert found["probabilities"][3].astype(float) == pytest.approx([0.536, 0.464, 0], abs=2e-3)
