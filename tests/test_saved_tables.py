@@ -22,6 +22,7 @@ from click.testing import CliRunner
 from hushgate import HushgateError, Table, tables
 from hushgate.authoring import Category, Fixed, Maybe, Range, Text
 from hushgate.cli.circuit import circuit
+from hushgate.loading import read_toml
 from hushgate.ports import Port
 from hushgate.ports.types import Field, Numeric, Record, Varchar
 from hushgate.provider.member_list import read_members
@@ -82,6 +83,7 @@ DATA, CLEAN = "s,n\nHill,41\nVale,17\nPort,93\n", [("Hill", 41), ("Vale", 17), (
         DATA + "* provisional figure,\n",
         DATA + "Figures are for the end of the year,\n",
         DATA + "(3 rows)\n",
+        DATA + "Provisional data,\n",
         DATA.replace("Hill", "----,---\nHill"),
         DATA + "\nCensus,\n\nOffice,\n",
         DATA.replace("Vale", "\nSouth,\nVale"),
@@ -142,6 +144,7 @@ def test_an_empty_row_of_a_query_needs_the_option(content):
         'n,s\n4, "Ulm, Do"\n9, "Bonn" \n',
         'id,s,n\n1, "Ulm, Do", 4\n2, Bonn, 9\n',
         'id,s,n\n1,"Ulm, Do",4\n2, Bonn, 9\n',
+        'n,s\n4,\t"Ulm, Do"\n9,Bonn\n',
         "n;s\n4; Ulm, Do\n9; Bonn\n",
         's,n\n="Ulm, Do",4\n="Bonn",9\n',
     ],
@@ -220,6 +223,7 @@ CODES = [
     (12345678, "000-00-0000", "012-34-5678"),
     (7311234, "00000\\-0000", "00731-1234"),
     (7, '"K"000', "K007"),
+    (5551234, "[$-409]000\\-0000_ ;@", "555-1234"),
     (250, "0.00", "250.00"),
     (10234, "#,##0", "10234"),
     (731, "General", "731"),
@@ -457,6 +461,7 @@ def test_an_option_can_name_its_table(joined):
         assert joined(old.encode("cp1252"), new, f"--encoding {options}") == right
     assert joined(old.encode("cp1252"), new.encode("cp1252"), "--encoding cp1252") == right
     assert "second.csv: the file is UTF-8" in joined(old, new, "--encoding new=cp1252")
+    assert joined("\ufeff" + old, new, "--encoding old=utf-8 --encoding new=utf-8-sig") == right
     assert "older, which is no table" in joined(old, new, "--encoding older=cp1252")
     assert "given twice" in joined(old, new, "--totals old=keep --totals first=drop")
     assert "does not apply" in joined(old, new, "--sheet A")
@@ -467,6 +472,11 @@ def test_an_option_for_all_cannot_change_a_table_that_does_not_need_it(joined):
     old, new = "town;a\nUlm;1.234\n", "town,b\nUlm,1.234\n"
     assert "second.csv is read otherwise" in joined(old, new, "--decimal-mark ,")
     assert joined(old, new, "--decimal-mark old=,") == "a,b\n1234.000,1.234\n"
+
+
+def test_a_pasted_character_in_toml_is_named():
+    with pytest.raises(HushgateError, match=r"line 2.*no-break space"):
+        read_toml(saved("# é\na =\xa01").path)
 
 
 def test_a_members_name_is_never_cut():

@@ -5,6 +5,7 @@ import re
 import sys
 import tokenize
 import tomllib
+import unicodedata
 from contextlib import nullcontext, suppress
 from itertools import accumulate
 from pathlib import Path
@@ -66,7 +67,9 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise HushgateError(f"{path} is not valid TOML: {error}") from None
+        odd = re.search(r"[^\0-\x7f]", bare)
+        hint = f"; it has a {unicodedata.name(odd[0], 'stray character').lower()}" if odd else ""
+        raise HushgateError(f"{path} is not valid TOML: {error}{hint}") from None
 
 
 def not_in(encoding: str | None) -> HushgateError:
@@ -80,7 +83,7 @@ def refuse_utf8(text: str, encoding: str | None) -> None:
     with suppress(UnicodeError):
         if encoding and not text.isascii():
             data = text.encode(encoding, "surrogateescape")
-            if not data.isascii() and data.decode("utf-8-sig") != text:
+            if not data.isascii() and data.decode().lstrip("\ufeff") != text.lstrip("\ufeff"):
                 raise HushgateError(f"the file is UTF-8, not {encoding}; leave out its `encoding=`")
 
 

@@ -68,6 +68,8 @@ def plain(cell: str, mark: DecimalMark) -> str:
 
 def formatted(number: float, format: str) -> str | Unfit:
     """A code as a spreadsheet's format shows it, such as 00731 for 731 in 00000."""
+    # A locale, a colour, padding and the part for text add no letters.
+    format = re.sub(r"^\[(?:\$-\w+|[A-Za-z]+)\]|_.|;@$", "", format)
     if (found := re.fullmatch(r"0+\.(0+)", format)) and round(number, len(found[1])) == number:
         return f"{number:0{len(format)}.{len(found[1])}f}"
     parts = re.findall(r'"[^"]*"|\\.|[-/ ():+0]', format)

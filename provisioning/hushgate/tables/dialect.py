@@ -133,8 +133,9 @@ class Block:
     @cached_property
     def _parts(self) -> list[bytes]:
         """What is outside quotes, and the quoted cells, in turn."""
-        cell = rb'(?<!~)(?:=| *+)("[^"]*+(?:""[^"]*+)*(?:"|\Z))(?: ++(?!~))?'
-        pattern = cell.replace(b"~", self._inner).replace(b'"', self._quote)
+        cell = rb'(?<!~)(?:=|_*+)("[^"]*+(?:""[^"]*+)*(?:"|\Z))(?:_++(?!~))?'
+        space = b"[ \t]".replace(self._separator, b"")
+        pattern = cell.replace(b"_", space).replace(b"~", self._inner).replace(b'"', self._quote)
         return re.split(pattern, self.data) if self.has_quotes else [self.data]
 
     def _is_regular(self) -> bool:

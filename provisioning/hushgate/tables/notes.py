@@ -28,7 +28,8 @@ def find(rows: Array, cells: Array) -> Array:
     follows_gap = steps > max(np.median(steps[is_data]), 1)
     is_set_off = follows_gap | (np.cumsum(follows_gap & is_trailing) > 0)
     left = cells[cells["blank"].all(axis=1).argmin()]
-    is_sentence = left["phrase"] & (left["length"] > max(1.5 * left["length"][is_data].max(), 18))
+    is_long = left["length"] > max(1.5 * left["length"][is_data].max(), 18)
+    is_sentence = left["phrase"] & (is_long | (is_trailing & ~left["phrase"][is_data].any()))
     is_number = np.isfinite(cells["number"])
     among_numbers = is_text[(is_number.sum(axis=1) > 1) & ~is_text[:, is_data][:, 1:].any(axis=1)]
     found = is_lone & (is_set_off | (filled.max() > 1) & (is_sentence | among_numbers.any(axis=0)))

@@ -120,6 +120,6 @@ def _of(cell: object, title: str, port: Port | None, mark: DecimalMark) -> tuple
         text=True,
         title=cell == title,
         emphatic=cell.endswith(":") or (cell.isupper() and len(cell) > 3),
-        phrase=len(cell.split(maxsplit=2)) > 2,
+        phrase=words.is_phrase(cell),
         note=words.is_note(cell),
     )

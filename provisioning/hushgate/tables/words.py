@@ -23,12 +23,18 @@ _AVERAGE = re.compile(
 _NOTE = re.compile(
     r"\W*(?:(?:data )?sources?|(?:foot)?notes?|n\.?b|remarks?|key|legend|quellen?|stand|hinweise?"
     r"|anmerkung(?:en)?|fuentes?|notas?|font[ei]|bron|källa|kilde|lähde|źródło|источник|примечание"
-    r"|出典|資料|来源|注)\.?(?: \d)? ?[:\uff1a]"
+    r"|出典|資料|来源|注)\.?(?: \d)?(?: ?[:\uff1a]| [-\u2013] )"
     r"|(?:copyright|(?:report )?(?:generated|exported|printed|downloaded)|last updated|end of) "
     r"|(?:[*\u2020\u2021\u00a9\u00b9\u00b2\u00b3]+|# |\(?\d\) |\[\w\] ) ?\w+\W+\w|[-=_*+]{3,}$"
     r"|\(?\d[\d,]* (?:rows?|records?)\b",
     re.IGNORECASE,
 )
+
+
+def is_phrase(text: str) -> bool:
+    """Names are short, and their words start with capitals."""
+    later = text.split(maxsplit=4)[1:]
+    return len(later) > 2 or any(it[0].islower() for it in later)
 
 
 def is_note(text: str) -> bool:
