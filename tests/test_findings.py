@@ -16,7 +16,7 @@ SCHEMA = """CREATE TABLE a (k INT PRIMARY KEY, weight INT NOT NULL, team ENUM ('
 CREATE TABLE b (k INT PRIMARY KEY, wage INT NOT NULL, bonus INT, dept ENUM ('x', 'y') NOT NULL);
 CREATE TABLE slips (id INT PRIMARY KEY, k INT NOT NULL, name VARCHAR(9) NOT NULL, pay INT NOT NULL);
 CREATE TABLE months (name VARCHAR(9), month INT, pay INT NOT NULL, PRIMARY KEY (name, month));
-CREATE TABLE late (k INT PRIMARY KEY, fine INT NOT NULL);
+CREATE TABLE late (k INT PRIMARY KEY, fine INT NOT NULL, sick BOOLEAN NOT NULL, born DATE);
 """
 SECRET = 777
 ROWS = {
@@ -24,7 +24,7 @@ ROWS = {
     "b": [(k, SECRET if k == 3 else k, SECRET if k == 3 else None, "x") for k in range(5)],
     "slips": [(month, 3, "cy", SECRET) for month in range(12)],
     "months": [("cy", month, SECRET) for month in range(12)],
-    "late": [(3, SECRET)],
+    "late": [(3, SECRET, True, None)],
 }
 GIVERS = {"a": "alice = 20", **dict.fromkeys(("b", "slips", "months", "late"), "bob = 20")}
 FIVE, PEOPLE = "HAVING count(*) >= 5", "HAVING count(DISTINCT k) >= 5"
@@ -83,6 +83,12 @@ def kinds(site, files, terms):
         ),
         (f"SELECT avg(pay) FROM slips GROUP BY name {FIVE}", "one person can have many"),
         (f"SELECT avg(pay) FROM months GROUP BY name {FIVE}", "one person can have many"),
+        (f"SELECT avg(pay) FROM slips {FIVE}", "one person can have many"),
+        ("SELECT avg(pay) FROM slips GROUP BY k HAVING count(DISTINCT id) >= 5", "can have many"),
+        (
+            f"SELECT sum(fine * sick::INT) FROM late RIGHT JOIN a USING (k) {FIVE}",
+            "a weight inside",
+        ),
         (f"SELECT avg(pay) FROM months {FIVE}", "one person can have many"),
         (f"SELECT avg(pay) FROM slips WHERE name = 'cy' {FIVE}", "one person can have many"),
         (
@@ -94,11 +100,11 @@ def kinds(site, files, terms):
             "SELECT avg(wage) FROM b JOIN slips USING (k) HAVING count(DISTINCT id) >= 5",
             "one person can have many",
         ),
-        (f"SELECT sum(wage * weight) FROM a JOIN b USING (k) {PEOPLE}", "a weight from another"),
+        (f"SELECT sum(wage * weight) FROM a JOIN b USING (k) {PEOPLE}", "a weight inside"),
         (
             f"SELECT sum(z) FROM (SELECT k, wage * weight AS z FROM a JOIN b USING (k)) JOIN a "
             f"USING (k) {PEOPLE}",
-            "a weight from another",
+            "a weight inside",
         ),
         (f"SELECT sum(CASE WHEN k = 3 THEN wage ELSE 0 END) FROM b {PEOPLE}", "a condition"),
         (f"SELECT sum(coalesce(bonus, 0)) FROM b {PEOPLE}", "a condition"),
@@ -106,16 +112,16 @@ def kinds(site, files, terms):
         (f"SELECT (SELECT sum(wage) FROM b WHERE k = 3) FROM b {PEOPLE}", "a subquery beside"),
         (
             "SELECT sum(wage) - sum(wage) FILTER (WHERE k <> 3) FROM b "
-            "HAVING count(*) FILTER (WHERE k <> 3) >= 4",
+            "HAVING count(DISTINCT k) FILTER (WHERE k <> 3) >= 4",
             "can be subtracted",
         ),
         (
-            "SELECT avg(wage) + stddev_pop(wage) FROM b WHERE k > 2 HAVING count(*) >= 2",
+            "SELECT avg(wage) + stddev_pop(wage) FROM b WHERE k > 2 HAVING count(DISTINCT k) >= 2",
             "enough to solve",
         ),
         (f"SELECT sum(wage * (1 - (k - 3)::BOOLEAN::INT)) FROM b {PEOPLE}", "a condition"),
         (f"SELECT max(wage) FROM b {PEOPLE}", "one person's own value"),
-        (f"SELECT max(wage), median(wage), min(wage) FROM b {FIVE}", "one person's own value"),
+        (f"SELECT max(wage), median(wage), min(wage) FROM b {PEOPLE}", "one person's own value"),
         ("SELECT sum(fine) FROM late HAVING count(*) >= 5 OR true", "no threshold"),
         ("SELECT sum(fine) FROM late HAVING count(*) <= 5", "no threshold"),
         (f"SELECT sum(fine) FROM late UNION ALL SELECT sum(k) FROM b {FIVE}", "about one person"),
@@ -133,18 +139,21 @@ def test_a_threshold_that_lets_one_persons_value_out_is_not_credited(site, selec
 @pytest.mark.parametrize(
     "select",
     [
-        f"SELECT dept, avg(wage), stddev(wage), count(*) FROM b GROUP BY dept {FIVE}",
-        "SELECT avg(bonus) FROM b HAVING count(bonus) > 4",
+        f"SELECT dept, avg(wage), stddev(wage), count(*) FROM b GROUP BY dept {PEOPLE}",
+        f"SELECT sick, avg(abs(fine)) FROM late GROUP BY sick {FIVE}",
+        f"SELECT wage > 500, count(*) FROM b GROUP BY 1 {PEOPLE}",
+        "FROM (SELECT sum(fine), count(*) AS n FROM late GROUP BY year(born)) WHERE n >= 5",
+        "SELECT avg(bonus), sum(wage) FROM b HAVING count(bonus) > 4",
         f"SELECT avg(bonus) FROM b WHERE bonus IS NOT NULL {PEOPLE}",
         f"SELECT sum(wage * bonus) / 12 FROM b WHERE bonus > 0 {PEOPLE}",
-        f"SELECT team, sum(wage) FROM a JOIN b USING (k) GROUP BY team {FIVE}",
+        f"SELECT team, sum(wage) FROM a JOIN b USING (k) GROUP BY team {PEOPLE}",
         f"SELECT dept, sum(pay) FROM b JOIN slips USING (k) GROUP BY dept {PEOPLE}",
         "SELECT sum(fine) FROM a LEFT JOIN late USING (k) HAVING 5 <= count(fine)",
         "SELECT avg(pay) FROM months HAVING count(DISTINCT name) BETWEEN 5 AND 99",
-        "SELECT sum(wage) FILTER (WHERE k > 1) FROM b HAVING count(*) FILTER (WHERE k > 1) >= 5",
+        "SELECT sum(fine) FILTER (WHERE k > 1) FROM late HAVING count(*) FILTER (WHERE k > 1) >= 5",
         f"SELECT avg(z) FROM (SELECT k, sum(pay) AS z FROM slips GROUP BY k) {FIVE}",
-        f"WITH g AS (SELECT dept, sum(wage) AS z FROM b GROUP BY dept {FIVE}) FROM g WHERE z > 0",
-        f"SELECT count(*) FROM a WHERE k IN (SELECT k FROM b) {FIVE}",
+        f"WITH g AS (SELECT dept, sum(wage) AS z FROM b GROUP BY dept {PEOPLE}) FROM g WHERE z > 0",
+        f"SELECT count(*) FROM a WHERE k IN (SELECT k FROM b) {PEOPLE}",
     ],
 )
 def test_a_threshold_on_the_people_that_each_total_takes_is_credited(site, select):
@@ -192,8 +201,21 @@ def test_raw_values_are_still_found(site, select, to, columns):
     assert [column for it in raw for column in it.columns] == columns
 
 
+def test_a_threshold_on_ones_own_rows_hides_no_key_of_the_others(site):
+    select = "SELECT born, sum(pay) FROM late JOIN slips USING (k) GROUP BY born "
+    (finding,) = found(site, *query(select + "HAVING count(DISTINCT id) >= 5", slips="alice = 9"))
+    assert (finding.kind, finding.columns) == ("raw_values", ["late.born"])
+
+
+def test_two_queries_over_one_table_can_be_subtracted(site):
+    files, terms = query(f"SELECT sum(fine) FROM late {FIVE}")
+    files["g.sql"] = files["f.sql"].replace("HAVING", "WHERE fine < 700 HAVING")
+    both = f"{terms}\n[functions.g]\n{terms.replace('f.sql', 'g.sql')}"
+    assert kinds(site, files, both) == ["subtraction", "subtraction"]
+
+
 def test_a_recipients_own_rows_and_the_flag_are_found_too(site):
-    select = f"SELECT avg(wage) FROM b {FIVE}"
+    select = f"SELECT avg(wage), sum(bonus) FROM b WHERE bonus > 0 {FIVE}"
     assert kinds(site, *query(select, b="alice = 9, bob = 9, carol = 9")) == ["subtraction"]
     assert kinds(site, *query(select, '"dave"', b="alice = 9, bob = 9")) == []
     assert kinds(site, *query(select, '"bob"')) == []

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from hushgate import _native, kinds
 from hushgate.kinds import model, study
 from hushgate.manifest import Function, Manifest
-from hushgate.manifest.findings import HOST, Finding
+from hushgate.manifest.findings import HOST, Finding, listed
 
 
 def of_manifest(manifest: Manifest, functions: Iterable[Function] | None = None) -> list[Finding]:
     """About those functions, or all, and about the machines that may run them."""
     chosen = manifest.functions.values() if functions is None else functions
-    own = [it for function in chosen for it in _of_function(function)]
+    own = [it for function in chosen for it in _of_function(function, manifest)]
     return [*own, *_of_platforms(manifest)]
 
 
@@ -20,10 +20,36 @@ def concerning(owner: str | None, findings: Iterable[Finding]) -> list[Finding]:
     return [it for it in findings if owner is None or owner in it.owners]
 
 
-def _of_function(function: Function) -> Iterator[Finding]:
-    yield from kinds.of(function).findings()
-    yield from model.findings(function)
-    yield from study.findings(function)
+def _of_function(function: Function, manifest: Manifest) -> Iterator[Finding]:
+    own = [*kinds.of(function).findings()]
+    yield from (*own, *model.findings(function), *study.findings(function))
+    if not any(it.kind == "one_person" for it in own):
+        for other in (it for it in manifest.functions.values() if it.name != function.name):
+            yield from _of_both(function, other)
+
+
+def _of_both(function: Function, other: Function) -> Iterator[Finding]:
+    """Each query's threshold can hold while their results differ by one person."""
+    shared = _exact_tables(function) & _exact_tables(other)
+    owners = sorted({party for _, party in shared})
+    learners = [it for it in function.recipients() if it in other.recipients() and [it] != owners]
+    if shared and learners:
+        yield Finding(
+            "subtraction",
+            function.name,
+            owners,
+            learners,
+            f"the function {other.name}",
+            f"{function.name} and {other.name} both read {listed(sorted({it for it, _ in shared}))}"
+            f". If they get the same rows, {listed(learners)} can subtract one result from the "
+            "other, and what is left can be one person's.",
+        )
+
+
+def _exact_tables(function: Function) -> set[tuple[str, str]]:
+    """Each table of a query without noise, with each party that gives it."""
+    tables = {} if function.privacy else function.terms.get("query", {}).get("tables", {})
+    return {(table, party) for table, parties in tables.items() for party in parties}
 
 
 def _of_platforms(manifest: Manifest) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import assert_never
 
+from hushgate.ports.types import Boolean, Number
 from hushgate.sql.analyses.definitions import Definitions, Ingredient
 from hushgate.sql.logical.expressions import children, terms_of, walk
 from hushgate.sql.logical.nodes import Region, filtered, unfiltered
@@ -31,7 +32,18 @@ from hushgate.sql.logical.schema import Declared
 from hushgate.sql.scalars.comparing import RELATIONS
 
 # Each is NULL just where an operand is. With anything else, a total can pick out one row.
-_ON_EVERY_ROW = ("add", "subtract", "multiply", "negate", "number", "counted", "beside")
+_ON_EVERY_ROW = (
+    "add",
+    "subtract",
+    "multiply",
+    "negate",
+    "number",
+    "counted",
+    "beside",
+    "abs",
+    "date_part",
+    "date_diff",
+)
 
 
 @dataclass
@@ -185,7 +197,7 @@ def _behind(values: list[Ingredient], definitions: Definitions) -> list[Ingredie
 
 
 def _is_even(part: Ingredient, definitions: Definitions) -> bool:
-    """Whether it treats all rows alike. A factor from another table can be zero for all but one."""
+    """Whether it treats all rows alike. A flag or a foreign weight can be 0 in all but one."""
     if isinstance(part, Aggregate):
         factors = part.factors
     elif isinstance(part, Call) and part.name == "multiply":
@@ -193,8 +205,15 @@ def _is_even(part: Ingredient, definitions: Definitions) -> bool:
     else:
         return isinstance(part, Declared) or _passes_values(part) or _is_filter(part)
     varying = list[Ingredient](it for it in factors if columns_of(it) and not _only_counts(it))
-    columns = (it for it in _behind(varying, definitions) if isinstance(it, Column))
-    return len(varying) < 2 or len({*map(definitions.scans.get, columns)} - {None}) < 2
+    behind = _behind(varying, definitions)
+    origins = {definitions.scans.get(it) for it in behind if isinstance(it, Column)} - {None}
+    is_weighted = len(origins) > 1 or any(map(_is_flag, behind))
+    return len({*varying}) < 2 or not is_weighted
+
+
+def _is_flag(part: Ingredient) -> bool:
+    kind = part.type if isinstance(part, Declared) else None
+    return isinstance(kind, Boolean) or (isinstance(kind, Number) and kind.high - kind.low == 1)
 
 
 def _only_counts(factor: Expression) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, assert_never
 
 from hushgate.ports.types import Varchar
+from hushgate.sql.analyses.definitions import Definitions, Ingredient
 from hushgate.sql.analyses.keys import Keys, with_equals
 from hushgate.sql.analyses.lineage import Lineage
 from hushgate.sql.logical.errors import Place
@@ -32,11 +33,17 @@ from hushgate.sql.logical.plan import (
     SetOperation,
     columns_of,
 )
+from hushgate.sql.logical.schema import Declared
 from hushgate.sql.review.identifiers import copies_identifier, is_identifier
 from hushgate.sql.review.taking import Rows, Taken, taken_by
 from hushgate.sql.rules.inline_subqueries import inlined
 
 _REMEDY = "write HAVING count(DISTINCT person) >= N, or add privacy"
+_ROWS = f"the threshold counts rows, of which one person can have many; {_REMEDY}"
+_NO_KEY = (
+    "the threshold counts values of which one person can have many; count a column that stands "
+    "for a person, and declare it as a key or as part of one"
+)
 
 
 class Threshold(NamedTuple):
@@ -46,6 +53,8 @@ class Threshold(NamedTuple):
     weakness: str = ""
     """Why a total can be one person's."""
     place: Place = None
+    labels: frozenset[Declared] = frozenset()
+    """Columns that the groups' keys show only as something that so many people share."""
 
 
 def grouping_of(node: Node) -> tuple[Group, list[Node]] | None:
@@ -69,7 +78,8 @@ def threshold_of(
     group = inlined(group)
     for found in subqueries_of(*(it for node in later for it in node.expressions)):
         return _weak("no threshold covers a subquery beside the totals", found.place)
-    if not (counts := sorted(_counts(group, unfiltered(later[0])[1]), key=lambda it: -it[1])):
+    having = [it for node in later for it in unfiltered(node)[1]]
+    if not (counts := sorted(_counts(group, having, lineage.definitions), key=lambda it: -it[1])):
         return _weak(f"it has no threshold; {_REMEDY}", group.place)
     groups, verdicts = _Groups(group, lineage, foreign), []
     totals = [it for own, it in group.aggregates.items() if lineage.is_read(own)]
@@ -77,22 +87,25 @@ def threshold_of(
         own = [groups.judge(total, count, least) for count, least in counts]
         verdicts.append(max(own, key=lambda it: it.least))
     weakest = min(verdicts, key=lambda it: it.least)
+    weakest = weakest._replace(labels=weakest.labels.intersection(*(it.labels for it in verdicts)))
     return weakest if weakest.weakness else groups.judge_together(totals, weakest)
 
 
-def _counts(group: Group, having: Sequence[Expression]) -> Iterator[tuple[Aggregate, int]]:
+def _counts(
+    group: Group, having: Sequence[Expression], definitions: Definitions
+) -> Iterator[tuple[Aggregate, int]]:
     """Each count that has a lower bound above 1, with that bound."""
     for condition in having:
         if isinstance(condition, Call) and condition.name in (">", ">=", "<", "<=", "between"):
             column, bound = condition.operands[:2][:: -1 if "<" in condition.name else 1]
-            count = group.aggregates.get(column) if isinstance(column, Column) else None
+            count = _total_behind(column, definitions)
             is_whole = isinstance(bound, Constant) and bound.kind == "integer"
             least = (
                 int(bound.text) + (condition.name in "<>")
                 if isinstance(bound, Constant) and is_whole
                 else 0
             )
-            if count and count.name == "tally" and least > 1:
+            if count and count in group.aggregates.values() and count.name == "tally" and least > 1:
                 yield count, least
 
 
@@ -106,7 +119,7 @@ class _Groups:
         counted, taken = (taken_by(it, self._definitions) for it in (count, total))
         if not (counted and taken):
             return _weak(
-                "a condition, or a weight from another table, can pick one row out of a total",
+                "a condition, a function or a weight inside a total can pick out one row",
                 (total if counted else count).place,
             )
         rows = Rows(self._group.input, counted)
@@ -126,12 +139,22 @@ class _Groups:
         sources = [it for it in rows.sources if not foreign.isdisjoint(it.columns)]
         keys = [self._key(count, counted, rows, it) for it in sources or rows.sources]
         if not (all(keys) if sources else any(keys)):
-            return _weak(
-                f"the threshold counts rows, of which one person can have many; {_REMEDY}",
-                count.place,
-            )
+            return _weak(_NO_KEY if count.distinct else _ROWS, count.place)
         key = self._definitions.originals(next(filter(None, keys)))[0]
-        return Threshold(least, f"{key}", "", count.place)
+        covered = (it for it in rows.sources if self._key(count, counted, rows, it))
+        labels = self._labels({column for it in covered for column in it.columns})
+        return Threshold(least, f"{key}", "", count.place, labels)
+
+    def _labels(self, covered: set[Column]) -> frozenset[Declared]:
+        """A text, or an integer as it stands, may be a name or a number that identifies."""
+        labels, others = set[Declared](), set[Declared]()
+        for key in self._group.keys.values():
+            is_copy = bool(self._definitions.originals(key))
+            for column in columns_of(key):
+                for it in self._lineage.reaches(column):
+                    names = isinstance(it.type, Varchar) or (is_copy and is_identifier(it))
+                    (others if names or column not in covered else labels).add(it)
+        return frozenset(labels - others)
 
     def judge_together(self, totals: Sequence[Aggregate], each: Threshold) -> Threshold:
         """Sums of one column can say more together than any of them does."""
@@ -167,12 +190,28 @@ class _Groups:
             keys = [it for own in rows.sources for it in self._sole_keys(own) if it in equal]
             own = [it for it in source.columns if it in equal]
             if keys and (own or is_one_to_one):
-                return keys[0]
+                return None if self._is_one_persons(rows, keys[0]) else keys[0]
             is_name = bool(own) and self._could_be_a_name(own[0], source)
             return own[0] if is_name and not self._singles_out(rows, source) else None
         if count.distinct or not is_one_to_one or self._singles_out(rows, source):
             return None
-        return next(iter(self._sole_keys(source)), None)
+        keys = self._sole_keys(source)
+        summed = columns_of(*(it for own in self._group.aggregates.values() for it in own.factors))
+        others = (it for it in source.columns if it not in keys and it not in summed)
+        # Beside another identifier, the key may number payslips and not people.
+        is_doubtful = any(copies_identifier(it, self._definitions) for it in others)
+        return None if is_doubtful else next(iter(keys), None)
+
+    def _is_one_persons(self, rows: Rows, key: Column) -> bool:
+        """Whether the rows with this key are grouped by an ID, or by a column that is joined on."""
+        (source,) = (it for it in rows.sources if key in it.columns)
+        joins = [*filter(_joins, rows.region.conditions)]
+        grouped = {it for it in self._group.keys.values() if isinstance(it, Column)}
+        return any(
+            is_identifier(it) and (not isinstance(it.type, Varchar) or column in columns_of(*joins))
+            for column in with_equals(grouped, joins) & {*source.columns}
+            for it in self._definitions.originals(column)
+        )
 
     def _sole_keys(self, source: Node) -> list[Column]:
         """Each is unique by itself. A key of several columns gives one person several rows."""
@@ -196,6 +235,12 @@ class _Groups:
         grouped = {*columns_of(*self._group.keys.values())}
         fixed = with_equals(grouped, rows.region.conditions) & {*source.columns}
         return any(is_identifier(it) for column in fixed for it in self._lineage.reaches(column))
+
+
+def _total_behind(part: Ingredient, definitions: Definitions) -> Aggregate | None:
+    while isinstance(part, Column) and len(inner := definitions.made_from[part]) == 1:
+        (part,) = inner
+    return part if isinstance(part, Aggregate) else None
 
 
 def _without_checks(total: Aggregate) -> tuple[Expression, ...]:

@@ -29,12 +29,10 @@ class View:
             if table.name in self.foreign and it in lineage.used
         ]
         is_guarded = self.threshold.least > 1
-        # A label that enough people share is no secret of any of them.
         self.raw = [
             it
             for it in used
-            if (self.reach(it) == Reach.RAW and (is_identifier(it) or not is_guarded))
-            or self.probes(it)
+            if (self.reach(it) == Reach.RAW and it not in self.threshold.labels) or self.probes(it)
         ]
         self.extremes = [it for it in used if self.reach(it) == Reach.EXTREME]
         self.matched = [
