@@ -58,7 +58,12 @@ def relatives(column):
                 *["(@::BIGINT * 2)", "(@::BIGINT // 2)", "(@ % 2)", "(@::BIGINT + 1)"],
                 *["abs(@::BIGINT)", "coalesce(@, 0)", "nullif(@, 0)", "greatest(@, 0)"],
             ],
-            "decimal": ["@::DECIMAL(18, 0)", "@::DECIMAL(18, 1)", "(@ * 0.01)", "(@ * -0.1)"],
+            "decimal": [
+                "@::DECIMAL(18, 0)",
+                "@::DECIMAL(18, 1)",
+                "(@ * 0.01)",
+                "(@ * -0.1)::DECIMAL(18, 1)",
+            ],
             "double": ["(@ / 100)", "(@ / 4)", "@::DOUBLE", "(1 / @)", "(-1 / @)", "(@ / @)"],
             "text": [*numbers["text"], "@::VARCHAR"],
         },
