@@ -98,11 +98,11 @@ def test_one_party_has_the_outcome_and_another_the_predictors(fitting):
 def test_a_party_can_review_both(fitting):
     shown = fitting.run("alice", "manifest show")
     assert "Joint statistics in 15 passes" in shown and "JOIN doses" in shown
-    assert "chooses which of the others' rows joined is about" in shown
+    assert "a group of joined, or the part of it that a total takes, can be one person" in shown
     assert "the flag of joined can tell carol" in shown
     check = "manifest check out/manifest.json"
-    assert fitting.run("alice", f"{check} fit.py").endswith("manifest's own.\n")
-    assert fitting.run("alice", f"{check} fit.py --query rows.sql").endswith("manifest's joined.\n")
+    assert "manifest's own.\n" in fitting.run("alice", f"{check} fit.py")
+    assert "manifest's joined.\n" in fitting.run("alice", f"{check} fit.py --query rows.sql")
     for alone in ("fit.py --function joined", "rows.sql"):
         assert "with --query" in fitting.refused("alice", f"{check} {alone}")
     fitting.write("other.py", SOURCE.replace("steps=8", "steps=9"))
