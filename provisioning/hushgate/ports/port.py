@@ -168,7 +168,7 @@ class Port:
             values = columns.to_numpy(values)
             if kind.shape and values.ndim == 1 and len(values) and np.ndim(values[0]):
                 return self._stack(values)
-        if np.ma.is_masked(values):
+        if hasattr(values, "mask") and np.ma.is_masked(values):
             values = columns.with_gaps(values.data, values.mask)
         if not isinstance(values, np.ndarray | np.generic):
             # NumPy's own guess would turn large integers into floats, and numbers into text.

@@ -170,7 +170,8 @@ class Delimited(Source):
 def _top(pieces: Iterator[bytes], rows: int) -> bytes:
     """Enough lines for that many rows and some more, though cells may have line breaks."""
     lines, length = [], 0
-    for line in islice((it for piece in pieces for it in piece.splitlines(True)), 5 * rows + 50):
+    found = (it[0] for piece in pieces for it in re.finditer(rb"[^\r\n]*+(?:\r\n?|\n)|.+", piece))
+    for line in islice(found, 5 * rows + 50):
         lines.append(line)
         if (length := length + len(line)) > _TOP_LENGTH:
             break

@@ -25,7 +25,7 @@ def find(rows: Array, cells: Array) -> Array:
     is_trailing = np.cumsum(is_data[::-1])[::-1] == 0
     # Some files have a blank line after every row.
     steps = np.diff(rows, prepend=rows[0])
-    follows_gap = steps > max(np.median(steps[is_data]), 1)
+    follows_gap = steps > max(np.sort(steps[is_data])[is_data.sum() // 2], 1)
     is_set_off = follows_gap | (np.cumsum(follows_gap & is_trailing) > 0)
     left = cells[cells["blank"].all(axis=1).argmin()]
     is_long = left["length"] > max(1.5 * left["length"][is_data].max(), 18)
