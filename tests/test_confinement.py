@@ -125,6 +125,9 @@ def test_a_source_reaches_the_network_only_if_it_is_trusted(source):
         "np.ones(9).clip(0, 1, where=False)",
         "np.ones(9).view(np.uint8)",
         "np.ones(9).ctypes",
+        "bytes(np.ones(1, {'names': ['a'], 'formats': ['u1'], 'itemsize': 4096}))",
+        "bytes(np.ones(9).astype('g'))",
+        "bytes(np.linspace(0, 1, 9, retstep=True, dtype='g')[0])",
         "from . import sibling",
         "from numpy.random import *; default_rng(1).bit_generator",
         "pass  # \u202e",
@@ -239,7 +242,23 @@ def test_a_subcircuit_comes_from_the_sources_own_folder_and_is_confined_too(tmp_
         return own / "source.py"
 
     assert load_circuit(calling("inside.txt")).evaluate(x=True) == {"result": 0}
-    outside = ["../outside.txt", f"{tmp_path}/outside.txt", "link.txt", "greedy.py:f", "identity"]
+    # The file that is opened is not always the name up to its colon.
+    (own / "part").write_text(inverter)
+    (own / "part:x").symlink_to(tmp_path / "outside.txt")
+    (own / "odd.py:f").write_text("")
+    (own / "odd.py").symlink_to(tmp_path / "outside.txt")
+    (own / "relay").symlink_to(own / "odd.py:f")
+    (own / "other").symlink_to(own / "part")
+    outside = [
+        "part:x",
+        "relay",
+        "other:x",
+        "../outside.txt",
+        f"{tmp_path}/outside.txt",
+        "link.txt",
+        "greedy.py:f",
+        "identity",
+    ]
     for name in (*outside, r"\\localhost\share\a.txt", r"C:\a.txt", r"..\outside.txt"):
         with pytest.raises(HushgateError, match=REFUSED):
             load_circuit(calling(name))
@@ -340,6 +359,12 @@ def test_verilog_reads_outside_its_folder_only_if_it_is_trusted(design, body):
     with pytest.raises(HushgateError, match=REFUSED):
         load_circuit(design(body))
     assert load_circuit(design(body), trust_source=True).evaluate(a=1) == {"y": 43}
+
+
+@needs_yosys
+def test_slang_gets_no_design_with_macros(design):
+    with pytest.raises(HushgateError, match=REFUSED):
+        load_circuit(design('`define X(name) `name\n`X(include) "OUTSIDE/part.vh"'))
 
 
 @needs_yosys

@@ -87,6 +87,7 @@ def test_what_is_not_one_combinational_module_is_refused(tmp_path, body, cause):
             "typo.*declare the wire",
         ),
         ("assign o = a[7:4];", "out of bounds"),
+        ("assign o = a + 4'd20;", "loses its top bits"),
     ],
 )
 def test_a_slip_that_verilog_allows_is_refused(tmp_path, body, cause):

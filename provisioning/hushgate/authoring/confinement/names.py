@@ -165,9 +165,19 @@ def _confined(value: Any, is_numpy: bool) -> Any:
         # Where that mask is false, a result is whatever the memory held before.
         if "where" in options:
             raise NeedsTrust("NumPy's option `where`")
-        return value(*arguments, **options)
+        return _without_padding(value(*arguments, **options))
 
     return call
+
+
+def _without_padding(result: Any) -> Any:
+    """NumPy never fills the gaps in a structure or a long double, and `bytes` would read them."""
+    if isinstance(result, tuple | list):
+        for it in result:
+            _without_padding(it)
+    elif isinstance(result, np.ndarray | np.generic) and result.dtype.char in "VgG":
+        raise NeedsTrust(f"an array of {result.dtype.name}")
+    return result
 
 
 class _Annotation(type):

@@ -40,7 +40,12 @@ def is_trusted() -> bool:
 def source_within(folder: Path, source: str) -> str:
     """Like `within`, for a source, whose path may end in `:function` or `:module`."""
     name = re.sub(r":\w+\Z", "", source)
-    return f"{within(folder, name)}{source.removeprefix(name)}"
+    # Whether that ending belongs to the file's name depends on its kind, so both files must pass.
+    within(folder, source)
+    file = within(folder, name)
+    if file != folder.resolve() / name and (name != source or ":" in file.name):
+        raise NeedsTrust(f"reading {source}, whose file is a link,")
+    return f"{file}{source.removeprefix(name)}"
 
 
 def within(folder: Path, name: str) -> Path:

@@ -46,7 +46,7 @@ class Copy:
 
     def __init__(self, path: Path, folder: Path) -> None:
         self._home, self.folder = path.parent, folder
-        self._has_macros, self._needs_no_macros, self._bytes = False, "", 0
+        self.has_macros, self._needs_no_macros, self._bytes = False, "", 0
         self._tables: dict[Path, str] = {}
         self.text = self._confined(path, b"/dev/stdin", ())
 
@@ -77,7 +77,7 @@ class Copy:
             else:
                 included = self._included(os.fsdecode(token["include"]), (*including, file))
                 parts += [plain, included, b'\n`line %d "%b" 2\n' % (_line(token), label)]
-            if self._has_macros and self._needs_no_macros:
+            if self.has_macros and self._needs_no_macros:
                 raise NeedsTrust(f"{self._needs_no_macros} in a design that defines macros")
         return b"".join([*parts, text[position:].replace(b"\n", b"\n" * (joints + 1), 1)])
 
@@ -90,7 +90,7 @@ class Copy:
         if kind == "table":
             self._needs_no_macros = "$readmem"
             return b'%b"%b"' % (token["reader"], self._table(os.fsdecode(token["table"]), file))
-        self._has_macros |= kind == "directive" and b"`define".startswith(text[:7])
+        self.has_macros |= kind == "directive" and b"`define".startswith(text[:7])
         if kind == "escaped":
             self._needs_no_macros = "an escaped name"
         if not _is_harmless(kind, text):

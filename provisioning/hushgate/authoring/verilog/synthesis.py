@@ -27,6 +27,7 @@ _LACKS_MODULE = re.compile(r"(?:Module `\\|unknown module ')(\w+)'")
 _SLIPS = {
     "implicitly declared|error: implicit net": "declare the wire, or it has one bit",
     "out of bounds|error: cannot select": "select only bits that are declared",
+    "Literal has a width": "widen the number, or it loses its top bits",
 }
 
 _log = logging.getLogger("hushgate")
@@ -34,6 +35,10 @@ _log = logging.getLogger("hushgate")
 
 class _Refused(HushgateError):
     """By one reader; another may still take the source."""
+
+
+class _MacrosInSlang(Exception):
+    """Slang lets a macro's argument name a directive, so no check of the text would hold."""
 
 
 def synthesise(path: Path, module: str | None = None) -> Logic:
@@ -57,6 +62,9 @@ def _first_that_works(yosys: "_Yosys", design: bytes, module: str | None) -> Log
     for reader in scripts.READERS:
         try:
             return _attempt(yosys, reader, design, module)
+        except _MacrosInSlang:
+            stuck = max(errors, key=_progress)
+            raise NeedsTrust(f"{stuck}\nTrying slang's reader on a design with macros") from None
         except _Refused as error:
             # Another reader can help only if this one did not understand a line.
             if not errors and not re.search(r":\d+: ERROR", f"{error}"):
@@ -125,6 +133,8 @@ class _Yosys:
     def run(self, script: str, source: bytes) -> tuple[str, str]:
         """What it printed, and its warnings."""
         while True:
+            if scripts.SLANG in script and self._copy and self._copy.has_macros:
+                raise _MacrosInSlang
             try:
                 return self._run_once(script, source)
             except _Refused as error:
