@@ -69,7 +69,8 @@ class TableOptions:
 
     def tables(self, files: Sequence[Given]) -> list[Table]:
         """One for each file."""
-        own, shared = [{"columns": it} for it in self._titles(files)], dict[str, Any]()
+        own = [dict[str, Any](columns=it) for it in self._titles(files)]
+        shared = dict[str, Any]()
         for option, text in ((n, it) for n in _OPTIONS if n != "columns" for it in self[n]):
             name, is_named, value = text.rpartition("=")
             if option == "sheet":
@@ -83,10 +84,10 @@ class TableOptions:
                 options[option] = _value(option, text if options is shared else value)
         pairs = list(zip(files, own, strict=True))
         takers = [_takes(file, it, shared) for file, it in pairs] if shared and own[1:] else []
-        return [
-            Table(file.path, **(shared if not any(takers) or takers[index] else {}) | it)
-            for index, (file, it) in enumerate(pairs)
-        ]
+        for index, options in enumerate(own):
+            if not any(takers) or takers[index]:
+                own[index] = shared | options
+        return [Table(file.path, **it) for file, it in zip(files, own, strict=True)]
 
     def __getitem__(self, option: str) -> Sequence[str]:
         return self.texts.get(option, ())
@@ -121,7 +122,7 @@ def _flag(option: str) -> str:
 
 
 def _value(option: str, text: str) -> Any:
-    kind: click.ParamType = click.IntRange(1) if option == "header_row" else click.STRING
+    kind = click.IntRange(1) if option == "header_row" else click.STRING
     try:
         return (click.Choice(CHOICES[option]) if option in CHOICES else kind)(text)
     except click.BadParameter as error:

@@ -114,7 +114,7 @@ class Limits(_Table):
     group_held_bytes: Size | None = None
     stored_bytes: Size | None = None
     keep_seconds: Count | None = None
-    memory: Size | None = Field(None, exclude=True)
+    memory: Size | None = Field(default=None, exclude=True)
     """The host supplies it, so it is no term of the manifest."""
 
 

@@ -69,7 +69,7 @@ def fitted(
         else store_speed.choose(terms["store"], manifest, size, bool(streamed))
     )
     store = chosen | terms["store"] | {"bytes": size}
-    # Left out where it can be, since the first release's parties do not know this term.
+    # The default is left out, as in the manifests that `manifest check` compares with.
     terms = terms | {"store": {k: v for k, v in store.items() if (k, v) != ("blocks_per_tick", 1)}}
     # What is usable for one object leaves out its record, which a share has to cover.
     room = draft(terms).store_geometry().usable_bytes + _CHUNK_BYTES - streamed

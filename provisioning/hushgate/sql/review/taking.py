@@ -166,7 +166,7 @@ def _passes_values(part: Expression) -> bool:
     if part.name == "cast":
         # Rounding, or a truth value, is a condition in disguise.
         is_widened = isinstance(part.operands[0], Column) and part.option.name != "boolean"
-        return is_widened or part.option.name == "double"
+        return bool(is_widened or part.option.name == "double")
     by_constant = part.name == "divide" and not columns_of(part.operands[1])
     return by_constant or part.name in _ON_EVERY_ROW
 
