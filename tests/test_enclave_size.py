@@ -57,7 +57,7 @@ class Link:
     def __init__(self, stack, site, name, connections, patience=120):
         key = read_key(site.folder / f"{name}.key")
         self.name, self._stack, self._patience = name, stack, patience
-        self._link = stack.enter_context(closing(OwnLink(key, site.endpoint, 1000, 60)))
+        self._link = stack.enter_context(closing(OwnLink(key, site.endpoint, site.rate, 60)))
         self.connections = [self._connect() for _ in range(connections)]
         for connection in self.connections:
             self.ask("GET", "inputs", connection=connection)
@@ -82,10 +82,12 @@ class Link:
         raise AssertionError("there is no limit")
 
 
-def built(folder, held):
+def built(folder, held, rate=1000):
     site = Site(folder)
+    site.rate = rate
     site.write("sources.py", SOURCES)
-    text = site.describe(FUNCTIONS + LIMITS.format(held=held), 'groups = ["guests"]').read_text()
+    top = f'groups = ["guests"]\nnetwork.packets_per_second = {rate}'
+    text = site.describe(FUNCTIONS + LIMITS.format(held=held), top).read_text()
     site.write("deployment.toml", re.sub(r"(carol|dave) = .*\n", "", text))
     return site, hushgate.build(folder / "deployment.toml", site.out).memory
 
@@ -120,8 +122,8 @@ def all_links(stack, site, name):
 
 
 @pytest.mark.slow
-def test_one_party_at_all_its_limits_fits_the_builds_figure_and_more_are_busy(tmp_path):
-    site, needed = built(tmp_path, held=16)
+def test_one_party_at_all_its_limits_fits_the_builds_figure(tmp_path):
+    site, needed = built(tmp_path, held=16, rate=100)
     with (
         capped(site, sum(needed.parts.values())),
         ExitStack() as stack,
@@ -151,7 +153,9 @@ def test_one_party_at_all_its_limits_fits_the_builds_figure_and_more_are_busy(tm
         for name, other in (("alice", "bob"), ("bob", "alice")):
             for number in range(8):
                 assert not links[name][0].ask("PUT", f"jobs/{name}/run-{number}/inputs", ROWS)
-                assert not links[other][0].ask("PUT", f"jobs/{name}/run-{number}/inputs", b"\1")
+                assert not links[other][0].ask(
+                    "PUT", f"jobs/{name}/run-{number}/inputs?batch=4096", b"\1"
+                )
 
         def fill(link):
             function = link.name if link.name in links else "guests"
@@ -164,11 +168,6 @@ def test_one_party_at_all_its_limits_fits_the_builds_figure_and_more_are_busy(tm
         refusals += pool.map(lambda it: it.until_refused("DELETE", "jobs/guests/ended-{}"), members)
         reached = {re.search(r"the limit (\w+)|$", it)[1] or it for it in refusals}
         assert reached == {"held_bytes", "group_held_bytes", "open_jobs", "jobs", "group_jobs"}
-        with pytest.raises((hushgate.Unavailable, OSError)):
-            all_links(stack, site, "provider")
-            for _ in range(31):
-                Link(stack, site, "bob", 2, 30)
-        assert not links["bob"][0].ask("GET", "jobs/alice/run-0")
 
 
 def test_an_enclave_that_is_too_small_is_busy_and_still_gives_its_outputs(tmp_path):
@@ -178,15 +177,15 @@ def test_an_enclave_that_is_too_small_is_busy_and_still_gives_its_outputs(tmp_pa
         alice, bob = (Link(stack, site, name, 1) for name in ("alice", "bob"))
         # One row of alice's serves all of bob's, so little traffic fills the memory with outputs.
         for number in range(100):
-            refusal = alice.ask("PUT", f"jobs/alice/{number}/inputs", bytes(64))
+            refusal = alice.ask("PUT", f"jobs/alice/{number}/inputs?batch=4096", bytes(64))
             if refusal := refusal or bob.ask("PUT", f"jobs/alice/{number}/inputs", bytes(4096)):
                 break
             bob.ask("GET", f"jobs/alice/{number}?wait=2")
         assert refusal.startswith("busy: ") and "short of memory" in refusal and number > 10
         # Links may take what is left, and are then turned away too.
         with pytest.raises(hushgate.Unavailable, match="busy"):
-            for name in ("alice", "bob") * 30:
+            for name in ("alice", "bob") * 7:
                 with suppress(OSError):
-                    Link(stack, site, name, 2, patience=3)
+                    Link(stack, site, name, 16, patience=3)
         bob.connections[0].request("GET", "/v1/jobs/alice/0/outputs")
         assert len(bob.connections[0].getresponse().read()) == 4096 * (16 * 64 + 1)

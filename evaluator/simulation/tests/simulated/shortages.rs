@@ -65,7 +65,7 @@ fn when_memory_is_short_new_work_is_busy_and_accepted_work_waits() {
     let (mut alice, mut bob) = (world.party("alice"), world.party("bob"));
     let spare = world.state().machine.spare_memory.clone();
     alice.submit("xor", "1", &[1; 16]).unwrap();
-    spare.set(Some(1 << 20));
+    spare.set(Some(4 << 20));
     for id in ["1", "2"] {
         assert_eq!(bob.submit("xor", id, &[2; 16]).unwrap_err().error, Code::Busy);
     }

@@ -153,9 +153,11 @@ fn memory_is_set_aside_for_a_segment_that_has_only_been_announced() {
     let route = Route::Stream { job: job("xor", "1"), ports: vec![], batch: 60_000, first_row: 0 };
     let (mut stream, head) =
         (world.stream(bob.index), hushgate_client::head(&route, 800_000, false));
+    world.pass(ms(50));
+    let before = hushgate_core::work::memory::spare(&machine);
     std::io::Write::write_all(&mut stream, head.as_bytes()).unwrap();
     world.pass(ms(50));
-    assert_eq!(u64::MAX - hushgate_core::work::memory::spare(&machine), 800_000);
+    assert_eq!(before - hushgate_core::work::memory::spare(&machine), 800_000);
 }
 
 #[test]

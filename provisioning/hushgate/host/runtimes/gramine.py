@@ -62,7 +62,7 @@ def prepare(
     return Command(
         [str(command.find(launcher)), "evaluator", *arguments],
         {"HUSHGATE_WORKERS": workers, **launch.memory_setting(size)},
-        f"Listening on {address}, for the provider. {notice}",
+        f"Listening on {address}, for the provider. {notice}{software.without_cover(workers)}",
         obstacle=None if direct or SGX_DEVICE.exists() else lacks_sgx,
         folder=folder,
     )

@@ -17,11 +17,12 @@ def prepare(launch: Launch, address: str, store: Path) -> Command:
     """Starts the loader, which becomes the image's evaluator."""
     store_file.claim_plain(store, launch.store_bytes)
     arguments = evaluator_arguments(launch.provider, address, str(launch.image), str(store))
+    count = workers()
     return Command(
         [str(installation.MUSL), str(installation.LOADER), *arguments],
-        {"HUSHGATE_SECCOMP": "1", "HUSHGATE_WORKERS": workers(), **launch.memory_setting()},
+        {"HUSHGATE_SECCOMP": "1", "HUSHGATE_WORKERS": count, **launch.memory_setting()},
         f"Listening on {address}, for the provider. "
-        "SIMULATION: the software runtime protects nothing from the host.",
+        f"SIMULATION: the software runtime protects nothing from the host.{without_cover(count)}",
     )
 
 
@@ -29,6 +30,14 @@ def workers() -> str:
     """How many threads evaluate. One core is left for the ticks, or their gaps would show work."""
     cores = min([len(os.sched_getaffinity(0)), *quotas()])
     return os.environ.get("HUSHGATE_WORKERS", str(min(max(cores - 1, 0), MOST_WORKERS)))
+
+
+def without_cover(count: str) -> str:
+    """For the notice at the start."""
+    return (
+        " WARNING: with no worker there is no cover work, so the gaps between packets show when "
+        "jobs run; give the evaluator a second core."
+    ) * (count == "0")
 
 
 def quotas(root: Path = Path("/")) -> Iterator[int]:
