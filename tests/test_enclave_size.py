@@ -154,7 +154,7 @@ def test_one_party_at_all_its_limits_fits_the_builds_figure(tmp_path):
             for number in range(8):
                 assert not links[name][0].ask("PUT", f"jobs/{name}/run-{number}/inputs", ROWS)
                 assert not links[other][0].ask(
-                    "PUT", f"jobs/{name}/run-{number}/inputs?batch=4096", b"\1"
+                    "PUT", f"jobs/{name}/run-{number}/batch/4096/inputs", b"\1"
                 )
 
         def fill(link):
@@ -177,7 +177,7 @@ def test_an_enclave_that_is_too_small_is_busy_and_still_gives_its_outputs(tmp_pa
         alice, bob = (Link(stack, site, name, 1) for name in ("alice", "bob"))
         # One row of alice's serves all of bob's, so little traffic fills the memory with outputs.
         for number in range(100):
-            refusal = alice.ask("PUT", f"jobs/alice/{number}/inputs?batch=4096", bytes(64))
+            refusal = alice.ask("PUT", f"jobs/alice/{number}/batch/4096/inputs", bytes(64))
             if refusal := refusal or bob.ask("PUT", f"jobs/alice/{number}/inputs", bytes(4096)):
                 break
             bob.ask("GET", f"jobs/alice/{number}?wait=2")

@@ -57,8 +57,7 @@ def test_workers_never_sleep_while_a_partys_link_is_open(site, has_cover):
         states = (it.read_text().rpartition(")")[2].split() for it in threads.glob("*/stat"))
         return sum(it[0] == "R" for it in states if it[16] == "10")
 
-    with site.provider():
-        eventually(lambda: running() == 0)
+    eventually(lambda: running() == 0)
     with site.party("carol"):
         assert site.add("1") == [5]
         eventually(lambda: running() == 2 * has_cover)

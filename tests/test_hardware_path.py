@@ -121,6 +121,20 @@ def test_a_certificate_carries_its_collateral_and_is_judged_by_newer_on_request(
             hushgate.verify(*files, allow_simulated=True, **options)
 
 
+def test_a_certificates_holder_cannot_choose_a_date_with_an_older_evaluation(machine, monkeypatch):
+    machine.build(FUNCTIONS + SMALL_STORE + TABLE)
+    with machine.evaluator():
+        machine.provision().add("dated")
+        machine.run("bob", machine.line("job result add --job dated --certificate dated.json"))
+    package = {name: it for name, it in machine.trust.items() if name.startswith("gramine")}
+    files = (machine.folder / "dated.json", machine.out / "manifest.json")
+    # As for a verifier on a later day. The certificate's own date is judged in Rust, as before.
+    monkeypatch.setattr(hushgate._native, "least_evaluation", lambda _: TODAYS + 1)
+    with pytest.raises(hushgate.AttestationError, match=r"the least today.*min_evaluation="):
+        hushgate.verify(*files, allow_simulated=True, **package)
+    assert hushgate.verify(*files, allow_simulated=True, min_evaluation=TODAYS, **package).outputs
+
+
 def test_quotes_that_are_slow_fail_or_hang_hold_up_no_tick_and_no_job(machine):
     machine.build(FUNCTIONS + SMALL_STORE + TABLE + "[network]\npackets_per_second = 200\n")
     aesmd = machine.aesmd

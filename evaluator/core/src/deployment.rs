@@ -109,12 +109,12 @@ impl Deployment {
         Ok(self.jobs.status(seat))
     }
 
-    /// The disk's rate and cover work follow whether any party's link is open, and nothing else.
-    /// The host sees that anyway.
-    pub(crate) fn set_attended(&self, now: Duration, is_attended: bool) {
+    /// The disk's rate and cover work follow which links are open, and nothing else. The host sees
+    /// that anyway. The gaps on any link could show work, so each gets cover.
+    pub(crate) fn follow_links(&self, now: Duration, of_a_party: bool, of_anyone: bool) {
         let Manifest { store, network, .. } = &self.manifest;
-        self.storage.set_period(if is_attended { store.tick() } else { store.idle_tick() }, now);
-        self.platform.cover(is_attended && network.cover_work != Some(false));
+        self.storage.set_period(if of_a_party { store.tick() } else { store.idle_tick() }, now);
+        self.platform.cover(of_anyone && network.cover_work != Some(false));
     }
 
     /// Says whether anything ended that a request may be waiting for.

@@ -54,7 +54,7 @@ impl<S: Service + BorrowMut<Server>> Node for Evaluator<S> {
         let open_links = self.0.open_links(now);
         if let Some(deployment) = self.server().deployment() {
             let is_party = |key: &PublicKey| deployment.callers.identify(key).is_some();
-            deployment.set_attended(now, self.0.has_open_link(now, is_party));
+            deployment.follow_links(now, self.0.has_open_link(now, is_party), open_links > 0);
         }
         let server: &mut Server = self.0.service.borrow_mut();
         (server.now, server.open_links) = (now, open_links);

@@ -49,10 +49,10 @@ class Source:
         if not self.is_server:
             return _from_file(Path(self.place), platform)
         cached = cache.read(self._cache_name(platform), _CACHE_FOR)
-        if cached and _evaluation(cached) >= least_evaluation:
+        if cached and evaluation(cached) >= least_evaluation:
             return cached
         text = self._download(platform, "")
-        if _evaluation(text) < least_evaluation:
+        if evaluation(text) < least_evaluation:
             # Intel serves each new evaluation as "early" long before it becomes the standard one.
             try:
                 text = self._download(platform, "update=early")
@@ -164,8 +164,8 @@ def _subject(entry: Any) -> Platform:
     return fmspc, "platform" if is_platform_ca else "processor"
 
 
-def _evaluation(text: str) -> int:
-    """Only for choosing what to fetch. The verifier reads the number itself."""
+def evaluation(text: str) -> int:
+    """Only for choosing what to fetch or say. The verifier reads the number itself."""
     try:
         signed = (json.loads(json.loads(text)[name]) for name in ("tcb_info", "qe_identity"))
         return min(int(it["tcbEvaluationDataNumber"]) for it in signed)

@@ -12,7 +12,7 @@ from typing import Any, TypedDict, TypeVar
 
 from hushgate import _native, kinds
 from hushgate.attestation import measuring
-from hushgate.attestation.collateral import Source
+from hushgate.attestation.collateral import Source, evaluation
 from hushgate.attestation.gramine_files import Package
 from hushgate.errors import AttestationError, HushgateError
 from hushgate.manifest import Manifest
@@ -108,16 +108,27 @@ class Trust:
         quote = bytes.fromhex(issued["quote"])
         signed = (json.dumps(issued), outputs, signature, manifest.content)
         at, collateral = saved or (None, None)
-        report = (
-            replace(self, collateral=None, self_signed_pccs=False) if saved else self
-        )._verify(
-            quote,
-            lambda policy: _native.verify_certificate(*signed, policy),
-            self._trusted(quote, with_loader=True, manifest=manifest),
-            manifest["attestation"],
-            at,
-            collateral,
-        )
+        trust = replace(self, collateral=None, self_signed_pccs=False) if saved else self
+        hint = ""
+        if saved and collateral and not self.min_evaluation:
+            # The holder chose that date, and could pick one before a flaw was known.
+            today = _native.least_evaluation(int(time.time()))
+            trust = replace(trust, min_evaluation=today)
+            hint = (
+                f"the certificate's collateral is older than TCB evaluation {today}, the least "
+                "today; pass current `collateral=`, or accept an older one with `min_evaluation=`. "
+            ) * (evaluation(collateral) < today)
+        try:
+            report = trust._verify(
+                quote,
+                lambda policy: _native.verify_certificate(*signed, policy),
+                self._trusted(quote, with_loader=True, manifest=manifest),
+                manifest["attestation"],
+                at,
+                collateral,
+            )
+        except AttestationError as error:
+            raise AttestationError(f"{hint}{error}") from None
         return _warn(json.loads(report))
 
     def collateral_for(

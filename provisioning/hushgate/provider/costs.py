@@ -42,7 +42,7 @@ def costs(build: Build, out: Path) -> Iterator[str]:
             f"  {role}: {rate:,} packets a second, "
             f"{size(rate * _native.DATAGRAM_BYTES * DAY)} a day"
         )
-    yield "Cover work, while any party's link is open"
+    yield "Cover work, while any link is open"
     if manifest["network"].get("cover_work", True):
         yield (
             "  every worker thread computes all the time, so that the gaps between packets do not "

@@ -20,7 +20,7 @@ pub struct Network {
     pub packets_per_second: u32,
     /// Other rates, by party or group.
     pub rates: BTreeMap<String, u32>,
-    /// Whether idle workers compute while a party's link is open. They do unless this is false.
+    /// Whether idle workers compute while any link is open. They do unless this is false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cover_work: Option<bool>,
 }

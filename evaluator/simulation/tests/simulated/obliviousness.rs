@@ -184,12 +184,14 @@ fn activity(world: &World) -> (usize, bool) {
 }
 
 #[test]
-fn the_disks_rate_and_cover_work_follow_the_parties_links_and_nothing_else() {
+fn the_disks_rate_and_cover_work_follow_the_open_links_and_nothing_else() {
     let plan = Plan::new().slow().with("store/circuit_memory_bytes", 0);
     let (world, key) = (World::serving(plan), SecretKey::generate());
     let (idle, attended) = ((10, false), (1000, true));
     let mut provider = world.party("provider");
     provider.enrol(&[&key]).unwrap();
+    assert_eq!(activity(&world), (10, true));
+    drop(provider);
     assert_eq!(activity(&world), idle);
 
     let member = world.member(&key).unwrap();
