@@ -12,7 +12,7 @@ def of_manifest(manifest: Manifest, functions: Iterable[Function] | None = None)
     """About those functions, or all, and about the machines that may run them."""
     chosen = manifest.functions.values() if functions is None else functions
     own = [it for function in chosen for it in _of_function(function, manifest)]
-    return [*own, *_of_platforms(manifest)]
+    return [*own, *_of_platforms(manifest), *_of_timing(manifest)]
 
 
 def concerning(owner: str | None, findings: Iterable[Finding]) -> list[Finding]:
@@ -65,3 +65,10 @@ def _of_platforms(manifest: Manifest) -> Iterator[Finding]:
         yield found("advisories", f"flaw {advisory}", "and nothing here mitigates it.")
     for flag in accepted["flags"]:
         yield found("flags", f"flag {flag}", "which gives the host more means of attack.")
+
+
+def _of_timing(manifest: Manifest) -> Iterator[Finding]:
+    if not manifest["network"].get("cover_work", True):
+        text = "cover work is off, so whoever watches the network can tell when large jobs run."
+        everyone = [*manifest.parties, *manifest.groups]
+        yield Finding("timing", None, everyone, [HOST], "network.cover_work", text)

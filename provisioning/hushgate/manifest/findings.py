@@ -17,6 +17,7 @@ FindingKind: TypeAlias = Literal[
     "secret_function",
     "unchecked",
     "platform",
+    "timing",
 ]
 HOST = "the host"
 _MOST_NAMED = 6
