@@ -151,13 +151,14 @@ def test_a_record_is_committed_so_that_a_power_cut_cannot_undo_it(serving, monke
 
     class Noting(sqlite3.Connection):
         def close(self):
-            levels.extend(self.execute("PRAGMA synchronous").fetchone())
+            asked = (self.execute(f"PRAGMA {it}") for it in ("synchronous", "fullfsync"))
+            levels.append(tuple(it.fetchone()[0] for it in asked))
             super().close()
 
     monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Noting))
     serving.add("durable")
     extra = 3
-    assert set(levels) == {extra}
+    assert set(levels) == {(extra, True)}
 
 
 def test_a_public_key_that_is_saved_as_a_key_file_is_taken_for_what_it_is(site):

@@ -4,7 +4,6 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
-from functools import partial
 
 import hushgate
 import pytest
@@ -130,19 +129,6 @@ def test_a_damaged_receipt_stops_the_upgrade_and_changes_nothing(old):
     (state / "receipts/spare.json").write_text(whole)
     identity = Identity(old.out / "manifest.json", old.folder / "alice.key", None)
     assert identity.records.receipts.get("spare") == json.loads(whole)
-
-
-def test_every_commit_asks_for_the_sync_that_macos_needs(serving, monkeypatch):
-    asked = []
-
-    class Noting(sqlite3.Connection):
-        def close(self):
-            asked.extend(self.execute("PRAGMA fullfsync").fetchone())
-            super().close()
-
-    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Noting))
-    serving.add("durable")
-    assert set(asked) == {1}
 
 
 def test_a_demo_leaves_nothing_in_the_users_folders_and_warns_of_nothing_it_can_avoid(site):
