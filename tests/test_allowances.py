@@ -140,6 +140,24 @@ def test_no_other_name_or_form_takes_a_table_past_its_allowance(office):
     assert [it.id for it in office.alice.jobs() if office.job("") in it.id] == [office.job("first")]
 
 
+def test_a_table_that_was_seen_before_the_allowance_is_not_thereby_recognised(office):
+    draft = office.write("draft.csv", PAYROLL.rpartition("30,50")[0])
+    office.give("noised", "draft", draft)
+    office.alice.cancel("noised", office.job("draft"))
+    office.give("noised", 1, office.payroll)
+    with refusing(UNKNOWN):
+        office.give("exact", 1, draft)
+
+
+def test_a_changed_row_does_not_hide_a_second_job(office):
+    office.give("partial", 1, office.payroll)
+    office.write("payroll.csv", PAYROLL.rpartition("30,50")[0])
+    office.give("partial", 1, office.payroll, replace=True)
+    office.write("payroll.csv", PAYROLL.replace("30,50", "31,50"))
+    with refusing("can subtract"):
+        office.give("partial", 2, office.payroll)
+
+
 def test_a_new_dataset_is_named_once_and_single_values_need_none(office):
     office.give("noised", 1, office.payroll)
     office.write("other.csv", "wage,age\n1,2\n3,4\n")
@@ -158,12 +176,17 @@ def test_a_new_dataset_is_named_once_and_single_values_need_none(office):
         office.give("add", 2, {"a": 5}, dataset="rates")
 
 
-def test_an_allowance_is_not_set_while_an_exact_grant_stands(office):
+def test_an_allowance_is_not_set_while_an_exact_grant_stands(office, monkeypatch):
     inputs = office.alice.inputs
     inputs.put("payroll", "exact", office.payroll)
     inputs.grant("payroll", ["exact"], 100)
+    # Another deployment may have a function of the same name that does add noise.
+    functions = office.alice.manifest.functions
+    with monkeypatch.context() as patch, refusing("Revoke payroll first"):
+        patch.setitem(functions, "exact", functions["noised"])
+        office.give("noised", 1, office.payroll)
     for allowance in (None, 5):
-        with refusing("revoke payroll first"):
+        with refusing("Revoke payroll first"):
             office.give("noised", 1, office.payroll, epsilon_allowance=allowance)
     inputs.revoke("payroll")
     office.give("noised", 1, office.payroll)
@@ -257,7 +280,7 @@ def test_what_was_refused_counts_as_neither_sent_nor_spent(office, caplog):
     assert "spent on second" not in caplog.text
     office.alice.inputs.grant("second", ["noised"], epsilon=1, jobs=["other"])
 
-    office.give("noised", 1, office.payroll)
+    office.give("noised", 1, office.payroll, dataset="payroll")
     with refusing("nothing was sent"):
         office.give("noised", 2, office.payroll)
     with clone(office) as endpoint, office.party("alice", endpoint=endpoint) as alice:

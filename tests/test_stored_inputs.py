@@ -9,7 +9,7 @@ from hushgate.link.connection import Connection
 from hushgate.party.client import Client
 from hushgate.party.party import client_of
 from rivals import RawClient, clone
-from sites import FUNCTIONS, read_until
+from sites import FUNCTIONS, SMALL_STORE, eventually, read_until
 
 
 def test_put_grant_list_use_and_delete(serving):
@@ -197,6 +197,20 @@ def test_a_stored_submission_that_arrives_after_the_revocation_is_void(serving, 
             carol.submit("vote", "late", stored=["late"])
         carol.inputs.revoke("late")
         assert delayed.ask("PUT", "jobs/vote/late/stored/late", withheld[0].body)[0] == 410
+
+
+def test_a_party_that_never_fetches_cannot_keep_an_input_from_being_deleted(site):
+    site.serve(FUNCTIONS.replace("200000", "1000") + SMALL_STORE + "[limits]\nheld_bytes = 9000")
+    with site.party("alice") as alice, site.party("bob") as bob:
+        alice.inputs.put("table", "add", {"a": range(1000)})
+        alice.inputs.grant("table", ["add"], 5000)
+        for job in ("unfetched", "queued"):
+            bob.submit("add", job, {"b": 0}, batch=1000, wait=False)
+        eventually(lambda: "fetched first" in bob.status("add", "queued").detail)
+        alice.inputs.delete("table")
+        assert bob.result("add", "unfetched")["total"][-1] == 999
+        with pytest.raises(hushgate.Refused, match="alice revoked its input"):
+            bob.result("add", "queued")
 
 
 PADDED = """

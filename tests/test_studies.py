@@ -196,7 +196,7 @@ def test_a_cut_or_late_replacement_leaves_the_input_that_stands(study, they):
 def test_several_tables_are_replaced_all_at_once_or_not_at_all(study, they):
     for job in ("whole", "halved"):
         they.alice.submit("teams", job, tables("a", 5, 1), wait=False, again=True)
-    they.alice.submit("teams", "whole", tables("b", 6, 2), wait=False, replace=True)
+    they.alice.submit("teams", "whole", tables("b", 6, 2), wait=False, replace=True, again=True)
     with RawClient(study, "alice") as alice:
         empty = bytes(5 * they.alice.manifest.function("teams").inputs()[1].byte_length)
         answer = alice.ask("PUT", "jobs/teams/halved/replace/1/inputs?port=pay", empty)[1]

@@ -89,12 +89,12 @@ def allow(
                 f"{function.name} adds no noise, so `epsilon_allowance=` cannot limit it"
             )
     if epsilon or rows:
-        identity.records.exposure.allow(own, epsilon, rows, _noised(identity))
+        identity.records.exposure.allow(own, epsilon, rows)
 
 
 def assign(identity: Identity, rows: Rows) -> None:
     """Puts a stored table in the dataset that its owner has named."""
-    identity.records.exposure.allow([rows], None, None, _noised(identity))
+    identity.records.exposure.allow([rows], None, None)
 
 
 def for_job(
@@ -106,7 +106,7 @@ def for_job(
     if function.privacy:
         cost = function.privacy.epsilon_millionths * _times(function, job.role)
         charges = [Charge(it, _use(job, port, evaluator), cost) for port, it in own.items()]
-        news = exposure.charge(charges, _noised(identity))
+        news = exposure.charge(charges)
     else:
         exposure.check_exact(own.values(), function.name)
     for rows in own.values():
@@ -129,7 +129,7 @@ def for_grant(
     rows, named = identity.records.grants.rows_of(receipt, renewal.dataset), terms["jobs"]
     if epsilon := terms.get("epsilon_millionths"):
         cost = epsilon * max(_times(it, identity.role_in(it)) for it in functions)
-        news = exposure.charge([Charge(rows, f"grant {terms['id']}", cost)], _noised(identity))
+        news = exposure.charge([Charge(rows, f"grant {terms['id']}", cost)])
     else:
         exposure.check_exact([rows], functions[0].name)
     for function in functions:
@@ -158,10 +158,6 @@ def _times(function: Function, role: str) -> int:
     """The noise of a query from release 0.1.0 hides a person in only one of its tables."""
     ports = function.inputs(role)
     return len(ports) if records.record_of(ports) and function.compiler == "0.1.0" else 1
-
-
-def _noised(identity: Identity) -> list[str]:
-    return [name for name, it in identity.manifest.functions.items() if it.privacy]
 
 
 def _check_quorum(function: Function, own: Sequence[Rows]) -> None:

@@ -235,6 +235,13 @@ impl Grants {
         loans.push(Loan { job, charge: Rc::downgrade(&grant.charge) });
     }
 
+    /// Tells the parts that jobs have of a stored input, unless it is one row and was granted.
+    pub fn lent(&self, owner: PublicKey, name: &str) -> impl Fn(&Part) -> bool + use<> {
+        let loans = self.loans.get(&(owner, name.into())).into_iter().flatten();
+        let charges: BTreeSet<_> = loans.map(|it| it.charge.as_ptr()).collect();
+        move |part| charges.contains(&Rc::as_ptr(&part.charge))
+    }
+
     /// Refuses while a job that the owner gave the input to has not ended.
     pub fn check_not_given(&self, owner: PublicKey, name: &str) -> Result<(), Refusal> {
         let loans = self.loans.get(&(owner, name.into())).into_iter().flatten();
@@ -257,7 +264,7 @@ impl Grants {
         if loans.map(|it| it.charge.strong_count()).sum::<usize>() > standing {
             return Err(Code::Conflict.because(format!(
                 "a job has started on your grant of {name}, and would fail without it; revoke the \
-                 grant so that no other starts, and repeat this once that job has run"
+                 grant, which ends those that are not yet running, and then repeat this"
             )));
         }
         self.loans.remove(&input);

@@ -5,7 +5,7 @@ use std::{ops::Bound, time::Duration};
 use hushgate_protocol::{manifest::row_bytes, messages::JobState};
 
 use super::{
-    Function, Grants, JobKey, Jobs, Seat,
+    Function, Grants, JobKey, Jobs, Part, Seat,
     job::{self, Job, Stage},
 };
 use crate::{
@@ -94,6 +94,25 @@ impl Jobs {
             self.settle(key, 0);
         }
         Some(key)
+    }
+
+    /// Fails the queued jobs that have such a part. Their opener can keep them from ever starting.
+    pub(crate) fn fail_queued(&mut self, now: Duration, has: impl Fn(&Part) -> bool, cause: &str) {
+        let mut failed = Vec::new();
+        for queue in self.queues.values_mut() {
+            queue.retain(|key| match self.open.get_mut(key) {
+                Some(job) if matches!(&job.stage, Stage::Queued(it) if it.iter().any(&has)) => {
+                    (job.stage, job.detail) = (Stage::Failed, cause.into());
+                    job.expires = now + self.keep;
+                    self.expiries.insert((job.expires, *key));
+                    failed.push(*key);
+                    false
+                }
+                _ => true,
+            });
+        }
+        self.queues.retain(|_, queue| !queue.is_empty());
+        failed.into_iter().for_each(|key| self.settle(key, 0));
     }
 
     pub fn recheck(&mut self) {

@@ -136,8 +136,11 @@ pub fn revoke(
 ) -> Begun<Server> {
     let owner = owner(deployment, peer)?;
     with_body(head, 32 * GRANTS_PER_REVOCATION, move |server: &mut Server, body| {
-        let Deployment { grants, quotas, .. } = server.serving()?;
+        let now = server.now;
+        let Deployment { grants, quotas, jobs, .. } = server.serving()?;
         grants.of(owner.key).remove(&name);
+        let cause = format!("{} revoked its input before the job started", owner.role);
+        jobs.fail_queued(now, grants.lent(owner.key, &name), &cause);
         let (ids, []) = body.as_chunks() else {
             return Err(Code::Invalid.because("the body must be IDs of 32 bytes each"));
         };

@@ -1,7 +1,8 @@
 """Which dataset a table belongs to. A dataset has one account, for its epsilon and its rows.
 
 An account has aliases: the dataset's names, the names of files and stored inputs, and the digests
-of rows. Two accounts become one as soon as they share an alias.
+of rows, some of which their owner has `stated` to belong there. Two accounts become one as soon as
+they share an alias.
 """
 
 import secrets
@@ -46,15 +47,17 @@ def account_of(database: Connection, rows: Rows) -> str:
     """Refuses a table that could be a way round an allowance."""
     digest = [f"rows:{rows.digest}"] if rows.digest else []
     name = [f"name:{rows.name.casefold()}"] if rows.name else []
+    stated = [f"stated:{rows.digest}"] if rows.digest else []
     if rows.dataset:
-        account = join(database, [f"dataset:{rows.dataset.casefold()}", *digest])
+        account = join(database, [f"dataset:{rows.dataset.casefold()}", *digest, *stated])
         database.executemany("REPLACE INTO accounts VALUES (?, ?)", [(it, account) for it in name])
         return account
     by_rows, by_name = (next(iter(_found(database, it)), None) for it in (digest, name))
     if by_rows and _is_limited(database, by_rows) and by_name:
         return by_rows
-    # A file's name says little, so it can bring a table under an allowance but not past one.
-    is_known = by_rows or (by_name and _is_limited(database, by_name))
+    # Having seen a name, or rows, can bring a table under an allowance but not past one.
+    is_limited = any(_is_limited(database, it) for it in (by_rows, by_name) if it)
+    is_known = is_limited or _found(database, stated) or (by_rows and is_lifted(database, by_rows))
     if rows.form == "table" and not is_known and has_allowances(database):
         raise _unrecognised(database, rows)
     default = f"dataset:{rows.label.casefold()}"

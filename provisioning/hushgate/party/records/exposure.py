@@ -1,7 +1,7 @@
 """What a party's tables have been exposed to: epsilon, and pooling with other parties' rows."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from sqlite3 import Connection
 
@@ -15,6 +15,11 @@ _STANDING_GRANTS = """
     SELECT name, terms FROM grant_holders JOIN grants USING (id) JOIN versions USING (version)
     JOIN accounts ON alias = 'rows:' || any_order WHERE account = ?
 """
+_DIFFERING_POOLS = """
+    SELECT use FROM pools
+    WHERE rows IN (SELECT ? UNION SELECT substr(alias, 6) FROM accounts WHERE account = ?)
+    AND use != ? AND (parties != ? OR may_lack_some OR ?)
+"""
 
 
 @dataclass(frozen=True)
@@ -26,8 +31,6 @@ class Charge:
 
 
 class Exposure:
-    """`noised` is always the names of the manifest's functions that add noise."""
-
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -35,16 +38,14 @@ class Exposure:
         with self._database.transaction() as database:
             return accounts.has_allowances(database)
 
-    def allow(
-        self, tables: Iterable[Rows], epsilon: int | None, rows: int | None, noised: Collection[str]
-    ) -> None:
+    def allow(self, tables: Iterable[Rows], epsilon: int | None, rows: int | None) -> None:
         """What is stated holds from now on, even if the use that it came with is refused."""
         with self._database.transaction() as database:
             for account in [accounts.account_of(database, it) for it in tables]:
                 accounts.allow(database, account, epsilon, rows)
-                _check_no_exact_grant(database, account, noised)
+                _check_no_exact_grant(database, account)
 
-    def charge(self, charges: Sequence[Charge], noised: Collection[str]) -> list[str]:
+    def charge(self, charges: Sequence[Charge]) -> list[str]:
         """Takes all or none, and says where each dataset that has paid now stands."""
         with self._database.transaction() as database:
             # Twice, since one table can join the accounts of two others.
@@ -53,7 +54,7 @@ class Exposure:
             by_account: dict[str, list[Charge]] = {}
             for account, it in zip(own, charges, strict=True):
                 by_account.setdefault(account, []).append(it)
-            news = [self._charge(database, *it, noised) for it in by_account.items()]
+            news = [self._charge(database, *it) for it in by_account.items()]
         return [it for it in news if it]
 
     def check_exact(self, tables: Iterable[Rows], function: str) -> None:
@@ -85,12 +86,15 @@ class Exposure:
         is_repeat = "SELECT 1 FROM pools WHERE rows = ? AND parties = ? AND use = ?"
         if rows.form == "empty" or self._database.value(is_repeat, *entry.values()):
             return
-        differing = "SELECT use FROM pools WHERE rows = ? AND (parties != ? OR may_lack_some OR ?)"
-        earlier = self._database.value(differing, rows.digest, entry["parties"], may_lack_some)
+        with self._database.transaction() as database:
+            account = accounts.account_of(database, rows)
+        own = (rows.digest, account, entry["use"], entry["parties"], may_lack_some)
+        earlier = self._database.value(_DIFFERING_POOLS, *own)
         if earlier and not again:
             first = earlier.partition("\n")[0]
             raise HushgateError(
-                f"the same rows went to {first}, whose parties can differ from those of {use[0]}, "
+                f"the same rows, or others of their dataset, went to {first}, whose parties can "
+                f"differ from those of {use[0]}, "
                 "so nothing was sent. Whoever gets both results can subtract them, and learn the "
                 "part of any party that is in only one; if they all accept that, pass `again=True`"
             )
@@ -102,15 +106,13 @@ class Exposure:
             database.executemany("DELETE FROM epsilon WHERE use = ?", [(it,) for it in uses])
             database.execute("DELETE FROM pools WHERE use = ?", ["\n".join(pooled)])
 
-    def _charge(
-        self, database: Connection, account: str, charges: list[Charge], noised: Collection[str]
-    ) -> str | None:
+    def _charge(self, database: Connection, account: str, charges: list[Charge]) -> str | None:
         before = accounts.epsilon_spent(database, account)
         limit = accounts.epsilon_limit(database, account)
         for it in charges:
             key = {"account": account, "use": it.use}
             self._database.put("epsilon", key, millionths=it.millionths)
-        _check_no_exact_grant(database, account, noised)
+        _check_no_exact_grant(database, account)
         total = accounts.epsilon_spent(database, account)
         if total == before:
             return None
@@ -136,17 +138,15 @@ def allowance_of(given: float | str | None) -> int | None:
     return LIFTED if given == "none" else millionths("`epsilon_allowance=`", given)
 
 
-def _check_no_exact_grant(database: Connection, account: str, noised: Collection[str]) -> None:
+def _check_no_exact_grant(database: Connection, account: str) -> None:
     """It would go on answering, whatever the allowance."""
     if not accounts.epsilon_limit(database, account):
         return
     for name, text in database.execute(_STANDING_GRANTS, [account]).fetchall():
-        terms = json.loads(text or "{}")
-        is_noised = terms and all(it in noised for it in terms["functions"])
-        if not (is_noised or "epsilon_millionths" in terms):
+        if "epsilon_millionths" not in json.loads(text or "{}"):
             raise HushgateError(
-                f"your grant of {name} gives results without noise from the same dataset, which no "
-                f"allowance could limit, so nothing was sent; revoke {name} first, or give "
+                f"your grant of {name} has no budget of epsilon, and is of the same dataset, so no "
+                f"allowance could limit it; nothing was sent. Revoke {name} first, or give "
                 "`epsilon_allowance=` as none"
             )
 

@@ -106,7 +106,7 @@ def _take_receipt(database: sqlite3.Connection, file: Path, *, names_holders: bo
     database.execute("REPLACE INTO receipts VALUES (?, ?, ?)", entry)
     digest = _digest_of(database, version, "value" if rows == 1 else "table")
     names = [f"{kind}:{name.casefold()}" for kind in ("name", "dataset") if rows > 1]
-    accounts.join(database, [f"rows:{digest}", *names])
+    accounts.join(database, [f"rows:{digest}", f"stated:{digest}", *names])
     # Version 1 knew a grant by its input's version alone, and noted no revocation.
     grants = database.execute("SELECT id, evaluator FROM grants WHERE version = ?", [version])
     holders = [(name, key, id) for id, keys in grants for key in keys.split() if names_holders]
