@@ -152,7 +152,7 @@ def by_team(party, job):
 
 
 def test_a_query_runs_without_the_absent_and_without_half_of_a_partys_tables(study, they):
-    they.alice.submit("teams", "half", tables("a", 5, 1), wait=False)
+    they.alice.submit("teams", "half", tables("a", 5, 1), wait=False, again=True)
     with RawClient(study, "bob") as bob:
         row = they.bob.manifest.function("teams").inputs()[1]
         only_pay = hushgate.tables.pack([row], {"pay": {"id": [1], "wage": [100]}})["pay"]
