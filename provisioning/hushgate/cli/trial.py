@@ -116,7 +116,6 @@ def init(folder: Path, example: str) -> None:
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="For the made-up data.")
 @table_options
-@own_records()
 def rehearse(
     deployment: Path,
     only: str | None,
@@ -263,7 +262,6 @@ def _given(function: Function, table_of: dict[str, Path], inputs: Inputs) -> "Da
     help="Tenths of a second of work for the classifier of gaps.  [default: 250 for each second]",
 )
 @_runtime_options
-@own_records()
 def audit(
     deployment: Path | None,
     picture: Path,

@@ -27,6 +27,7 @@ from hushgate.provider import Provider, manage, provision
 from hushgate.provider.building import build_from
 from hushgate.trial import protected
 from hushgate.trial.hosting import SOFTWARE, Hosting
+from hushgate.trial.local import own_records
 
 Data = dict[str, dict[str, Packed]]
 """Packed rows by role, then by port."""
@@ -184,4 +185,5 @@ def rehearsing(
 ) -> Iterator[Rehearsal]:
     settings = Deployment.read(path)
     with tempfile.TemporaryDirectory(prefix="hushgate-rehearsal-") as folder, ExitStack() as stack:
+        stack.enter_context(own_records())
         yield Rehearsal(settings, path, Path(folder), stack, wrapper, hosting, program)
