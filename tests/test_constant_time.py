@@ -62,6 +62,8 @@ inputs = { age = "bob" }
 outputs = { dear = "bob" }
 
 [network]
+# Valgrind runs one thread at a time, so busy workers would get a turn at each call of the ticks.
+cover_work = false
 packets_per_second = 200
 
 [store]

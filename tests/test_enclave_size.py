@@ -47,6 +47,9 @@ group_jobs = 800
 held_bytes = "{held} MiB"
 member_held_bytes = "8 MiB"
 group_held_bytes = "16 MiB"
+
+[store]
+size = "1 MiB"
 """
 ROWS = bytes(64 * 4096)
 
