@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hushgate import HushgateError
 from hushgate.audit import gaps
+from hushgate.host.runtimes import gramine
 from sites import FUNCTIONS, SMALL_STORE, eventually
 
 
@@ -63,3 +65,13 @@ def test_workers_never_sleep_while_a_partys_link_is_open(site, has_cover):
         eventually(lambda: running() == 2 * has_cover)
     eventually(lambda: running() == 0)
     assert ("cover work is off" in site.run("bob", "manifest show out/manifest.json")) != has_cover
+
+
+def test_a_real_enclave_does_not_start_without_cover_work_unasked(monkeypatch):
+    monkeypatch.delenv("HUSHGATE_WORKERS", raising=False)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0})
+    with pytest.raises(HushgateError, match="give the evaluator a second core"):
+        gramine._workers(direct=False)
+    assert gramine._workers(direct=True) == "0"
+    monkeypatch.setenv("HUSHGATE_WORKERS", "0")
+    assert gramine._workers(direct=False) == "0"

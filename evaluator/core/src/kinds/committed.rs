@@ -5,14 +5,13 @@ use hushgate_protocol::{
     messages::{Code, Refusal},
 };
 
-use super::rows::Rows;
 use crate::{
     jobs::{Kind, Offer, Part, Run},
     reveal::reveal_equality,
 };
 
 pub struct Committed {
-    pub rows: Rows,
+    pub rows: Box<dyn Kind>,
     /// That input's index, and what a refusal calls it.
     pub input: usize,
     pub name: &'static str,

@@ -23,7 +23,7 @@ pub fn recipe(signature: &Signature, terms: &private::Private) -> Recipe {
     Recipe::new([Origin::Made(Box::new(universal))], move |[circuit]| {
         check_ports(salted_bytes == circuit.header.inputs[programming].bytes() + SALT_BYTES)?;
         Ok(Box::new(Committed {
-            rows: Rows(circuit),
+            rows: Box::new(Rows(circuit)),
             input: programming,
             name: "programming",
             commitment,

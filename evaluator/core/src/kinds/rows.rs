@@ -18,12 +18,12 @@ pub fn recipe(function: &Function, terms: &rows::Rows) -> Recipe {
     let committed = function.model.and_then(|it| it.commitment).zip(Model::parameters(function));
     Recipe::new([Origin::Image(terms.circuit)], move |[circuit]| {
         check_ports(circuit.takes(&inputs) && circuit.gives(&outputs))?;
-        let rows = Rows(circuit);
+        let rows: Box<dyn Kind> = Box::new(Rows(circuit));
         Ok(match committed {
             Some((hash, input)) => {
                 Box::new(Committed { rows, input, name: "model", commitment: Some(hash) })
             }
-            None => Box::new(rows),
+            None => rows,
         })
     })
 }

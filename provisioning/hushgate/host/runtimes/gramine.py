@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import tempfile
 from ipaddress import ip_address
 from pathlib import Path
@@ -25,7 +26,7 @@ def prepare(
     launch: Launch, address: str, store: Path, *, direct: bool, size: int | None = None
 ) -> Command:
     """Lays out the folder STORE.gramine, in which the manifest finds everything by a fixed name."""
-    size, workers = enclave_size(launch, size), _workers()
+    size, workers = enclave_size(launch, size), _workers(direct=direct)
     refuse_ambiguous(address)
     launcher = "gramine-direct" if direct else "gramine-sgx"
     paths = gramine_files.installed(launcher)
@@ -107,8 +108,14 @@ def refuse_ambiguous(address: str) -> None:
             )
 
 
-def _workers() -> str:
+def _workers(*, direct: bool) -> str:
     count = software.workers()
+    if count == "0" and not (direct or "HUSHGATE_WORKERS" in os.environ):
+        raise HushgateError(
+            "with one core there is no worker for cover work, so the gaps between packets would "
+            "show when jobs run; give the evaluator a second core, or accept that with "
+            "HUSHGATE_WORKERS=0"
+        )
     if not (count.isdecimal() and int(count) <= sizes.MOST_WORKERS):
         raise HushgateError(
             f"HUSHGATE_WORKERS is {count}, and the enclave has threads for 0 to "
