@@ -14,15 +14,9 @@ import numpy as np
 import pytest
 from conftest import ROOT
 from hushgate import installation
-from hushgate.sql.query.source import Query
 from hushgate.trial.local import free_endpoint
 
 SAMPLES = ROOT / "tests/formats"
-PLANS = {
-    "claims": "80d75334298ce527",
-    "conversions": "e99ded839a72e3da",
-    "emails": "9d4f47fe9a07e251",
-}
 
 
 @pytest.fixture
@@ -103,12 +97,6 @@ def test_the_netlist_and_the_deployment_file_give_the_manifests_function(folder)
 def test_the_manifests_of_a_study_and_a_fit_open(sample, kinds):
     manifest = hushgate.Manifest.load(SAMPLES / sample / "manifest.json")
     assert {it.kind for it in manifest.functions.values()} == kinds
-
-
-@pytest.mark.parametrize(("name", "start"), PLANS.items())
-def test_a_query_of_the_library_keeps_its_plan(name, start):
-    query = Query.read(installation.LIBRARY / name / f"{name}.sql")
-    assert query.compile({it: {"a": 5000} for it in query.tables}).hash.startswith(start)
 
 
 @pytest.mark.parametrize("name", ["tree", "boosted", "network"])

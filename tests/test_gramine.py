@@ -99,7 +99,7 @@ def test_measurements_are_cached_and_a_cache_that_others_can_write_is_not_believ
 
 def test_what_fits_no_enclave_or_its_threads_is_refused_before_a_store_is_made(site):
     site.describe('[limits]\nheld_bytes = "64 GiB"\n' + ADD_MANY)
-    assert "WARNING: these limits fit no enclave" in site.run("provider", "build deployment.toml")
+    assert "WARNING: this fits no enclave" in site.run("provider", "build deployment.toml")
     run = f"run out/host --listen {free_endpoint()} --runtime gramine"
     assert "the largest enclave has 32" in site.refused("host", run)
     assert "before its first job" in site.refused("host", f"{run} --enclave-gib 1")

@@ -111,7 +111,7 @@ def test_info_bench_and_rehearse(study):
 def test_show_prints_the_query_and_check_knows_it(study):
     shown = study.run("bob", "manifest show out/manifest.json")
     assert "| GROUP BY diagnosis HAVING" in shown
-    assert "patients.age, of alice: decides which rows count" in shown
+    assert "patients.age, of alice: decides only which rows count" in shown
     assert "claims.cost, of alice, bob and carol: as a minimum, a maximum or a quantile" in shown
     assert "a quantile of cost in cost is one person's own value, which reaches dave" in shown
     for source in ("cost.sql", "deployment.toml"):

@@ -365,5 +365,5 @@ def test_no_change_of_a_term_is_left_out_of_the_diff(study):
 def test_the_survey_demo(site):
     told = site.run("alice", "demo survey")
     assert "27 of 30 parties took part" in told and "Replaced your input" in told
-    assert "fit no enclave" not in told
+    assert "fits no enclave" not in told
     assert told.index("stops the evaluator") < told.index("These are organiser's outputs")

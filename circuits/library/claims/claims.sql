@@ -10,6 +10,6 @@ CREATE TABLE claims (patient VARCHAR(12) NOT NULL, paid DATE, cost DECIMAL(9, 2)
 
 SELECT diagnosis, count(DISTINCT id) AS people, median(cost) AS typical
 FROM patients JOIN claims ON patient = id
-WHERE age >= 18 AND paid >= DATE '2026-01-01'
+WHERE age >= 18 AND paid >= DATE '2026-01-01' AND cost IS NOT NULL
 GROUP BY diagnosis HAVING count(DISTINCT id) >= 5
 ORDER BY diagnosis;

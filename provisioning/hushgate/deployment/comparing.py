@@ -116,7 +116,7 @@ def _computation(old: Function, new: Function) -> Iterator[str]:
         is_expected = old.compiler != new.compiler or old.privacy != new.privacy
         yield changed if is_expected else f"WHAT IT COMPUTES HAS CHANGED. {_CHECK}"
     elif _finishing(old) != _finishing(new):
-        yield f"Each row adds the same. {changed}"
+        yield f"Each row adds the same, and only the outputs' circuit differs. {changed}"
     else:
         yield "Its circuit is the same." if "circuit" in new.terms else "It is still private."
 
