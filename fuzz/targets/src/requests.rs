@@ -19,14 +19,14 @@ const PROVIDER: u8 = 3;
 
 pub type Request = (u8, Route, Vec<u8>);
 
-/// Alice stores one port's rows, and grants them.
-fn granting(function: &str, port: &str, rows: u64, content: &[u8]) -> [Request; 2] {
+/// Alice stores one port's rows, and grants them. A grant's `id` serves only once.
+fn granting(function: &str, port: &str, rows: u64, content: &[u8], id: u8) -> [Request; 2] {
     let (key, input, version) = ([7; 32], String::from("kept"), Hash([1; 32]));
     let bits = 8 * content.len() as u32 / rows as u32;
     let ports = vec![Port { name: port.into(), bits, kind: String::new(), roles: Vec::new() }];
     let receipt = Receipt { format: 1, name: input.clone(), version, ports, rows };
     let terms = Terms {
-        id: version,
+        id: Hash([id; 32]),
         rows_per_member: Some(5),
         jobs: Some(["1".into(), "2".into()].into()),
         ..Peer::terms(&receipt, function, 9)
@@ -57,13 +57,14 @@ pub fn conversations() -> Vec<Vec<Request>> {
     let ask = |who, route| (who, route, Vec::new());
     let outputs = |who, name| ask(who, Route::Outputs { job: job(name, "1"), wait_seconds: 1 });
     let (input, group) = (|| String::from("kept"), || String::from("customers"));
-    let [put, grant] = granting("xor", "a", 2, &[1; 32]);
+    let [put, grant] = granting("xor", "a", 2, &[1; 32], 1);
+    let [_, for_one_job] = granting("xor", "a", 2, &[1; 32], 2);
     let once = (
         ALICE,
         Route::SubmitStored { job: job("xor", "2"), input: input(), batch: None },
-        grant.2.clone(),
+        for_one_job.2,
     );
-    let [put_program, grant_program] = granting("quote", "programming", 1, &and_program(true));
+    let [put_program, grant_program] = granting("quote", "programming", 1, &and_program(true), 1);
     vec![
         vec![
             put,
@@ -127,7 +128,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
 }
 
 thread_local! {
-    static PLAN: Plan = small_plan();
+    // No link is ever open here, so the disk would otherwise keep its idle rate.
+    static PLAN: Plan = small_plan().with("store/slow_when_idle", false);
     static MEMBERS_KEY: PublicKey = SecretKey::generate().public();
 }
 
