@@ -266,18 +266,25 @@ def cutting_at(cut, exchange=Connection.exchange):
     return cutting
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(it, marks=pytest.mark.slow) for it in (2, 3))])
-def test_no_more_rows_meet_an_input_than_its_owner_allowed(site, seed, monkeypatch):
-    site.build(FUNCTIONS + '[store]\nsize = "200 kB"\ntick_ms = 1\n')
-    world = World(site, seed)
+def play(world, monkeypatch, steps, wanted):
+    """It goes on for longer if some of what is `wanted` has not happened yet."""
     try:
-        for _ in range(160):
+        for step in range(4 * steps):
+            if step >= steps and (+world.seen).keys() >= wanted:
+                break
             world.step(monkeypatch)
         world.attack(None)
     finally:
         for evaluator in world.alive:
             evaluator.stack.close()
-    assert world.seen.keys() >= {"met by a grant", "met directly", "withdrawn", "Restarted", "Cut"}
+    assert (+world.seen).keys() >= wanted
+
+
+@pytest.mark.parametrize("seed", [1, *(pytest.param(it, marks=pytest.mark.slow) for it in (2, 3))])
+def test_no_more_rows_meet_an_input_than_its_owner_allowed(site, seed, monkeypatch):
+    site.build(FUNCTIONS + '[store]\nsize = "200 kB"\ntick_ms = 1\n')
+    wanted = {"met by a grant", "met directly", "withdrawn", "Restarted", "Cut"}
+    play(World(site, seed), monkeypatch, 160, wanted)
 
 
 @pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow)])
@@ -286,12 +293,5 @@ def test_no_more_epsilon_leaves_than_allowed_through_quorums_and_replacements(
 ):
     site.write("study.py", SOURCE.replace('"staff": count(), ', ""))
     site.build(STUDY + '[store]\nsize = "400 kB"\ntick_ms = 1\n')
-    world = Study(site, seed)
-    try:
-        for _ in range(110):
-            world.step(monkeypatch)
-        world.attack(None)
-    finally:
-        for evaluator in world.alive:
-            evaluator.stack.close()
-    assert (+world.seen).keys() >= {"new", "named", "sent", "replaced", "Cut", "HushgateError"}
+    wanted = {"new", "named", "sent", "replaced", "Cut", "HushgateError"}
+    play(Study(site, seed), monkeypatch, 110, wanted)
