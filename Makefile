@@ -18,7 +18,7 @@ system:
 native: .venv/installed | system
 	cargo build --release --locked --package hushgate-native
 	@install -C target/release/lib_native.so provisioning/hushgate/_native.abi3.so
-	@$(BIN)/python -m compileall -q -x _staged provisioning/hushgate
+	@$(BIN)/python -m compileall -q -x _staged provisioning/hushgate circuits/python
 
 programs: .venv/installed | system
 	$(BIN)/python scripts/stage.py

@@ -14,6 +14,7 @@ Functions are written with `hushgate.authoring`.
 """
 
 import importlib
+import pkgutil
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -40,6 +41,9 @@ if TYPE_CHECKING:
     from hushgate.provider.building import build
     from hushgate.sql.query.local import evaluate_query
     from hushgate.tables import Table, TableError
+
+# A checkout keeps the front ends in circuits/python. A wheel has them here.
+__path__ = pkgutil.extend_path(__path__, __name__)
 
 __all__ = [  # noqa: RUF022 - the calls that most people need come first
     "build",
