@@ -23,7 +23,7 @@ native: .venv/installed | system
 programs: .venv/installed | system
 	$(BIN)/python scripts/stage.py
 
-# Opt-in: its library needs a patent licence for commercial use. See docs/fhe.md.
+# Opt-in: its library needs a patent licence for commercial use. See docs/guide/fhe.md.
 fhe: all
 	$(BIN)/python scripts/stage_fhe.py
 

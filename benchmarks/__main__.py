@@ -1,4 +1,4 @@
-"""Runs sections and prints them. A run of all of them also writes docs/benchmarks.md."""
+"""Runs sections and prints them. A run of all of them also writes docs/reference/benchmarks.md."""
 
 import importlib
 import os
@@ -14,7 +14,7 @@ from hushgate.trial.local import own_records
 
 from benchmarks.run import ROOT, Run
 
-PAGE = ROOT / "docs" / "benchmarks.md"
+PAGE = ROOT / "docs/reference/benchmarks.md"
 
 
 def sections() -> dict[str, ModuleType]:

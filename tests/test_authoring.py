@@ -206,7 +206,7 @@ def test_another_process_in_another_folder_gets_the_same_hashes(tmp_path):
 
 
 def test_the_manuals_examples_work(tmp_path):
-    manual = (LIBRARY.parent.parent / "docs/authoring.md").read_text()
+    manual = (LIBRARY.parent.parent / "docs/guide/authoring.md").read_text()
     loan, pay = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     (tmp_path / "loan.py").write_text(loan)
     (tmp_path / "pay.py").write_text(pay)

@@ -172,7 +172,7 @@ def test_the_wires_of_a_missing_value_change_nothing():
         ("x.astype(str)", "integer, float or boolean"),
         ("x.year", "only a Date"),
         ("x == None", "x.isna()"),
-        ("x(1)", "no circuit as it is written.*docs/authoring.md"),
+        ("x(1)", "no circuit as it is written.*docs/guide/authoring.md"),
         ("x.reshape(2.5)", "no circuit as it is written"),
     ],
 )

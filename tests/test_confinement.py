@@ -301,7 +301,7 @@ def test_a_deployment_file_under_review_names_only_files_of_its_folder(site, sou
 
 
 def test_each_source_in_the_manual_needs_no_trust(tmp_path):
-    pages = "".join(it.read_text() for it in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
+    pages = "".join(it.read_text() for it in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")))
     texts = re.findall(r"^(from hushgate.authoring import .*?)^(?:```|END)", pages, re.M | re.S)
     texts = [it for it in texts if re.search("^@(function|statistics)", it, re.M)]
     assert len(texts) >= 6

@@ -7,7 +7,7 @@ from conftest import ROOT
 from hushgate.manifest import Manifest
 from sites import run_script
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -16,7 +16,7 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("name", ["tutorial", "queries", "studies", "fitting"])
 def test_a_walk_through_runs_and_prints_what_it_says(tmp_path, name):
-    page = ROOT / f"docs/{name}.md"
+    page = ROOT / f"docs/guide/{name}.md"
     printed = run_script("".join(blocks(page, "sh")), tmp_path)
     assert len(blocks(page, "text")) > 2
     for expected in blocks(page, "text"):
@@ -38,7 +38,7 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_each_test_that_the_security_page_names_exists():
-    named = re.findall(r"`(\w+(?:_\w+){3,})`", (ROOT / "docs/security.md").read_text())
+    named = re.findall(r"`(\w+(?:_\w+){3,})`", (ROOT / "docs/internals/security.md").read_text())
     files = [
         *ROOT.glob("tests/*.py"),
         *ROOT.glob("evaluator/**/*.rs"),
@@ -50,7 +50,7 @@ def test_each_test_that_the_security_page_names_exists():
 
 
 def test_the_page_of_limits_has_every_default():
-    page = (ROOT / "docs/limits.md").read_text()
+    page = (ROOT / "docs/reference/limits.md").read_text()
     units = {"": 1, " MiB": 1 << 20, " GiB": 1 << 30}
     rows = re.findall(r"^\| `(\w+)` \| ([\d,]+)( .iB|) \|", page, re.MULTILINE)
     sample = Manifest.load(ROOT / "tests/formats/out/manifest.json")

@@ -196,7 +196,7 @@ def test_steps_that_do_not_fit_are_refused(kind, step, message):
 
 
 def test_the_manual_runs_and_prints_what_it_says(tmp_path):
-    page = ROOT / "docs/serving.md"
+    page = ROOT / "docs/guide/serving.md"
     printed = run_script("".join(blocks(page, "sh")), tmp_path)
     assert len(blocks(page, "text")) == 3
     for expected in blocks(page, "text"):

@@ -5,7 +5,7 @@
 //! take their chunks as these pass through the cache, and new blocks take the place of free ones.
 //! No request steers a read, so the calls to the disk depend on the seed and the tick count alone.
 //!
-//! The crate does no I/O of its own. `docs/store.md` gives the format and the reasons.
+//! The crate does no I/O of its own. `docs/internals/store.md` gives the format and the reasons.
 
 mod block;
 mod cache;

@@ -60,7 +60,7 @@ class Serving(Demo):
         self._say(f"In the clear, scikit-learn gives the same label for {same} of {len(labels)}.")
         if same < len(labels) * 0.99:
             raise HushgateError("the evaluator's labels are not the model's")
-        self._say("\nDone. docs/serving.md shows how to serve a model of your own.")
+        self._say("\nDone. docs/guide/serving.md shows how to serve a model of your own.")
 
     def _import(self, past: pd.DataFrame, rng: np.random.Generator) -> Any:
         from sklearn.compose import make_column_transformer

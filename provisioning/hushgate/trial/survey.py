@@ -63,7 +63,7 @@ class Survey(Demo):
         self._heading("a regulator", "checks the result, with no key and no evaluator")
         checking = ["verify", "result.json", "--manifest", "out/manifest.json", "--tidy"]
         self._command([*checking, *self._hosting.flags], self._hosting.settings)
-        self._say("\nDone. docs/studies.md shows how to run such a study.")
+        self._say("\nDone. docs/guide/studies.md shows how to run such a study.")
 
     def _collect(self, relay: Relay) -> None:
         first, *others = (it for it in _EMPLOYERS if it not in _ABSENT)

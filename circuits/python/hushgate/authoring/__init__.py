@@ -1,4 +1,4 @@
-"""Write a circuit as a Python function. See docs/authoring.md.
+"""Write a circuit as a Python function. See docs/guide/authoring.md.
 
 from hushgate.authoring import Range, function
 

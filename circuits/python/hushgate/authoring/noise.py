@@ -1,4 +1,4 @@
-"""Discrete Laplace noise, as gates on random wires. docs/privacy.md derives it."""
+"""Discrete Laplace noise, as gates on random wires. docs/guide/privacy.md derives it."""
 
 import decimal
 import math

@@ -22,7 +22,7 @@ SECONDS_VARIABLE = "HUSHGATE_SOURCE_SECONDS"
 MODULE = "__hushgate_source__"
 _MOST_SECONDS = 1e7
 _REPEAT_SECONDS = 0.2
-_SEE_MANUAL = "docs/authoring.md lists what a secret can do"
+_SEE_MANUAL = "docs/guide/authoring.md lists what a secret can do"
 
 _seconds: ContextVar[float | None] = ContextVar("seconds", default=None)
 _is_timed: ContextVar[bool] = ContextVar("is_timed", default=False)

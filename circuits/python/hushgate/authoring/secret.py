@@ -55,7 +55,7 @@ class Unsupported(AuthoringError, AttributeError, TypeError):
 
 def unsupported(name: str) -> Unsupported:
     general = (
-        "build it from what docs/authoring.md lists, look its values up with lookup(table, x), "
+        "build it from what docs/guide/authoring.md has, look its values up with lookup(table, x), "
         "or apply it to the output afterwards"
     )
     return Unsupported(f"{name} has no circuit; {_WAYS_ROUND.get(name.split('.')[-1], general)}")

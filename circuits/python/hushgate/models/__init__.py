@@ -1,1 +1,1 @@
-"""Turns a trained model into a public source and secret parameters. See docs/serving.md."""
+"""Turns a trained model into a public source and secret parameters. See docs/guide/serving.md."""

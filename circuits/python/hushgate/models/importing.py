@@ -147,7 +147,7 @@ def _probabilities(trained: Trained) -> Probabilities:
     if not trained.probabilities:
         raise HushgateError(
             "this model has no probabilities that a circuit can give; leave out `probabilities=`. "
-            "docs/serving.md lists the classifiers that have them"
+            "docs/guide/serving.md lists the classifiers that have them"
         )
     return trained.probabilities
 

@@ -73,7 +73,7 @@ def _trained(model: onnx.ModelProto) -> Trained:
     ]
     if unknown := sorted(set(names) - _OPERATORS.keys()):
         raise HushgateError(
-            f"the operator {', '.join(unknown)} is not supported; docs/serving.md lists what is"
+            f"the operator {', '.join(unknown)} is not supported; see docs/guide/serving.md"
         )
     values: dict[str, Any] = {it.name: numpy_helper.to_array(it) for it in model.graph.initializer}
     columns, given = list[str](), onnx_file.inputs(model)

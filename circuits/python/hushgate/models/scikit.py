@@ -112,7 +112,9 @@ def _steps(estimator: Any) -> list[Any]:
 
 def _unsupported(step: Any, setting: str = "", hint: str = "") -> HushgateError:
     what = f"{type(step).__name__} with {setting}" if setting else type(step).__name__
-    return HushgateError(f"{what} is not supported{hint or '; docs/serving.md lists what is'}")
+    return HushgateError(
+        f"{what} is not supported{hint or '; docs/guide/serving.md lists what is'}"
+    )
 
 
 def _transformed(steps: Sequence[Any], features: list[Feature]) -> list[Feature]:

@@ -1,4 +1,4 @@
-"""Compiles a SQL query over several parties' tables to a plan. See docs/queries.md.
+"""Compiles a SQL query over several parties' tables to a plan. See docs/guide/queries.md.
 
 The stages, in order:
 

@@ -17,7 +17,7 @@ _is_trusted: ContextVar[bool] = ContextVar("is_trusted", default=False)
 class NeedsTrust(AuthoringError):
     def __init__(self, what: str) -> None:
         super().__init__(
-            f"{what} is beyond what a source may do (docs/authoring.md lists that). If you have "
+            f"{what} is beyond what a source may do (see docs/guide/authoring.md). If you have "
             "read the source and trust its author with your files and keys, pass "
             "`trust_source=True`"
         )

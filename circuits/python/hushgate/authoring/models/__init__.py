@@ -1,4 +1,4 @@
-"""The steps of a trained model whose parameters are a secret input. See docs/serving.md.
+"""The steps of a trained model whose parameters are a secret input. See docs/guide/serving.md.
 
 Stored parameters depend on what each step computes, and on the order in which it reads them, so
 neither may change. A better way gets a new name.

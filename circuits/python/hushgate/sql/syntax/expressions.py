@@ -75,7 +75,9 @@ _WAYS_ROUND: dict[type, tuple[str, str]] = {
     exp.CurrentDate: ("the current date", "write the date out, since the host sets the clock"),
     exp.CurrentTimestamp: ("the current time", "write the date out, since the host sets the clock"),
 }
-_OTHERWISE = "see docs/queries.md for what is, or have a party work it out as a column of its table"
+_OTHERWISE = (
+    "see docs/guide/queries.md for what is, or have a party work it out as a column of its table"
+)
 _MOST_POWER = 16
 
 
