@@ -1,11 +1,10 @@
 import signal
-from pathlib import Path
 
 import pytest
-from sites import Site
-from studies import described
 
-ROOT = Path(__file__).parent.parent
+from tests.support.paths import ROOT
+from tests.support.sites import Site
+from tests.support.studies import described
 
 # A shell starts background jobs deaf to Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -4,7 +4,7 @@ Every party at all its limits at once would need memory that grows with the squa
 So they share it. There is enough for one party at all its limits while each of the others runs a
 command, and past that the evaluator answers `busy`.
 
-The figures here follow the evaluator's own structures; tests/test_enclave_size.py holds them to it.
+The figures follow the evaluator's structures; tests/host/test_enclave_size.py holds them to it.
 """
 
 from collections import Counter

@@ -11,7 +11,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-
 from hushgate.authoring import cells, exact, grouping, words
 from hushgate.authoring.cells import Cells
 from hushgate.authoring.exact import Exact

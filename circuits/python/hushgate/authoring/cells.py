@@ -9,14 +9,13 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
-
 from hushgate.authoring import exact, words
 from hushgate.authoring.exact import Exact
 from hushgate.authoring.trace import AuthoringError
 from hushgate.ports import Array, dates, scalars
 from hushgate.ports.scalars import Unfit
 from hushgate.ports.types import Boolean, Bytes, ByteString, Category, Date, PortType, Text
+from numpy.lib.array_utils import normalize_axis_tuple
 
 Axis: TypeAlias = int | tuple[int, ...] | None
 

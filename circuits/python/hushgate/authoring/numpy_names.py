@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-
 from hushgate.authoring import calendar, operations, reductions
 from hushgate.authoring.binary import wrap
 from hushgate.authoring.operations import array, fillna, isna, where

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-
 from hushgate.authoring import cells, exact, ordering
 from hushgate.authoring.cells import Cells
 from hushgate.authoring.exact import Exact

@@ -4,7 +4,6 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-
 from hushgate._native import MOST_WIRES
 from hushgate.authoring import exact, grouping, reductions
 from hushgate.authoring.aggregates import count

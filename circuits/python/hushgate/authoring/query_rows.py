@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-
 from hushgate.authoring import exact, wiring, words
 from hushgate.authoring.exact import Exact
 from hushgate.authoring.secret import Secret, lift

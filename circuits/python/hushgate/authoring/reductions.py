@@ -7,7 +7,6 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-
 from hushgate.authoring import cells, exact, ordering
 from hushgate.authoring.cells import BOOLEAN, Axis, Cells
 from hushgate.authoring.exact import Exact

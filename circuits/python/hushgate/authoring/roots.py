@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-
 from hushgate.authoring import exact, words
 from hushgate.authoring.exact import Exact
 from hushgate.authoring.operations import array, hide

@@ -8,7 +8,6 @@ from fractions import Fraction
 from typing import Any, Literal, NoReturn
 
 import numpy as np
-
 from hushgate.authoring import cells, exact, words
 from hushgate.authoring.cells import BOOLEAN, DATE, Cells
 from hushgate.authoring.exact import Exact

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-
 from hushgate.authoring import cells, exact, words
 from hushgate.authoring.cells import DATE, Cells
 from hushgate.authoring.exact import Exact

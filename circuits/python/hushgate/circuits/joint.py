@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-
 from hushgate import tables
 from hushgate.circuits.circuit import Circuit
 from hushgate.ports import Packed, Port, packing

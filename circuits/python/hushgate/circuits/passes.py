@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-
 from hushgate.circuits.circuit import Circuit
 from hushgate.circuits.joint import Sum, summed
 from hushgate.ports import Packed

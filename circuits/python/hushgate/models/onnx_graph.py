@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
-
 from hushgate.errors import HushgateError
 from hushgate.models import onnx_file, onnx_trees
 from hushgate.models.trained import (
@@ -23,6 +21,7 @@ from hushgate.models.trained import (
     element_titles,
 )
 from hushgate.ports import Array
+from onnx import helper, numpy_helper
 
 MOST_COLUMNS = 1 << 16
 _Settings = Mapping[str, Any]

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-
 from hushgate.errors import HushgateError
 from hushgate.loading import read_array
 from hushgate.models.trained import Trained

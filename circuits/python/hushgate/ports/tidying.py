@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-
 from hushgate.errors import HushgateError
 from hushgate.ports import groups
 from hushgate.ports.packing import Array, Packed

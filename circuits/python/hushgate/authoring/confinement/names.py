@@ -18,7 +18,6 @@ from fractions import Fraction
 from typing import Any, NoReturn
 
 import numpy as np
-
 from hushgate.authoring.confinement.trust import NeedsTrust
 from hushgate.authoring.fitting.linear import LinearFit
 from hushgate.authoring.fitting.logistic import LogisticFit

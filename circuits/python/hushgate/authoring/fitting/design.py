@@ -7,7 +7,6 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-
 from hushgate.authoring.cells import Cells
 from hushgate.authoring.exact import Exact
 from hushgate.authoring.fitting.reals import Real

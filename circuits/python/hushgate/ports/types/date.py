@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-
 from hushgate.errors import HushgateError
 from hushgate.ports import dates, packing, scalars
 from hushgate.ports.packing import Array, Packed

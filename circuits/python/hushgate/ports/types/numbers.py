@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
-
 from hushgate.ports import packing, scalars
 from hushgate.ports.packing import Array, Packed
 from hushgate.ports.scalars import Unfit

@@ -4,7 +4,6 @@ import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
-
 from hushgate.ports import packing, scalars
 from hushgate.ports.packing import Array, Packed
 from hushgate.ports.scalars import Unfit

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-
 from hushgate.authoring import calendar, words
 from hushgate.authoring.calendar import divided
 from hushgate.authoring.words import MINUS_ONE, ONE, Word, constant

@@ -1,0 +1,64 @@
+"""The manual's commands work, and what it points to exists."""
+
+import re
+
+import pytest
+from hushgate.manifest import Manifest
+
+from tests.support.manual import blocks
+from tests.support.paths import ROOT
+from tests.support.sites import run_script
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+@pytest.mark.parametrize("name", ["tutorial", "queries", "studies", "fitting"])
+def test_a_walk_through_runs_and_prints_what_it_says(tmp_path, name):
+    page = ROOT / f"docs/guide/{name}.md"
+    printed = run_script("".join(blocks(page, "sh")), tmp_path)
+    assert len(blocks(page, "text")) > 2
+    for expected in blocks(page, "text"):
+        assert expected in printed
+        printed = printed.partition(expected)[2]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "x", page.read_text(), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings
+            ]
+
+
+def test_each_test_that_the_security_page_names_exists():
+    named = re.findall(r"`(\w+(?:_\w+){3,})`", (ROOT / "docs/internals/security.md").read_text())
+    files = [
+        *ROOT.glob("tests/*/test_*.py"),
+        *ROOT.glob("evaluator/**/*.rs"),
+        *ROOT.glob("circuits/**/*.rs"),
+    ]
+    defined = set(re.findall(r"(?:fn|def) (\w+)\(", "".join(file.read_text() for file in files)))
+    assert len(named) > 20
+    assert set(named) - defined == set()
+
+
+def test_the_page_of_limits_has_every_default():
+    page = (ROOT / "docs/reference/limits.md").read_text()
+    units = {"": 1, " MiB": 1 << 20, " GiB": 1 << 30}
+    rows = re.findall(r"^\| `(\w+)` \| ([\d,]+)( .iB|) \|", page, re.MULTILINE)
+    sample = Manifest.load(ROOT / "tests/formats/out/manifest.json")
+    terms = {
+        name: sample[name]
+        for name in ("version", "compiler", "provider", "parties", "groups", "functions")
+    }
+    defaults = Manifest.of(terms, sample["image"])["limits"]
+    # `build` sets this one by the size of the store.
+    del defaults["stored_bytes"]
+    assert {
+        name: int(count.replace(",", "")) * units[unit] for name, count, unit in rows
+    } == defaults
