@@ -64,5 +64,5 @@ lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/python scripts/check_python_imports.py
 	$(BIN)/python scripts/check_rust_imports.py

@@ -1,8 +1,11 @@
 """What `pip` builds with: maturin, once the evaluator has been staged in the package."""
 
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import maturin  # type: ignore[import-untyped]
+from front_ends import complete
 from maturin import build_sdist
 from stage import stage
 
@@ -15,4 +18,6 @@ def build_wheel(
     metadata_directory: str | None = None,
 ) -> str:
     stage()
-    return str(maturin.build_wheel(wheel_directory, config_settings, metadata_directory))
+    with tempfile.TemporaryDirectory() as scratch:
+        name = maturin.build_wheel(scratch, config_settings, metadata_directory)
+        return complete(Path(scratch, name), Path(wheel_directory)).name

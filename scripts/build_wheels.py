@@ -7,7 +7,10 @@ party expects the same measurement.
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
+
+from front_ends import complete
 
 ROOT = Path(__file__).resolve().parent.parent
 ZIG = "ziglang==0.15.2"
@@ -28,9 +31,12 @@ def build_wheels(targets: list[str]) -> None:
     subprocess.run([tools / "pip", "install", "--quiet", ZIG], check=True)
     subprocess.run(["rustup", "target", "add", *targets], cwd=ROOT, check=True)
     for target in targets:
-        options = ["--release", f"--target={target}", "--out=dist", *TARGETS[target]]
+        options = ["--release", f"--target={target}", *TARGETS[target]]
         command = [str(tools / "maturin"), "build", f"--target-dir={ROOT}/target/wheels", *options]
-        subprocess.run(command, cwd=ROOT, env=settings, check=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            subprocess.run([*command, f"--out={scratch}"], cwd=ROOT, env=settings, check=True)
+            (wheel,) = Path(scratch).glob("*.whl")
+            complete(wheel, ROOT / "dist")
 
 
 if __name__ == "__main__":
