@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from hushgate.authoring import Fixed, linear_regression, logistic_regression, statistics
-from hushgate.authoring.joint_statistics import Statistics
+from hushgate.authoring.joint.statistics import Statistics
 
 LINEAR = ("longley", "stackloss", "ccard", "copper", "scotland", "committee", "cpunish", "engel")
 _MOST_PLACES = 8

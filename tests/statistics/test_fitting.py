@@ -10,8 +10,8 @@ import pytest
 import statsmodels.api as sm
 from hushgate import HushgateError
 from hushgate import authoring as hg
-from hushgate.authoring.fitting import curves
-from hushgate.authoring.fitting.reals import Real
+from hushgate.authoring.joint.fitting import curves
+from hushgate.authoring.joint.fitting.reals import Real
 from hushgate.circuits.passes import count_passes
 from hushgate.circuits.privacy import Privacy
 

@@ -25,10 +25,10 @@ from hushgate.authoring import (
 )
 from hushgate.authoring import ledger as ledgers
 from hushgate.authoring.definition import cut
-from hushgate.authoring.noise import MOST_SAMPLES, Laplace
-from hushgate.authoring.trace import tracing
 from hushgate.authoring.wiring import Terminal
 from hushgate.circuits.privacy import Privacy
+from hushgate.gates.noise import MOST_SAMPLES, Laplace
+from hushgate.gates.trace import tracing
 from hushgate.ports import Port
 from hushgate.sql.analyses.keys import Keys
 from hushgate.sql.analyses.sensitivity import Sensitivity, noised_group

@@ -7,14 +7,14 @@ from pathlib import Path
 from hushgate import _native
 from hushgate.authoring import sources
 from hushgate.authoring.confinement.trust import is_trusted, source_within
-from hushgate.authoring.joint_statistics import Statistics
-from hushgate.authoring.trace import Inapplicable
+from hushgate.authoring.joint.statistics import Statistics
 from hushgate.circuits import served
 from hushgate.circuits.circuit import Circuit
 from hushgate.circuits.passes import Passes
 from hushgate.deployment import sizing
 from hushgate.deployment.settings import Deployment, FunctionSettings
 from hushgate.errors import HushgateError
+from hushgate.gates.trace import Inapplicable
 from hushgate.manifest import Function, Manifest
 from hushgate.sql.query import local, terms
 from hushgate.sql.query.plan import Plan

@@ -8,7 +8,6 @@ def richer(alice: Range(0, 10**9), bob: Range(0, 10**9)):
 """
 
 from hushgate.authoring import numpy_names  # noqa: F401 - gives secrets their methods
-from hushgate.authoring.aggregates import count, histogram, mean, std, total, variance
 from hushgate.authoring.binary import (
     byte_values,
     from_bits,
@@ -20,9 +19,11 @@ from hushgate.authoring.binary import (
 )
 from hushgate.authoring.declarations import Bool, Fixed, Int, Maybe, Range, UInt
 from hushgate.authoring.definition import function
-from hushgate.authoring.fitting.linear import linear_regression
-from hushgate.authoring.fitting.logistic import logistic_regression
-from hushgate.authoring.joint_statistics import statistics
+from hushgate.authoring.joint.aggregates import count, histogram, mean, std, total, variance
+from hushgate.authoring.joint.fitting.linear import linear_regression
+from hushgate.authoring.joint.fitting.logistic import logistic_regression
+from hushgate.authoring.joint.quantiles import greatest, least, median, quantile
+from hushgate.authoring.joint.statistics import statistics
 from hushgate.authoring.operations import (
     argsort,
     array,
@@ -38,13 +39,12 @@ from hushgate.authoring.operations import (
     stack,
     where,
 )
-from hushgate.authoring.quantiles import greatest, least, median, quantile
 from hushgate.authoring.reductions import argmax, argmin, cumsum, sum
 from hushgate.authoring.roots import sqrt
 from hushgate.authoring.secret import Secret
 from hushgate.authoring.subcircuits import subcircuit
-from hushgate.authoring.trace import AuthoringError
 from hushgate.authoring.wiring import typed
+from hushgate.gates.trace import AuthoringError
 from hushgate.ports.types import Bytes, Category, Date, Text
 
 __all__ = [

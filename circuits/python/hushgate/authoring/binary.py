@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hushgate.authoring import cells, exact, words
+from hushgate.authoring import cells, exact
 from hushgate.authoring.cells import BOOLEAN, Cells
 from hushgate.authoring.exact import Exact
 from hushgate.authoring.secret import Secret, arithmetic, lift
-from hushgate.authoring.trace import AuthoringError, builder
+from hushgate.gates import words
+from hushgate.gates.trace import AuthoringError, builder
 from hushgate.ports.types import Bytes, ByteString, Number, PortType, integer_type
 
 

@@ -9,13 +9,15 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
-from hushgate.authoring import exact, words
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from hushgate.authoring import exact
 from hushgate.authoring.exact import Exact
-from hushgate.authoring.trace import AuthoringError
+from hushgate.gates import words
+from hushgate.gates.trace import AuthoringError
 from hushgate.ports import Array, dates, scalars
 from hushgate.ports.scalars import Unfit
 from hushgate.ports.types import Boolean, Bytes, ByteString, Category, Date, PortType, Text
-from numpy.lib.array_utils import normalize_axis_tuple
 
 Axis: TypeAlias = int | tuple[int, ...] | None
 

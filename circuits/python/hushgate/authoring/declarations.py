@@ -4,7 +4,7 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import TypeVar
 
-from hushgate.authoring.trace import AuthoringError
+from hushgate.gates.trace import AuthoringError
 from hushgate.ports.scalars import Unfit, scaled
 from hushgate.ports.types import Boolean, Number, PortType, integer_type
 

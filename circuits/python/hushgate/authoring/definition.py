@@ -7,10 +7,10 @@ from typing import Any
 
 from hushgate.authoring import wiring
 from hushgate.authoring.running import blaming
-from hushgate.authoring.trace import AuthoringError, builder, tracing
 from hushgate.authoring.wiring import Terminal
 from hushgate.circuits import served
 from hushgate.circuits.circuit import Circuit
+from hushgate.gates.trace import AuthoringError, builder, tracing
 from hushgate.ports import Port
 from hushgate.ports.types import PortType
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import reduce
 
-from hushgate.authoring import words
-from hushgate.authoring.trace import TRUE, AuthoringError, all_of, any_of, builder
-from hushgate.authoring.words import ONE, Word
+from hushgate.gates import words
+from hushgate.gates.trace import TRUE, AuthoringError, all_of, any_of, builder
+from hushgate.gates.words import ONE, Word
 
 MOST_EXPONENTS = 1024
 

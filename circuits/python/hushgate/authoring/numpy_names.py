@@ -8,12 +8,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+
 from hushgate.authoring import calendar, operations, reductions
 from hushgate.authoring.binary import wrap
 from hushgate.authoring.operations import array, fillna, isna, where
 from hushgate.authoring.roots import sqrt
 from hushgate.authoring.secret import METHODS, NUMPY_EQUIVALENTS, PROPERTIES, Secret, lift
-from hushgate.authoring.trace import AuthoringError
+from hushgate.gates.trace import AuthoringError
 from hushgate.ports.types import integer_type
 
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+
 from hushgate.authoring import cells, exact, ordering
 from hushgate.authoring.cells import Cells
 from hushgate.authoring.exact import Exact
 from hushgate.authoring.secret import Secret, lift
-from hushgate.authoring.trace import TRUE, AuthoringError
+from hushgate.gates.trace import TRUE, AuthoringError
 from hushgate.ports.types import Category, PortType
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hushgate.authoring import exact
 from hushgate.authoring.exact import Exact
-from hushgate.authoring.trace import FALSE
+from hushgate.gates.trace import FALSE
 
 
 def sort(values: Sequence[Exact]) -> list[Exact]:

@@ -7,13 +7,14 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
+
 from hushgate.authoring import cells, exact, ordering
 from hushgate.authoring.cells import BOOLEAN, Axis, Cells
 from hushgate.authoring.exact import Exact
 from hushgate.authoring.operations import along, array, isna
 from hushgate.authoring.roots import sqrt
 from hushgate.authoring.secret import Secret, lift, refuse_one_row
-from hushgate.authoring.trace import AuthoringError, all_of, any_of
+from hushgate.gates.trace import AuthoringError, all_of, any_of
 
 
 def sum(values: Any, axis: Axis = None, *, keepdims: bool = False) -> Secret:

@@ -7,11 +7,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from hushgate.authoring import exact, words
+
+from hushgate.authoring import exact
 from hushgate.authoring.exact import Exact
 from hushgate.authoring.operations import array, hide
 from hushgate.authoring.secret import Secret, arithmetic
-from hushgate.authoring.trace import AuthoringError, any_of
+from hushgate.gates import words
+from hushgate.gates.trace import AuthoringError, any_of
 
 _ROUND_FIRST = "a square root must be rounded for this, as in round(sqrt(x), 4)"
 

@@ -14,8 +14,8 @@ from contextvars import ContextVar
 from types import FrameType
 from typing import Any, NoReturn
 
-from hushgate.authoring.trace import AuthoringError
 from hushgate.errors import HushgateError
+from hushgate.gates.trace import AuthoringError
 
 DEFAULT_SECONDS = 60.0
 SECONDS_VARIABLE = "HUSHGATE_SOURCE_SECONDS"

@@ -8,10 +8,12 @@ from fractions import Fraction
 from typing import Any, Literal, NoReturn
 
 import numpy as np
-from hushgate.authoring import cells, exact, words
+
+from hushgate.authoring import cells, exact
 from hushgate.authoring.cells import BOOLEAN, DATE, Cells
 from hushgate.authoring.exact import Exact
-from hushgate.authoring.trace import AuthoringError, builder, current
+from hushgate.gates import words
+from hushgate.gates.trace import AuthoringError, builder, current
 from hushgate.ports import groups
 from hushgate.ports.types import Category
 

@@ -8,7 +8,7 @@ from hushgate.authoring import verilog
 from hushgate.authoring.confinement.execution import executed
 from hushgate.authoring.confinement.trust import trusting
 from hushgate.authoring.definition import Function
-from hushgate.authoring.joint_statistics import Statistics
+from hushgate.authoring.joint.statistics import Statistics
 from hushgate.authoring.running import blaming
 from hushgate.circuits.circuit import Circuit, Source
 from hushgate.errors import HushgateError

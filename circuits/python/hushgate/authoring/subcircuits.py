@@ -11,9 +11,9 @@ from hushgate.authoring.cells import Cells, from_list
 from hushgate.authoring.models.parameters import require_own_input
 from hushgate.authoring.operations import hide
 from hushgate.authoring.secret import Secret, lift
-from hushgate.authoring.trace import TRUE, AuthoringError, all_of, builder
 from hushgate.circuits import served
 from hushgate.circuits.circuit import Circuit
+from hushgate.gates.trace import TRUE, AuthoringError, all_of, builder
 
 
 def subcircuit(

@@ -6,11 +6,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from hushgate.authoring import cells, exact, words
+
+from hushgate.authoring import cells, exact
 from hushgate.authoring.cells import DATE, Cells
 from hushgate.authoring.exact import Exact
 from hushgate.authoring.secret import Secret, lift
-from hushgate.authoring.trace import TRUE, AuthoringError, all_of, any_of, builder, current
+from hushgate.gates import words
+from hushgate.gates.trace import TRUE, AuthoringError, all_of, any_of, builder, current
 from hushgate.ports import Port, dates
 from hushgate.ports.types import MOST_PLACES, ByteString, Category, Date, Number, PortType
 

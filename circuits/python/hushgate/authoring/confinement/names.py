@@ -18,9 +18,10 @@ from fractions import Fraction
 from typing import Any, NoReturn
 
 import numpy as np
+
 from hushgate.authoring.confinement.trust import NeedsTrust
-from hushgate.authoring.fitting.linear import LinearFit
-from hushgate.authoring.fitting.logistic import LogisticFit
+from hushgate.authoring.joint.fitting.linear import LinearFit
+from hushgate.authoring.joint.fitting.logistic import LogisticFit
 from hushgate.authoring.models import Model
 from hushgate.authoring.secret import NUMPY_EQUIVALENTS, Secret
 from hushgate.ports.types import Boolean, Bytes, Category, Date, Number, Text

@@ -9,7 +9,7 @@ import re
 from types import CodeType
 
 from hushgate.authoring.confinement.trust import NeedsTrust
-from hushgate.authoring.trace import AuthoringError
+from hushgate.gates.trace import AuthoringError
 
 # No source can spell these names.
 ATTRIBUTE, IMPORT = "<attribute>", "<import>"

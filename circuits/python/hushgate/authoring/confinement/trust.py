@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path, PureWindowsPath
 
-from hushgate.authoring.trace import AuthoringError
+from hushgate.gates.trace import AuthoringError
 
 _KEY = re.compile(rb"[A-Za-z0-9+/]{43}=")
 _MOST_KEY_FILE_BYTES = 256

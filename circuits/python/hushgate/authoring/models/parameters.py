@@ -1,11 +1,11 @@
 """A model's parameters: one run of bits, from which each step takes what it needs."""
 
-from hushgate.authoring import words
 from hushgate.authoring.secret import Secret, lift
-from hushgate.authoring.trace import AuthoringError, current
-from hushgate.authoring.words import Word
 from hushgate.circuits.served import PARAMETERS
 from hushgate.circuits.served import WORD_BITS as WORD_BITS
+from hushgate.gates import words
+from hushgate.gates.trace import AuthoringError, current
+from hushgate.gates.words import Word
 
 SHIFT_BITS = 7
 EXPONENT_BITS = 16

@@ -2,9 +2,9 @@
 
 from decimal import Context, Decimal
 
-from hushgate.authoring import words
 from hushgate.authoring.models.trees import pick
-from hushgate.authoring.words import Word
+from hushgate.gates import words
+from hushgate.gates.words import Word
 
 FRACTION_BITS = 14
 """An exponent counts units of 2 ** -FRACTION_BITS."""

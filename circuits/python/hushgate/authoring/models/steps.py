@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from hushgate.authoring import cells, ordering, wiring, words
+from hushgate.authoring import cells, ordering, wiring
 from hushgate.authoring.cells import Cells
 from hushgate.authoring.exact import Exact
 from hushgate.authoring.models import powers, trees
@@ -16,8 +16,9 @@ from hushgate.authoring.models.parameters import (
     sum_bits,
 )
 from hushgate.authoring.secret import Secret, lift
-from hushgate.authoring.trace import TRUE, AuthoringError, all_of
-from hushgate.authoring.words import MINUS_ONE, ONE, ZERO, Word
+from hushgate.gates import words
+from hushgate.gates.trace import TRUE, AuthoringError, all_of
+from hushgate.gates.words import MINUS_ONE, ONE, ZERO, Word
 from hushgate.ports.types import Category, Number
 
 

@@ -6,10 +6,10 @@ each step down the tree, and never one for each node.
 
 from collections.abc import Sequence
 
-from hushgate.authoring import words
 from hushgate.authoring.models.parameters import Parameters, index_bits
-from hushgate.authoring.trace import FALSE, TRUE, all_of, builder
-from hushgate.authoring.words import MINUS_ONE, ONE, Word
+from hushgate.gates import words
+from hushgate.gates.trace import FALSE, TRUE, all_of, builder
+from hushgate.gates.words import MINUS_ONE, ONE, Word
 
 
 class Splitter:

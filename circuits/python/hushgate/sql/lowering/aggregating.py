@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from functools import reduce
 
-from hushgate.authoring.words import ONE
+from hushgate.gates.words import ONE
 from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.logical.plan import Aggregate, Call, Expression, columns_of
 from hushgate.sql.lowering.context import Context, value_of

@@ -5,11 +5,11 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
-from hushgate.authoring import words
-from hushgate.authoring.noise import MOST_SAMPLES, Laplace, in_figures, of_output
-from hushgate.authoring.trace import TRUE
-from hushgate.authoring.words import ONE, ZERO
 from hushgate.circuits.privacy import Privacy
+from hushgate.gates import words
+from hushgate.gates.noise import MOST_SAMPLES, Laplace, in_figures, of_output
+from hushgate.gates.trace import TRUE
+from hushgate.gates.words import ONE, ZERO
 from hushgate.sql.analyses.definitions import Definitions
 from hushgate.sql.analyses.keys import Keys
 from hushgate.sql.analyses.sensitivity import Sensitivity

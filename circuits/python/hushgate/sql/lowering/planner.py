@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import assert_never
 
-from hushgate.authoring.words import ZERO
+from hushgate.gates.words import ZERO
 from hushgate.sql.analyses.lineage import Lineage
 from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.logical.nodes import unfiltered

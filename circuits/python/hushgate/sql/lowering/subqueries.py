@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from hushgate.authoring.trace import TRUE
+from hushgate.gates.trace import TRUE
 from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.logical.nodes import Region, unfiltered
 from hushgate.sql.logical.plan import (

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from hushgate.authoring import words
-from hushgate.authoring.trace import FALSE, TRUE
-from hushgate.authoring.words import MINUS_ONE, ONE, Word, constant
+from hushgate.gates import words
+from hushgate.gates.trace import FALSE, TRUE
+from hushgate.gates.words import MINUS_ONE, ONE, Word, constant
 from hushgate.sql.operators.relation import Name, Relation, identities
 from hushgate.sql.operators.steps import Cause, Move, Operation, State, Wires, padded, united
 from hushgate.sql.scalars.casting import compatible, widened

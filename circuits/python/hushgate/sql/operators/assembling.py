@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from hushgate._native import MOST_ROW_BITS, PLAN_MAGIC
-from hushgate.authoring.trace import FALSE
+from hushgate.gates.trace import FALSE
 from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.operators.steps import Keep, Load, Move, Space, Step, Steps, Total, Wires
 

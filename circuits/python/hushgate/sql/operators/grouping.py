@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from hushgate.authoring import words
-from hushgate.authoring.trace import FALSE, TRUE
-from hushgate.authoring.words import ONE, constant
+from hushgate.gates import words
+from hushgate.gates.trace import FALSE, TRUE
+from hushgate.gates.words import ONE, constant
 from hushgate.sql.operators import arranging, ranking
 from hushgate.sql.operators.relation import Key, Name, Relation, identities
 from hushgate.sql.operators.steps import Space, State, Wires, greater, united

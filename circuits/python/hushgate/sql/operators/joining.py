@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from hushgate.authoring import words
-from hushgate.authoring.words import ONE
+from hushgate.gates import words
+from hushgate.gates.words import ONE
 from hushgate.sql.operators import arranging, grouping
 from hushgate.sql.operators.grouping import Measure
 from hushgate.sql.operators.relation import Key, Name, Relation, identities

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from hushgate.authoring.trace import FALSE, builder
+from hushgate.gates.trace import FALSE, builder
 from hushgate.ports.types import Record
 from hushgate.sql.logical.schema import Declared, Table
 from hushgate.sql.operators import arranging

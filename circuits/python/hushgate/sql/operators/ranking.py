@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from hushgate.authoring import words
-from hushgate.authoring.words import MINUS_ONE, ONE, ZERO, constant
+from hushgate.gates import words
+from hushgate.gates.words import MINUS_ONE, ONE, ZERO, constant
 from hushgate.sql.operators import arranging
 from hushgate.sql.operators.arranging import SortKey
 from hushgate.sql.operators.relation import Key, Name, Relation

@@ -4,9 +4,9 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
-from hushgate.authoring import words
-from hushgate.authoring.trace import FALSE, TRUE, builder
-from hushgate.authoring.words import Word
+from hushgate.gates import words
+from hushgate.gates.trace import FALSE, TRUE, builder
+from hushgate.gates.words import Word
 from hushgate.ports.types import width_of_range
 from hushgate.sql.operators.steps import Space, State, Steps, added, united
 from hushgate.sql.scalars.functions import Evaluator

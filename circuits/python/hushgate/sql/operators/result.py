@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hushgate.authoring.trace import FALSE
+from hushgate.gates.trace import FALSE
 from hushgate.ports.types import Field, Record
 from hushgate.sql.operators import arranging, ranking
 from hushgate.sql.operators.arranging import SortKey

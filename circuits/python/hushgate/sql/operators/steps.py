@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from hushgate._native import ROW_MULTIPLE, Builder
-from hushgate.authoring import words
-from hushgate.authoring.trace import FALSE, TRUE, builder
-from hushgate.authoring.words import Word
+from hushgate.gates import words
+from hushgate.gates.trace import FALSE, TRUE, builder
+from hushgate.gates.words import Word
 from hushgate.sql.scalars.value import masked
 
 Wires = list[int]

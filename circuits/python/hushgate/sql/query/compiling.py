@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from hushgate.authoring.trace import tracing
 from hushgate.circuits.privacy import Privacy
+from hushgate.gates.trace import tracing
 from hushgate.ports import Port
 from hushgate.ports.types import Field, Record, Varchar
 from hushgate.ports.types.record import DIGEST_BYTES, Travel

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hushgate.authoring import words
-from hushgate.authoring.trace import FALSE, builder
-from hushgate.authoring.words import ZERO, Word, constant
+from hushgate.gates import words
+from hushgate.gates.trace import FALSE, builder
+from hushgate.gates.words import ZERO, Word, constant
 from hushgate.ports.types import Category, Number, width_of_range
 from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.logical.schema import SqlType

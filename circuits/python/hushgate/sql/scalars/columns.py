@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from hushgate.authoring import words
-from hushgate.authoring.trace import FALSE, TRUE
-from hushgate.authoring.words import Word
+from hushgate.gates import words
+from hushgate.gates.trace import FALSE, TRUE
+from hushgate.gates.words import Word
 from hushgate.ports import dates
 from hushgate.ports.types import (
     Boolean,

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hushgate.authoring import words
-from hushgate.authoring.trace import FALSE, TRUE
-from hushgate.authoring.words import Word
+from hushgate.gates import words
+from hushgate.gates.trace import FALSE, TRUE
+from hushgate.gates.words import Word
 from hushgate.sql.scalars import rounding, texts
 from hushgate.sql.scalars.casting import compatible, widened
 from hushgate.sql.scalars.value import NUMBERS, Value, boolean, both, either, integer, masked, whole

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from hushgate.authoring import calendar, words
-from hushgate.authoring.calendar import divided
-from hushgate.authoring.words import MINUS_ONE, ONE, Word, constant
+
+from hushgate.gates import calendar, words
+from hushgate.gates.calendar import divided
+from hushgate.gates.words import MINUS_ONE, ONE, Word, constant
 from hushgate.ports import dates
 from hushgate.ports.scalars import Unfit
 from hushgate.sql.logical.errors import QueryError

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
-from hushgate.authoring.trace import TRUE
-from hushgate.authoring.words import ONE
+from hushgate.gates.trace import TRUE
+from hushgate.gates.words import ONE
 from hushgate.sql.logical.errors import Place, QueryError
 from hushgate.sql.logical.plan import Call, Constant, Expression
 from hushgate.sql.scalars import casting, comparing, dates, numbers, spelling, texts

@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
-from hushgate.authoring import words
-from hushgate.authoring.trace import TRUE
-from hushgate.authoring.words import MINUS_ONE, ONE, ZERO, Word, constant
+from hushgate.gates import words
+from hushgate.gates.trace import TRUE
+from hushgate.gates.words import MINUS_ONE, ONE, ZERO, Word, constant
 from hushgate.sql.scalars.rounding import (
     WORKING_BITS,
     Rounding,

@@ -10,9 +10,9 @@ from fractions import Fraction
 from itertools import accumulate, pairwise
 from typing import Literal, TypeAlias
 
-from hushgate.authoring import words
-from hushgate.authoring.trace import FALSE
-from hushgate.authoring.words import MINUS_ONE, ONE, ZERO, Word, constant
+from hushgate.gates import words
+from hushgate.gates.trace import FALSE
+from hushgate.gates.words import MINUS_ONE, ONE, ZERO, Word, constant
 from hushgate.sql.scalars.value import Value, both, either
 
 Rounding: TypeAlias = Literal["floor", "ceil", "trunc", "away", "even"]

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from functools import reduce
 
-from hushgate.authoring import words
-from hushgate.authoring.trace import FALSE, TRUE
-from hushgate.authoring.words import Word, constant
+from hushgate.gates import words
+from hushgate.gates.trace import FALSE, TRUE
+from hushgate.gates.words import Word, constant
 from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.scalars import dates, numbers, texts
 from hushgate.sql.scalars.value import Value, either, label, masked

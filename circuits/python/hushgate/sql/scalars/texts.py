@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from hushgate.authoring import words
-from hushgate.authoring.trace import FALSE, TRUE, builder
-from hushgate.authoring.words import ONE, Word, constant
+from hushgate.gates import words
+from hushgate.gates.trace import FALSE, TRUE, builder
+from hushgate.gates.words import ONE, Word, constant
 from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.scalars.value import (
     TEXTS,

@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
-from hushgate.authoring import words
-from hushgate.authoring.trace import FALSE, TRUE, all_of, any_of, builder
-from hushgate.authoring.words import ONE, ZERO, Word
+from hushgate.gates import words
+from hushgate.gates.trace import FALSE, TRUE, all_of, any_of, builder
+from hushgate.gates.words import ONE, ZERO, Word
 from hushgate.ports.types import width_of_range
 from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.logical.schema import Declared

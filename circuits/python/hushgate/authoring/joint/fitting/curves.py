@@ -4,7 +4,7 @@ from decimal import Context, Decimal
 
 from hushgate.authoring.binary import wrap
 from hushgate.authoring.declarations import UInt
-from hushgate.authoring.fitting.reals import PRECISION, Real
+from hushgate.authoring.joint.fitting.reals import PRECISION, Real
 from hushgate.authoring.operations import array, clip, lookup
 from hushgate.authoring.secret import Secret
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from hushgate.authoring.cells import BOOLEAN
 from hushgate.authoring.secret import Secret, lift
-from hushgate.authoring.trace import AuthoringError
+from hushgate.gates.trace import AuthoringError
 from hushgate.ports import groups
 from hushgate.ports.types import Category
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from hushgate.authoring import wiring
-from hushgate.authoring.ledger import ledger
+from hushgate.authoring.joint.totals import current_totals
 from hushgate.authoring.secret import Secret
 from hushgate.authoring.wiring import Terminal
 from hushgate.ports import Port
@@ -18,12 +18,12 @@ def repeat(
 
     The body may add up over the rows, which takes one more pass each time.
     """
-    books, ports = ledger(), [Port.typed("a loop's state", kind) for _, kind in state]
-    schedule, bits = books.schedule, sum(port.bits for port in ports)
+    totals, ports = current_totals(), [Port.typed("a loop's state", kind) for _, kind in state]
+    schedule, bits = totals.schedule, sum(port.bits for port in ports)
     variable = schedule.new_variable()
 
     def keep(values: Sequence[Any]) -> None:
-        books.settle()
+        totals.settle()
         pairs = zip(values, ports, strict=True)
         schedule.set(variable, [wire for pair in pairs for wire in wiring.fitted(*pair)])
 

@@ -7,13 +7,14 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+
 from hushgate.authoring.cells import Cells
 from hushgate.authoring.exact import Exact
-from hushgate.authoring.fitting.reals import Real
+from hushgate.authoring.joint.fitting.reals import Real
 from hushgate.authoring.operations import array, hide, lookup, maximum, stack
 from hushgate.authoring.roots import sqrt
 from hushgate.authoring.secret import Secret
-from hushgate.authoring.trace import AuthoringError
+from hushgate.gates.trace import AuthoringError
 from hushgate.ports.types import Category
 
 MOST_COEFFICIENTS = 48

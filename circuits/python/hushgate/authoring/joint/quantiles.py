@@ -4,18 +4,20 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+
 from hushgate._native import MOST_WIRES
-from hushgate.authoring import exact, grouping, reductions
-from hushgate.authoring.aggregates import count
+from hushgate.authoring import exact, reductions
 from hushgate.authoring.binary import wrap
 from hushgate.authoring.cells import DATE, Cells
 from hushgate.authoring.declarations import UInt
 from hushgate.authoring.exact import Exact
-from hushgate.authoring.ledger import ledger, refuse_privacy
-from hushgate.authoring.loops import repeat
+from hushgate.authoring.joint import grouping
+from hushgate.authoring.joint.aggregates import count
+from hushgate.authoring.joint.loops import repeat
+from hushgate.authoring.joint.totals import current_totals, refuse_privacy
 from hushgate.authoring.operations import array, hide, minimum, stack
 from hushgate.authoring.secret import Secret, is_of_one_row, lift
-from hushgate.authoring.trace import AuthoringError
+from hushgate.gates.trace import AuthoringError
 
 _BITS_A_PASS = 3
 _MANY_RANKS = 1024
@@ -88,7 +90,7 @@ def _quantiles(name: str, value: Any, q: Any, *, where: Any = True, by: Any = No
 def _require_room(name: str, groups: int, shares: list[Fraction], value_bits: int) -> None:
     """The widest step has each group's size, and for each rank a count and a value in and out."""
     ranks = groups * sum(1 + (it.denominator > 1) for it in shares)
-    count_bits = ledger().capacity.bit_length()
+    count_bits = current_totals().capacity.bit_length()
     wires = groups * count_bits + ranks * (count_bits + 2 * value_bits)
     # The rest is for the wires between the gates.
     if wires > MOST_WIRES * 3 // 4:

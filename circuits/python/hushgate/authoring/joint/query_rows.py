@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from hushgate.authoring import exact, wiring, words
+
+from hushgate.authoring import exact, wiring
 from hushgate.authoring.exact import Exact
 from hushgate.authoring.secret import Secret, lift
-from hushgate.authoring.trace import Inapplicable
 from hushgate.authoring.wiring import Terminal
-from hushgate.authoring.words import Word
+from hushgate.gates import words
+from hushgate.gates.trace import Inapplicable
+from hushgate.gates.words import Word
 from hushgate.ports import Port, scalars
 from hushgate.ports.types import Boolean, Category, Date, Number, PortType, Record
 

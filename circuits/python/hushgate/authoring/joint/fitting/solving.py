@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from hushgate.authoring.declarations import Bool
-from hushgate.authoring.fitting.reals import PACKED, Real
-from hushgate.authoring.loops import repeat
+from hushgate.authoring.joint.fitting.reals import PACKED, Real
+from hushgate.authoring.joint.loops import repeat
 from hushgate.authoring.operations import concatenate, stack
 from hushgate.authoring.secret import Secret
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from hushgate.authoring.trace import FALSE, TRUE, AuthoringError, all_of, builder
+from hushgate.gates.trace import FALSE, TRUE, AuthoringError, all_of, builder
 from hushgate.ports.types import width_of_range
 
 MOST_BITS = 1 << 20

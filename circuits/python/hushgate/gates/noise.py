@@ -7,10 +7,10 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 
-from hushgate.authoring import words
-from hushgate.authoring.trace import AuthoringError, builder
-from hushgate.authoring.words import ONE, ZERO, Word
 from hushgate.circuits.privacy import MOST_EPSILON, Privacy
+from hushgate.gates import words
+from hushgate.gates.trace import AuthoringError, builder
+from hushgate.gates.words import ONE, ZERO, Word
 
 MOST_SAMPLES = 1 << 16
 _MOST_MAGNITUDE_BITS = 126

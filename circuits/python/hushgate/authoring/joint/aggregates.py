@@ -11,14 +11,17 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from hushgate.authoring import cells, exact, grouping, words
+
+from hushgate.authoring import cells, exact
 from hushgate.authoring.cells import Cells
 from hushgate.authoring.exact import Exact
-from hushgate.authoring.ledger import NoisyLedger, ledger
-from hushgate.authoring.noise import in_figures
+from hushgate.authoring.joint import grouping
+from hushgate.authoring.joint.totals import NoisyTotals, current_totals
 from hushgate.authoring.operations import array, stack
 from hushgate.authoring.secret import Secret, lift
-from hushgate.authoring.trace import TRUE, AuthoringError, all_of
+from hushgate.gates import words
+from hushgate.gates.noise import in_figures
+from hushgate.gates.trace import TRUE, AuthoringError, all_of
 
 
 def count(value: Any = None, *, where: Any = True, by: Any = None) -> Secret:
@@ -97,7 +100,7 @@ def histogram(value: Any, edges: Sequence[Any], *, where: Any = True, by: Any = 
     below = [value < edge for edge in list(edges)[:-1]] + [value <= bins[-1][1]]
     inside = stack([~start & end for start, end in pairwise(below)])
     inside.cells.keys = tuple(f"{low} to {high}" for low, high in bins)
-    if isinstance(noisy := ledger(), NoisyLedger):
+    if isinstance(noisy := current_totals(), NoisyTotals):
         # A missing value is in no bin, whatever its wires hold.
         wires = [all_of([exact.nonzero(it), it.shown]) for it in inside.cells.array.flat]
         inside.cells.array[:] = [exact.truth(it) for it in wires]
@@ -115,7 +118,7 @@ def _over_rows(compute: Callable[[Exact, int], Exact], value: Any, where: Any, b
         return Secret(cells.apply(cell, None, lift(value).numeric(), lift(where).numeric()))
     groups = grouping.members(by)
     chosen = array(where) != 0
-    if isinstance(noisy := ledger(), NoisyLedger):
+    if isinstance(noisy := current_totals(), NoisyTotals):
         tests = (lift(it).array.item() for it in groups.values())
         members, results = [all_of([exact.nonzero(it), it.shown]) for it in tests], []
         for index in range(len(members)):
@@ -127,7 +130,7 @@ def _over_rows(compute: Callable[[Exact, int], Exact], value: Any, where: Any, b
 
 
 def _total(a: Exact, included: int) -> Exact:
-    return Exact(ledger().total(a.top, included), a.bottom)
+    return Exact(current_totals().total(a.top, included), a.bottom)
 
 
 def _ends(a: Exact) -> tuple[Fraction, Fraction]:
@@ -140,9 +143,9 @@ def _reach(a: Exact) -> Fraction:
 
 def _has_noise(describe: Callable[[list[int]], str]) -> bool:
     """Begins an aggregate. `describe` says its error, from those of the totals that follow."""
-    if isinstance(noisy := ledger(), NoisyLedger):
+    if isinstance(noisy := current_totals(), NoisyTotals):
         noisy.begin(describe)
-    return isinstance(noisy, NoisyLedger)
+    return isinstance(noisy, NoisyTotals)
 
 
 def _clamped(a: Exact, low: Fraction, high: Fraction) -> Exact:

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from hushgate.authoring import operations
-from hushgate.authoring.aggregates import count, total
 from hushgate.authoring.binary import wrap
 from hushgate.authoring.declarations import Bool, Int
-from hushgate.authoring.fitting import curves
-from hushgate.authoring.fitting.curves import FRACTION, ONE
-from hushgate.authoring.fitting.design import PLACES, Column, Design, as_decimal, status
-from hushgate.authoring.fitting.reals import PACKED, Real
-from hushgate.authoring.fitting.solving import solve
-from hushgate.authoring.ledger import refuse_privacy
-from hushgate.authoring.loops import repeat
+from hushgate.authoring.joint.aggregates import count, total
+from hushgate.authoring.joint.fitting import curves
+from hushgate.authoring.joint.fitting.curves import FRACTION, ONE
+from hushgate.authoring.joint.fitting.design import PLACES, Column, Design, as_decimal, status
+from hushgate.authoring.joint.fitting.reals import PACKED, Real
+from hushgate.authoring.joint.fitting.solving import solve
+from hushgate.authoring.joint.loops import repeat
+from hushgate.authoring.joint.totals import refuse_privacy
 from hushgate.authoring.operations import array, clip, dot, hide, minimum, stack
 from hushgate.authoring.secret import Secret
-from hushgate.authoring.trace import AuthoringError
+from hushgate.gates.trace import AuthoringError
 
 _MOST_STEPS = 100
 # The smallest change in a predictor may move the log-odds by up to 2 to this power.

@@ -4,17 +4,18 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from hushgate import tables
-from hushgate.authoring import query_rows, wiring
+from hushgate.authoring import wiring
 from hushgate.authoring.definition import Definition, cut
-from hushgate.authoring.ledger import CURRENT, Ledger, NoisyLedger
+from hushgate.authoring.joint import query_rows
+from hushgate.authoring.joint.schedule import Schedule
+from hushgate.authoring.joint.totals import CURRENT, NoisyTotals, Totals
 from hushgate.authoring.running import blaming
-from hushgate.authoring.schedule import Schedule
 from hushgate.authoring.secret import Secret
-from hushgate.authoring.trace import TRUE, AuthoringError, Inapplicable, all_of, tracing
 from hushgate.circuits.joint import MOST_BITS, MOST_TOTAL_BITS, PRESENT, JointCircuits
 from hushgate.circuits.passes import Passes
 from hushgate.circuits.privacy import Privacy
 from hushgate.errors import HushgateError
+from hushgate.gates.trace import TRUE, AuthoringError, Inapplicable, all_of, tracing
 from hushgate.ports import Packed, Port
 
 _MOST_ROWS = 2 ** (MOST_TOTAL_BITS - MOST_BITS)
@@ -61,29 +62,29 @@ class Statistics(Definition):
             terminals, is_real, row = self._row(joined)
             counted = all_of([is_real, *(valid for _, valid in row.values())])
             schedule = Schedule(terminals)
-            noisy = privacy and NoisyLedger(capacity, counted, schedule, privacy, shares)
-            ledger = noisy or Ledger(capacity, counted, schedule)
-            token, trace.is_of_one_row = CURRENT.set(ledger), ledger.is_of_one_row
+            noisy = privacy and NoisyTotals(capacity, counted, schedule, privacy, shares)
+            totals = noisy or Totals(capacity, counted, schedule)
+            token, trace.is_of_one_row = CURRENT.set(totals), totals.is_of_one_row
             try:
-                is_flagged = joined and ledger.any_row(joined.is_flagged)
+                is_flagged = joined and totals.any_row(joined.is_flagged)
                 result = self.body(**{name: value for name, (value, _) in row.items()})
             finally:
                 CURRENT.reset(token)
             outputs = wiring.outputs(
                 query_rows.hidden_if(is_flagged, result) if is_flagged else result
             )
-            if not noisy and (joined or ledger.needs_passes()):
-                ledger.settle()
+            if not noisy and (joined or totals.needs_passes()):
+                totals.settle()
                 return Traced(
                     Passes(schedule.steps, schedule.run(outputs, _OF_ONE_ROW)), [], shares
                 )
-            added, totals, sums = ledger.terminals()
+            added, summed, sums = totals.terminals()
             if noisy and noisy.needs_passes():
                 raise Inapplicable(_ONE_PASS)
             if noisy and sums:
                 random, shares = noisy.random_input(outputs)
-                totals.append(random)
-            finish = cut(totals, outputs, _OF_ONE_ROW)
+                summed.append(random)
+            finish = cut(summed, outputs, _OF_ONE_ROW)
             if not sums:
                 raise AuthoringError(f"nothing is added over the rows; {_REMEDY}")
             circuits = JointCircuits(cut(terminals, added, _ONE_PASS), finish, sums)

@@ -8,29 +8,29 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from hushgate._native import MOST_WIRES
-from hushgate.authoring import noise, words
-from hushgate.authoring.noise import Laplace
-from hushgate.authoring.schedule import Schedule
-from hushgate.authoring.trace import TRUE, AuthoringError, Inapplicable, all_of, builder
+from hushgate.authoring.joint.schedule import Schedule
 from hushgate.authoring.wiring import Terminal
-from hushgate.authoring.words import Word
 from hushgate.circuits.joint import MOST_BITS, RANDOM, Sum
 from hushgate.circuits.privacy import Privacy
+from hushgate.gates import noise, words
+from hushgate.gates.noise import Laplace
+from hushgate.gates.trace import TRUE, AuthoringError, Inapplicable, all_of, builder
+from hushgate.gates.words import Word
 from hushgate.ports import Port
 from hushgate.ports.types import integer_type
 
-_Totals = dict[tuple[int, ...], list[int]]
+_Wires = dict[tuple[int, ...], list[int]]
 """By the wires that each row adds, those of their total."""
 
 
-class Ledger:
+class Totals:
     """The values that each row adds, and the wires on which their totals come back."""
 
     def __init__(self, capacity: int, counted: int, schedule: Schedule) -> None:
         self.schedule = schedule
         self.capacity = capacity
         self._counted = counted
-        self._totals: _Totals = {}
+        self._totals: _Wires = {}
         self._scheduled, self._pending_wires = 0, 0
 
     def total(self, value: Word, included: int) -> Word:
@@ -77,12 +77,12 @@ class Ledger:
             self.schedule.add_pass(*_terminals(totals))
         self._scheduled, self._pending_wires = len(self._totals), 0
 
-    def _pending(self) -> _Totals:
+    def _pending(self) -> _Wires:
         return dict(islice(self._totals.items(), self._scheduled, None))
 
-    def _passes(self) -> list[_Totals]:
+    def _passes(self) -> list[_Wires]:
         """Each total that is not scheduled goes in the first pass after those that it uses."""
-        pending, passes = self._pending(), defaultdict[int, _Totals](dict)
+        pending, passes = self._pending(), defaultdict[int, _Wires](dict)
         needed = {*builder().support([wire for added in pending for wire in added])}
         if all(map(needed.isdisjoint, pending.values())):
             return [pending] if pending else []
@@ -125,7 +125,7 @@ class Aggregate:
     totals: list[_Noised] = field(default_factory=list)
 
 
-class NoisyLedger(Ledger):
+class NoisyTotals(Totals):
     """No total comes back without noise. Epsilon is split into `shares` equal parts."""
 
     def __init__(
@@ -208,10 +208,10 @@ class NoisyLedger(Ledger):
         return [it for it in self._noised.values() if not support.isdisjoint(it.random)]
 
 
-CURRENT: ContextVar[Ledger] = ContextVar("ledger")
+CURRENT: ContextVar[Totals] = ContextVar("totals")
 
 
-def ledger() -> Ledger:
+def current_totals() -> Totals:
     try:
         return CURRENT.get()
     except LookupError:
@@ -221,14 +221,14 @@ def ledger() -> Ledger:
 
 
 def refuse_privacy(name: str) -> None:
-    if isinstance(ledger(), NoisyLedger):
+    if isinstance(current_totals(), NoisyTotals):
         raise Inapplicable(
             f"{name} cannot have privacy: nothing bounds how far one row can move it, so no noise "
             "can be sized for it. Use count, total, mean, variance or histogram"
         )
 
 
-def _terminals(totals: _Totals) -> tuple[list[Terminal], list[Terminal], list[Sum]]:
+def _terminals(totals: _Wires) -> tuple[list[Terminal], list[Terminal], list[Sum]]:
     """The outputs of the circuit for each row, and their totals: a port for each width."""
     by_width = defaultdict(list)
     for added in totals:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from hushgate.authoring.aggregates import count, total
-from hushgate.authoring.fitting.design import Column, Design, as_decimal, status
-from hushgate.authoring.fitting.reals import Real
-from hushgate.authoring.fitting.solving import solve
-from hushgate.authoring.ledger import refuse_privacy
+from hushgate.authoring.joint.aggregates import count, total
+from hushgate.authoring.joint.fitting.design import Column, Design, as_decimal, status
+from hushgate.authoring.joint.fitting.reals import Real
+from hushgate.authoring.joint.fitting.solving import solve
+from hushgate.authoring.joint.totals import refuse_privacy
 from hushgate.authoring.operations import clip, hide, maximum
 from hushgate.authoring.secret import Secret
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from hushgate.authoring.definition import cut
-from hushgate.authoring.trace import builder
 from hushgate.authoring.wiring import Terminal
 from hushgate.circuits.joint import Sum
 from hushgate.circuits.passes import Assignment, Repeat, Run, Step
+from hushgate.gates.trace import builder
 from hushgate.ports import Port
 
 _OF_ONE_ROW = "a value of one row is used where only totals can be; add it up first"

@@ -1,0 +1,1 @@
+"""Joint statistics: totals, quantiles and fits over the rows of every party."""
