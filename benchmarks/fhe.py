@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import cast
 
 import hushgate
-from hushgate import installation, tables
-from hushgate.party.fhe import HomomorphicClient
+from hushgate import installation
+from hushgate.party.fhe import Homomorphic
 from hushgate.party.job import Job
-from hushgate.party.party import client_of
+from hushgate.party.party import client_of, evaluators_of
 from hushgate.trial import local
 from hushgate.trial.protected import COMPARISON
 
@@ -54,11 +54,12 @@ def measure(run: Run) -> str:
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
     ) as bare:
         for workers in (1, max(2, len(os.sched_getaffinity(0)))):
-            with _serving(folder, workers) as client:
+            with _serving(folder, workers) as party:
                 start = time.perf_counter()
-                client.offer_key(Job.named(client.identity, "compare", "unused"))
-                firsts.append((time.perf_counter() - start, _job(client, f"{workers}-first")))
-                pairs = [(_job(client, f"{workers}-{it}"), _bare(bare)) for it in range(ROUNDS)]
+                unused = Job.named(client_of(party).identity, "compare", "unused")
+                cast(Homomorphic, evaluators_of(party)).offer_key(unused)
+                firsts.append((time.perf_counter() - start, _job(party, f"{workers}-first")))
+                pairs = [(_job(party, f"{workers}-{it}"), _bare(bare)) for it in range(ROUNDS)]
             medians = (duration(statistics.median(side)) for side in zip(*pairs, strict=True))
             ratio = statistics.median(job / alone for job, alone in pairs)
             rows.append([str(workers), *medians, f"{ratio:.2f}"])
@@ -78,24 +79,24 @@ one worker it took {duration(first_job)}.
 
 
 @contextmanager
-def _serving(folder: Path, workers: int) -> Iterator[HomomorphicClient]:
+def _serving(folder: Path, workers: int) -> Iterator[hushgate.Party]:
     out, endpoint = folder / "out", local.free_endpoint()
     with local.running(folder, endpoint, (), {"HUSHGATE_WORKERS": str(workers)}):
         hushgate.provision(out, key=folder / "provider", endpoint=endpoint, allow_simulated=True)
         with hushgate.connect(
             out / "manifest.json", key=folder / "alice", endpoint=endpoint, allow_simulated=True
         ) as party:
-            yield cast(HomomorphicClient, client_of(party))
+            yield party
 
 
-def _job(client: HomomorphicClient, id: str) -> float:
+def _job(party: hushgate.Party, id: str) -> float:
+    client = client_of(party)
     job = Job.named(client.identity, "compare", id)
-    packed = tables.pack(job.function.inputs(), {"a": 2**31 - 1, "b": -(2**31)})
-    client.submit(job, packed, wait=False)
+    party.submit("compare", id, {"a": 2**31 - 1, "b": -(2**31)}, wait=False)
     start = time.perf_counter()
     client.connection.exchange(job.request("job_status", wait_seconds=60))
     seconds = time.perf_counter() - start
-    if not client.result(job)["a_is_richer"].all():
+    if not party.result("compare", id)["a_is_richer"].all():
         raise AssertionError("the comparison is wrong")
     return seconds
 

@@ -14,7 +14,7 @@ from hushgate.kinds.part import Part
 from hushgate.link.connection import Connection
 from hushgate.party import fhe
 from hushgate.party.job import Job
-from hushgate.party.party import client_of
+from hushgate.party.party import client_of, evaluators_of, store_of
 from hushgate.trial import local
 from hushgate.trial.protected import COMPARISON
 
@@ -99,11 +99,11 @@ def alice(blind):
 
 def prepared(party, id, a=1, b=2):
     """The client, and a job of ciphertexts with its inputs."""
-    client = client_of(party)
+    client, owner = client_of(party), evaluators_of(party)
     job = Job.named(client.identity, "compare", id)
-    client.offer_key(job)
+    owner.offer_key(job)
     packed = tables.pack(job.function.inputs(), {"a": a, "b": b})
-    return client, client.carried(job), client.encrypt(job, packed)
+    return client, owner.carried(job), owner.encrypt(job, packed)
 
 
 @pytest.mark.slow
@@ -187,10 +187,10 @@ class TestOptInBuild:
         with blind.party("alice", state=blind.folder / "new", timeout=600) as alice:
             client, job, encrypted = prepared(alice, "old-key")
             port = job.function.inputs()[-1]
-            key = bytearray(fhe._tool("evaluation-key", given=client._secret()))
+            key = bytearray(fhe._tool("evaluation-key", given=evaluators_of(alice)._secret()))
             key[12] = 2
             alice.inputs.delete(fhe.STORED_KEY)
-            client.store.put(fhe.STORED_KEY, Part([port], 1, bytes(key)))
+            store_of(alice).put(fhe.STORED_KEY, Part([port], 1, bytes(key)))
             with pytest.raises(Refused, match=r"evaluation_key is refused.*other parameters"):
                 client.submit(job, encrypted, [fhe.STORED_KEY])
             alice.inputs.delete(fhe.STORED_KEY)
@@ -199,11 +199,11 @@ class TestOptInBuild:
     def test_the_stored_key_outlasts_a_restart(self, blind):
         with blind.party("alice", timeout=600) as alice:
             prepared(alice, "unused")
-            receipt = client_of(alice).store.receipt(fhe.STORED_KEY)
+            receipt = store_of(alice).receipt(fhe.STORED_KEY)
         blind.kill()
         with blind.start(HUSHGATE_WORKERS="1").provision().party("alice", timeout=600) as alice:
             assert alice.submit("compare", "restarted", {"a": 2, "b": 1})["a_is_richer"].all()
-            assert client_of(alice).store.receipt(fhe.STORED_KEY) == receipt
+            assert store_of(alice).receipt(fhe.STORED_KEY) == receipt
 
     @pytest.mark.parametrize(
         ("more", "workers", "cause"),

@@ -8,6 +8,7 @@ import pytest
 from hushgate.attestation.trust import Trust
 from hushgate.party import Party
 from hushgate.party.client import Client
+from hushgate.party.evaluators import Evaluators
 from hushgate.party.identity import Identity
 from hushgate.party.job import Job
 from hushgate.party.replicas.splitting import split
@@ -42,7 +43,7 @@ def at_one(cluster, name, host):
     """A party that goes to one replica, and does not split its jobs."""
     identity = Identity(cluster.manifest, cluster.folder / f"{name}.key", None)
     link = identity.connect(cluster.endpoints[host], None, Trust(allow_simulated=True), 60)
-    return Party(Client(identity, link, 60))
+    return Party(Evaluators(Client(identity, link, 60)))
 
 
 def numbers(seed, rows):

@@ -5,7 +5,7 @@ import hushgate
 import numpy as np
 import pytest
 from hushgate import installation
-from hushgate.link.connection import Connection
+from hushgate.link.connection import Connection, Request
 from hushgate.party.client import Client
 from hushgate.party.party import client_of
 
@@ -47,7 +47,8 @@ def test_each_party_that_gives_inputs_has_its_share_whatever_the_others_store(si
             stored[name] = len(party.inputs.list())
     assert stored["alice"] == stored["bob"] == stored["carol"] > 1
     with site.party("dave") as dave, pytest.raises(hushgate.Refused, match="gives no input"):
-        client_of(dave).store.change("put_input", "junk", b"x", version="00" * 32)
+        junk = Request("put_input", {"input": "junk", "version": "00" * 32}, b"x")
+        client_of(dave).connection.exchange(junk)
 
 
 def test_it_survives_a_crash_a_new_manifest_and_a_rebuilt_evaluator(site, monkeypatch):

@@ -142,7 +142,7 @@ def submit(
     job.kind.check_inputs(job.role, packed)
     delivery.check_room(packed, stored)
     with access.party() as party:
-        if not replace:
+        if not replace and {*job.function.givers()} - {job.role}:
             _mention_waiting_jobs(party, job)
         try:
             outputs = party.submit(
@@ -185,11 +185,7 @@ def submit(
 def _mention_waiting_jobs(party: Party, job: Job) -> None:
     """A mistyped ID opens a second job, and both then wait for good."""
     with contextlib.suppress(HushgateError):  # Whatever is wrong, the submission will say it.
-        listed = (
-            [it for it in party.jobs(job.function.name) if job.member in (None, it.member)]
-            if job.rivals
-            else []
-        )
+        listed = [it for it in party.jobs(job.function.name) if job.member in (None, it.member)]
         waiting = [it.id for it in listed if job.role in it.status.missing]
         if waiting and all(it.id != job.id for it in listed):
             click.echo(

@@ -1,4 +1,4 @@
-"""A party's jobs on one attested evaluator, in packed rows. `Party` is its public face."""
+"""A party's requests to one attested evaluator, in packed rows, and its records of them."""
 
 import json
 import logging
@@ -6,7 +6,7 @@ import math
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 from hushgate import _native
 from hushgate.circuits.circuit import Source
@@ -19,7 +19,6 @@ from hushgate.party.identity import Identity
 from hushgate.party.job import Job, JobStatus, ListedJob, split_outputs
 from hushgate.party.records.jobs import UNKNOWN
 from hushgate.party.records.receipts import Receipt
-from hushgate.party.store import Store
 from hushgate.party.streaming import stream
 from hushgate.ports import Packed
 
@@ -35,18 +34,8 @@ _LEAST_TIMEOUT_TO_STREAM = 30
 
 class Client:
     def __init__(self, identity: Identity, connection: Connection, timeout: float | None) -> None:
-        self.identity, self.connection, self.report = identity, connection, connection.report
-        self.store = Store(identity, connection)
+        self.identity, self.connection = identity, connection
         self._timeout = WAIT_SECONDS if timeout is None else timeout
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self.connection.close()
 
     def submit(
         self,
@@ -70,7 +59,7 @@ class Client:
             parts.append(job.kind.programming(job.role, identity.key, program))
         # The table goes last, since it may be streamed.
         parts.sort(key=lambda it: it.rows)
-        receipts = [self.store.receipt(name) for name in stored]
+        receipts = [identity.records.receipts.current(name, self.entries) for name in stored]
         rows = max([*(part.rows for part in parts), *(it["rows"] for it in receipts)], default=0)
         if not rows:
             return self._only_receive(job, wait=wait, again=again)
@@ -105,9 +94,7 @@ class Client:
         if rows == 1:
             earlier = job.is_replacement and self.identity.records.jobs.batch(str(job))
             return job.batch or earlier or None
-        if job.batch not in (None, rows):
-            raise HushgateError(f"the batch is to have {job.batch:,} rows, and yours has {rows:,}")
-        return rows
+        return job.batch_for(rows)
 
     def _book(
         self, job: Job, parts: Sequence[Part], loans: Mapping[str, Receipt], *, again: bool
@@ -127,21 +114,22 @@ class Client:
         self.status(job)  # It refuses a restart or a clone.
         return JobStatus.parse(*self.connection.exchange(job.request("close")))
 
-    def jobs(self, function: Function) -> list[ListedJob]:
+    def jobs(self, functions: Sequence[Function]) -> list[ListedJob]:
         found: list[ListedJob] = []
-        after = "00" * 32
-        while after:
-            page = self.connection.ask("list_jobs", function=function.name, after=after)
-            found += (
-                ListedJob(function.name, it["id"], it["member"], JobStatus.of(it["status"]))
-                for it in page["jobs"]
-            )
-            after = page["next"]
+        for name in (it.name for it in functions):
+            after = "00" * 32
+            while after:
+                page = self.connection.ask("list_jobs", function=name, after=after)
+                found += (
+                    ListedJob(name, it["id"], it["member"], JobStatus.of(it["status"]))
+                    for it in page["jobs"]
+                )
+                after = page["next"]
         return found
 
-    def holder_of(self, job: Job) -> tuple["Client", Job]:
-        """The one evaluator that has all of a job, and the job as it is known there."""
-        return self, job
+    def entries(self) -> dict[str, Any]:
+        """What the store holds of this party's, by name."""
+        return {entry["name"]: entry for entry in self.connection.ask("list_inputs")}
 
     def signed(self, job: Job, note: str) -> bytes:
         """Waits for a job without fetching its outputs, after which they might not be kept."""
@@ -163,7 +151,7 @@ class Client:
     def status(self, job: Job) -> JobStatus:
         was_sent_here, status = self._was_sent_here(job), self._status(job)
         jobs, here = self.identity.records.jobs, self.connection.evaluator
-        if was_sent_here and status.state not in ("waiting", "running"):
+        if was_sent_here and not status.is_pending:
             self._has_ended(job)
         if not was_sent_here and (seen_at := jobs.awaited_at(str(job))) != here:
             if not status.is_unopened(job):
@@ -180,7 +168,7 @@ class Client:
         self._check_batch(job)
         jobs, here = self.identity.records.jobs, self.connection.evaluator
         if (opener := job.kind.opener()) and not jobs.evaluator(str(job)):
-            # The job exists. At a clone a rival can cancel or join it, but not as its opener.
+            # The job exists. At a clone another party can cancel or join it, but not as its opener.
             status = self._status(job)
             is_here = status.state not in ("cancelled", "expired") and opener not in status.missing
             jobs.set_holder(str(job), here if is_here else UNKNOWN)
@@ -221,10 +209,7 @@ class Client:
             waiting = job.request(route, wait_seconds=seconds, **fields)
             try:
                 *_, body = self.connection.exchange(*first, waiting, expected_bytes=expected_bytes)
-                if route != "job_status" or JobStatus.parse(body).state not in (
-                    "waiting",
-                    "running",
-                ):
+                if route != "job_status" or not JobStatus.parse(body).is_pending:
                     return body
             except Refused as refusal:
                 if refusal.code != "pending":

@@ -2,20 +2,19 @@
 
 import logging
 import subprocess
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from hushgate import _native, installation, tables
-from hushgate.circuits.circuit import Source
 from hushgate.errors import HushgateError
 from hushgate.kinds.part import Part
 from hushgate.link.keys import write_secret
 from hushgate.party.client import Client
+from hushgate.party.evaluators import Columns, Evaluators, Run
 from hushgate.party.job import Job
 from hushgate.party.records.merging import FHE_KEY
+from hushgate.party.store import Store
 from hushgate.party.stored_inputs import ANY_ROWS, StoredInputs
 from hushgate.ports import Packed, Port
 from hushgate.saving import locked
@@ -25,52 +24,39 @@ STORED_KEY = "fhe-evaluation-key"
 _log = logging.getLogger("hushgate")
 
 
-class HomomorphicClient(Client):
+class Homomorphic(Evaluators):
     """Encrypts the jobs of FHE functions. Its key is made on first use, beside its records."""
 
-    def submit(
-        self,
-        job: Job,
-        packed: Mapping[str, Packed],
-        stored: Sequence[str] = (),
-        program: Source | None = None,
-        *,
-        wait: bool = True,
-        again: bool = False,
-    ) -> dict[str, Packed]:
-        if job.function.kind != "fhe" or stored or program is not None:
-            return super().submit(job, packed, stored, program, wait=wait, again=again)
-        if not packed:
-            return self._only_receive(job, wait=wait, again=again)
-        if tables.row_count(packed) != 1:
-            raise HushgateError("under FHE a job has one row")
-        with locked(self.identity.records.create() / "fhe.lock"):
-            self.offer_key(job)
-        encrypted = self.encrypt(job, packed)
-        outputs = super().submit(self.carried(job), encrypted, wait=wait, again=again)
-        return self.decrypt(job, outputs)
+    def __init__(self, first: Client) -> None:
+        super().__init__(first)
+        self._identity, self._key_file = first.identity, first.identity.records.folder / FHE_KEY
 
-    def result(self, job: Job) -> dict[str, Packed]:
+    def run(
+        self, job: Job, inputs: Columns, action: Run, *, gives: bool = False, again: bool = False
+    ) -> Columns:
         if job.function.kind != "fhe":
-            return super().result(job)
-        return self.decrypt(job, super().result(self.carried(job)))
+            return action(self.first, job, inputs)
+        if tables.row_count(inputs) != 1:
+            raise HushgateError("under FHE a job has one row")
+        if inputs:
+            with locked(self._identity.records.create() / "fhe.lock"):
+                self.offer_key(job)
+        outputs = action(self.first, self.carried(job), self.encrypt(job, inputs))
+        return self._convert("decrypt", job.function.outputs(), outputs)
 
     def carried(self, job: Job) -> Job:
         """The ordinary job whose ports hold this one's ciphertexts."""
-        return replace(job, function=self.identity.manifest.carrier(job.function))
+        return replace(job, function=self._identity.manifest.carrier(job.function))
 
-    def encrypt(self, job: Job, packed: Mapping[str, Packed]) -> dict[str, Packed]:
+    def encrypt(self, job: Job, packed: Columns) -> dict[str, Packed]:
         return self._convert("encrypt", job.function.inputs(), packed)
-
-    def decrypt(self, job: Job, packed: Mapping[str, Packed]) -> dict[str, Packed]:
-        return self._convert("decrypt", job.function.outputs(), packed)
 
     def offer_key(self, job: Job) -> None:
         """Stores the evaluation key unless it is there, and grants it once in each boot."""
-        records, inputs = self.identity.records, StoredInputs(self.store)
+        inputs = StoredInputs(store := Store(self))
         if not self._key_file.exists():
             secret = _tool("keygen")
-            records.receipts.discard(STORED_KEY)
+            self._identity.records.receipts.discard(STORED_KEY)
             write_secret(self._key_file, secret)
             _log.info("Made your FHE key, %s. Outputs cannot be read without it.", self._key_file)
         held = next((it for it in inputs.list() if it.name == STORED_KEY), None)
@@ -84,19 +70,13 @@ class HomomorphicClient(Client):
             _log.info("Storing your evaluation key, %.1f MB. This happens once.", len(key) / 1e6)
             ports = self.carried(job).function.inputs()
             port = next(it for it in ports if it.name == _native.FHE_KEY_PORT)
-            self.store.put(STORED_KEY, Part([port], 1, key), assume_gone=True)
-        functions = self.identity.manifest.functions.values()
+            store.put(STORED_KEY, Part([port], 1, key), assume_gone=True)
+        functions = self._identity.manifest.functions.values()
         own = [it.name for it in functions if it.kind == "fhe" and it.involves(job.role)]
-        # The evaluation key guards no rival's secret, so its grant needs no budget.
+        # The evaluation key guards no secret from other parties, so its grant needs no budget.
         inputs.grant(STORED_KEY, own, ANY_ROWS, again=True)
 
-    @property
-    def _key_file(self) -> Path:
-        return self.identity.records.folder / FHE_KEY
-
-    def _convert(
-        self, command: str, ports: list[Port], packed: Mapping[str, Packed]
-    ) -> dict[str, Packed]:
+    def _convert(self, command: str, ports: list[Port], packed: Columns) -> dict[str, Packed]:
         bits = {port.name: port.bits for port in ports}
         converted = {
             name: _tool(command, str(bits[name]), given=self._secret() + rows.tobytes())

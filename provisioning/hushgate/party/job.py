@@ -17,6 +17,8 @@ from hushgate.party.identity import Identity
 from hushgate.ports import Packed, Port
 from hushgate.tables import Outputs
 
+_STATES = ("failed", "cancelled", "expired", "waiting", "running", "released", "done")
+
 
 @dataclass(frozen=True)
 class JobStatus:
@@ -26,6 +28,15 @@ class JobStatus:
     detail: str
     took_part: list[str] = field(default_factory=list)
     """For a recipient of a function with a quorum, once the job has started."""
+
+    @property
+    def progress(self) -> int:
+        """A job that replicas share is as far as its slice with the least."""
+        return _STATES.index(self.state)
+
+    @property
+    def is_pending(self) -> bool:
+        return self.state in ("waiting", "running")
 
     def is_unopened(self, job: "Job") -> bool:
         """Whether the evaluator still waits for everyone who gives an input."""
@@ -92,10 +103,10 @@ class Job:
     def outputs(self) -> list[Port]:
         return self.function.outputs(self.role)
 
-    @property
-    def rivals(self) -> list[str]:
-        """The other roles that give inputs."""
-        return [role for role in self.function.givers() if role != self.role]
+    def batch_for(self, rows: int) -> int:
+        if self.batch not in (None, rows):
+            raise HushgateError(f"the batch is to have {self.batch:,} rows, and yours has {rows:,}")
+        return rows
 
     def request(self, route: str, body: bytes | _native.Padded = b"", **fields: Any) -> Request:
         name = {"function": self.function.name, "id": self.id, "member": self.member}

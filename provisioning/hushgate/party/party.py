@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace as changed
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -12,13 +13,14 @@ from hushgate.errors import HushgateError
 from hushgate.manifest import Manifest
 from hushgate.party import accounting
 from hushgate.party.client import Client
-from hushgate.party.fhe import HomomorphicClient
+from hushgate.party.evaluators import Evaluators
+from hushgate.party.fhe import Homomorphic
 from hushgate.party.first_use import show_findings
 from hushgate.party.identity import Identity
 from hushgate.party.job import Job, JobStatus, ListedJob
 from hushgate.party.records.exposure import allowance_of
-from hushgate.party.replicas.client import ReplicatedClient
 from hushgate.party.replicas.fleet import Fleet
+from hushgate.party.replicas.sharing import Replicas
 from hushgate.party.store import Store
 from hushgate.party.stored_inputs import StoredInputs, checked_dataset, is_table
 from hushgate.ports import Packed
@@ -26,8 +28,6 @@ from hushgate.tables import records
 
 if TYPE_CHECKING:
     from hushgate.party.certificate import Certificate
-
-AnyClient = Client | ReplicatedClient
 
 
 def connect(
@@ -61,12 +61,13 @@ class Party:
     number of rows that the job must have; without it, a single row meets one of the others'.
     """
 
-    def __init__(self, client: AnyClient, trust: Trust | None = None) -> None:
-        self._client, self._identity, self._trust = client, client.identity, trust or Trust()
-        self.manifest = client.identity.manifest
-        self.report = client.report
+    def __init__(self, evaluators: Evaluators, trust: Trust | None = None) -> None:
+        self._evaluators, self._store = evaluators, Store(evaluators)
+        self._identity, self._trust = evaluators.first.identity, trust or Trust()
+        self.manifest = self._identity.manifest
+        self.report = evaluators.first.connection.report
         """What the quote said: "simulated", "measurement", "status" and "advisories"."""
-        self.inputs = StoredInputs(client.store)
+        self.inputs = StoredInputs(self._store)
 
     def __enter__(self) -> Self:
         return self
@@ -75,7 +76,7 @@ class Party:
         self.close()
 
     def close(self) -> None:
-        self._client.close()
+        self._evaluators.close()
 
     def submit(
         self,
@@ -128,7 +129,15 @@ class Party:
         if not gives_nothing:
             show_findings(self._identity, target.function, target.role)
         accounting.check_shared_rows(self._identity, target, packed)
-        outputs = self._client.submit(target, packed, stored, program, wait=wait, again=again)
+        if stored or program is not None:
+            target.kind.check_plain()
+        outputs = self._evaluators.run(
+            target,
+            packed,
+            lambda client, it, own: client.submit(it, own, stored, program, wait=wait, again=again),
+            gives=bool(packed or stored or program),
+            again=again,
+        )
         return target.decode(outputs)
 
     def result(
@@ -136,7 +145,7 @@ class Party:
     ) -> tables.Outputs:
         """Waits for a job and returns this party's outputs. A recipient need not have submitted."""
         target = Job.named(self._identity, function, job, member, batch)
-        return target.decode(self._client.result(target))
+        return target.decode(self._evaluators.run(target, {}, lambda at, it, _: at.result(it)))
 
     def certificate(
         self, function: str, job: str, *, member: str | None = None, batch: int | None = None
@@ -146,14 +155,20 @@ class Party:
 
         target = Job.named(self._identity, function, job, member, batch)
         certificate.check_possible(self.manifest, target)
-        return certificate.obtain(*self._client.holder_of(target), self._trust)
+        holder, *others = self._evaluators.at_holders(target, lambda client, it: (client, it))
+        if others:
+            raise HushgateError(
+                "a certificate is from one evaluator, and replicas share this batch"
+            )
+        return certificate.obtain(*holder, self._trust)
 
     def jobs(self, function: str | None = None) -> list[ListedJob]:
         """Those that wait for inputs, or have results that this party has not fetched."""
         own = [self._identity.party] if self._identity.party else self.manifest.groups
         functions = [it for it in self.manifest.functions.values() if any(map(it.involves, own))]
         chosen = [self.manifest.function(function)] if function else functions
-        found = (job for it in chosen for job in self._client.jobs(it))
+        lists = self._evaluators.everywhere(lambda client: client.jobs(chosen))
+        found = self._evaluators.whole_jobs([it for own in lists for it in own])
         return sorted(found, key=lambda it: (it.function, it.id, it.member or ""))
 
     def close_job(self, function: str, job: str) -> JobStatus:
@@ -161,12 +176,17 @@ class Party:
         target = Job.named(self._identity, function, job)
         if not target.function.quorum:
             raise HushgateError(f"{function} has no quorum, so a job waits for every party")
-        return self._client.close_job(target)
+        return self._evaluators.at_holders(target, Client.close_job)[0]
 
     def status(
         self, function: str, job: str, *, member: str | None = None, batch: int | None = None
     ) -> JobStatus:
-        return self._client.status(Job.named(self._identity, function, job, member, batch))
+        target = Job.named(self._identity, function, job, member, batch)
+        least, *others = sorted(
+            self._evaluators.at_holders(target, Client.status), key=lambda it: it.progress
+        )
+        missing = {name for it in (least, *others) for name in it.missing}
+        return changed(least, missing=sorted(missing)) if others else least
 
     def cancel(
         self,
@@ -182,7 +202,8 @@ class Party:
         It fails if the job also went to an evaluator that has not confirmed, unless `assume_gone`.
         """
         target = Job.named(self._identity, function, job, member, batch)
-        self._client.cancel(target, assume_gone=assume_gone)
+        cancel = partial(Client.cancel, assume_gone=assume_gone)
+        self._evaluators.at_holders(target, cancel, withdraws=True)
 
 
 def open_party(
@@ -193,21 +214,31 @@ def open_party(
     timeout: float | None,
 ) -> Party:
     """`connect`, for a caller that has checked its inputs against the manifest first."""
-    if identity.manifest.replicas > 1:
-        if tunnel:
-            raise HushgateError("a tunnel leads to one evaluator, and the manifest has replicas")
-        return Party(ReplicatedClient(identity, Fleet(identity, endpoints, trust, timeout)), trust)
-    if len(endpoints) > 1:
-        raise HushgateError("the manifest has no replicas, so give one endpoint")
-    connection = identity.connect(next(iter(endpoints), None), tunnel, trust, timeout)
-    client = HomomorphicClient if identity.manifest.has_fhe else Client
-    return Party(client(identity, connection, timeout), trust)
+
+    def attested(endpoint: str | None) -> Client:
+        return Client(identity, identity.connect(endpoint, tunnel, trust, timeout), timeout)
+
+    if (count := identity.manifest.replicas) == 1:
+        if len(endpoints) > 1:
+            raise HushgateError("the manifest has no replicas, so give one endpoint")
+        evaluators = Homomorphic if identity.manifest.has_fhe else Evaluators
+        return Party(evaluators(attested(next(iter(endpoints), None))), trust)
+    if tunnel:
+        raise HushgateError("a tunnel leads to one evaluator, and the manifest has replicas")
+    if len(endpoints) != count:
+        raise HushgateError(
+            f"the manifest has {count} replicas: give an endpoint for each, "
+            "in the same order as the other parties"
+        )
+    return Party(Replicas(Fleet(endpoints, attested)), trust)
 
 
 def relies_on_grant(identity: Identity, job: Job) -> bool:
     """Whether a recipient that also gives an input can leave that to a grant of its own."""
-    is_giver = job.function.takes_input_from(job.role)
-    return bool(job.outputs and is_giver and identity.records.grants.has_granted(job.function.name))
+    has_input = job.function.takes_input_from(job.role)
+    return bool(
+        job.outputs and has_input and identity.records.grants.has_granted(job.function.name)
+    )
 
 
 def _has_rows(packed: Mapping[str, Packed]) -> bool:
@@ -239,10 +270,14 @@ def _file_names(inputs: Any, ports: Iterable[str]) -> dict[str, str]:
 
 def client_of(party: Party) -> Client:
     """For the package's own modules, where they work in packed rows on one evaluator."""
-    if isinstance(party._client, ReplicatedClient):
+    if isinstance(party._evaluators, Replicas):
         raise HushgateError("this needs a single evaluator, and the manifest has replicas")
-    return party._client
+    return party._evaluators.first
+
+
+def evaluators_of(party: Party) -> Evaluators:
+    return party._evaluators
 
 
 def store_of(party: Party) -> Store:
-    return party._client.store
+    return party._store

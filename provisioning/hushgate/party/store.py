@@ -1,28 +1,28 @@
-"""A party's part of an evaluator's store, kept in step with the receipts on its own disk."""
+"""A party's part of each evaluator's store, kept in step with the receipts on its own disk."""
 
 import json
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any
 
 from hushgate import _native
 from hushgate.errors import Refused, out_of_reach
 from hushgate.kinds.part import Part
-from hushgate.link.connection import Connection, Request
+from hushgate.link.connection import Request
 from hushgate.manifest import port_terms
 from hushgate.party import accounting
-from hushgate.party.identity import Identity
+from hushgate.party.client import Client
+from hushgate.party.evaluators import Evaluators
 from hushgate.party.records.accounts import Form
 from hushgate.party.records.receipts import Receipt
 from hushgate.saving import locked
 
-_Result = TypeVar("_Result")
-
 
 class Store:
-    def __init__(self, identity: Identity, connection: Connection) -> None:
-        self.identity, self._connection = identity, connection
+    def __init__(self, evaluators: Evaluators) -> None:
+        self.identity = identity = evaluators.first.identity
+        self._evaluators = evaluators
         self._receipts, self._grants = identity.records.receipts, identity.records.grants
         # A request may have to wait for its blocks to come round, or for room to write.
         self._slow = 10 * identity.manifest.store_geometry().epoch_seconds
@@ -36,9 +36,9 @@ class Store:
         dataset: str | None = None,
         assume_gone: bool = False,
     ) -> None:
-        def upload(connection: Connection) -> None:
-            if not (is_repeat and _entries(connection).get(name, {}).get("version") == version):
-                self._change(connection, "put_input", name, sealed, version=version)
+        def upload(client: Client) -> None:
+            if not (is_repeat and client.entries().get(name, {}).get("version") == version):
+                self._change(client, "put_input", name, sealed, version=version)
 
         with self._changing(name):
             if holders := self._grants.holders(name):
@@ -55,7 +55,7 @@ class Store:
             version = receipt["version"]
             sealed = self.identity.key.seal(json.dumps(receipt), part.content)
             self._grants.answered(name)
-            self.at_each(upload)
+            self._evaluators.everywhere(upload)
             self._receipts.confirm(receipt)
             if self._grants.holders(name):
                 self.revoke(name)
@@ -63,9 +63,9 @@ class Store:
     def delete(self, name: str) -> bool:
         """Says whether there was anything to delete."""
 
-        def delete(connection: Connection) -> bool:
+        def delete(client: Client) -> bool:
             try:
-                self._change(connection, "delete_input", name)
+                self._change(client, "delete_input", name)
             except Refused as refusal:
                 if refusal.code != "not_found":
                     raise
@@ -76,86 +76,75 @@ class Store:
             was_known = name in self._receipts.names() or bool(self._grants.holders(name))
             self.revoke(name)
             self._receipts.begin_deletion(name)
-            was_stored = any(self.at_each(delete))
+            was_stored = any(self._evaluators.everywhere(delete))
             self._receipts.discard(name)
         return was_known or was_stored
 
     def revoke(self, name: str) -> None:
         """Names each grant that was sent, in case the host is holding one back."""
 
-        def revoke(connection: Connection) -> None:
-            here = connection.evaluator
+        def revoke(client: Client) -> None:
+            here = client.connection.evaluator
             held = self._grants.held_by(name, here)
             for ids in _in_pages(self._grants.in_doubt(name, here, with_jobs=True)) or [[]]:
-                self._revoke(connection, name, ids)
+                self._revoke(client, name, ids)
             self._grants.revoked(here, held)
 
         self._grants.answered(name)
-        self.at_each(revoke)
+        self._evaluators.everywhere(revoke)
 
     def void_unanswered(self, name: str, but: str) -> None:
         """Or the host could let an earlier grant arrive late, and take the place of this one."""
 
-        def void(connection: Connection) -> None:
-            earlier = self._grants.in_doubt(name, connection.evaluator, with_jobs=False)
+        def void(client: Client) -> None:
+            earlier = self._grants.in_doubt(name, client.connection.evaluator, with_jobs=False)
             for ids in _in_pages([it for it in earlier if it != but]):
                 try:
-                    self._revoke(connection, name, ids)
+                    self._revoke(client, name, ids)
                 except Refused as refusal:
                     # The grants are void, though a job still has the input.
                     if refusal.code != "conflict":
                         raise
-                self._grants.revoked(connection.evaluator, ids)
+                self._grants.revoked(client.connection.evaluator, ids)
 
-        self.at_each(void)
+        self._evaluators.everywhere(void)
 
     def send_grant(self, name: str, terms: Mapping[str, Any]) -> None:
-        self.change("grant", name, self.identity.key.grant(json.dumps(terms)))
+        def send(client: Client, share: Mapping[str, Any]) -> None:
+            self._change(client, "grant", name, self.identity.key.grant(json.dumps(share)))
+
+        self._evaluators.grant(terms, send)
 
     def receipt(self, name: str) -> Receipt:
-        if self._receipts.get(name, pending=True):
-            self.held()
-        if receipt := self._receipts.get(name):
-            return receipt
-        raise self._receipts.missing(name)
+        return self._receipts.current(name, self._entries)
 
     def held(self) -> dict[str, Any]:
         """The store's entries. A put or a deletion that was cut short is settled by them."""
-        held, deleting = self.entries(), self._receipts.being_deleted()
-        for name in self._receipts.names():
-            pending = self._receipts.get(name, pending=True)
-            if name in deleting and name not in held:
-                self._receipts.discard(name)
-            elif pending and pending["version"] == held.get(name, {}).get("version"):
-                self._receipts.confirm(pending)
+        self._receipts.settle(held := self._entries())
         return held
 
     def evaluators(self) -> list[str]:
-        return self.at_each(lambda connection: connection.evaluator)
+        return self._evaluators.everywhere(lambda client: client.connection.evaluator)
 
-    def entries(self) -> dict[str, Any]:
-        return _entries(self._connection)
+    def _entries(self) -> dict[str, Any]:
+        """An input counts as held where every replica holds it alike."""
+        copies = self._evaluators.everywhere(Client.entries)
+        common = [name for name in copies[0] if all(name in it for it in copies)]
+        return {name: _merged([it[name] for it in copies]) for name in common}
 
-    def change(self, route: str, name: str, body: bytes = b"", **fields: Any) -> None:
-        self.at_each(lambda connection: self._change(connection, route, name, body, **fields))
-
-    def at_each(self, action: Callable[[Connection], _Result]) -> list[_Result]:
-        """Acts at every evaluator that keeps a copy."""
-        return [action(self._connection)]
-
-    def _revoke(self, connection: Connection, name: str, ids: list[str]) -> None:
-        self._change(connection, "revoke", name, bytes.fromhex("".join(ids)))
+    def _revoke(self, client: Client, name: str, ids: list[str]) -> None:
+        self._change(client, "revoke", name, bytes.fromhex("".join(ids)))
 
     def _change(
         self,
-        connection: Connection,
+        client: Client,
         route: str,
         name: str,
         body: bytes | _native.Padded = b"",
         **fields: Any,
     ) -> None:
         _native.check_name("a stored input", name)
-        connection.exchange(Request(route, {"input": name, **fields}, body), slow=self._slow)
+        client.connection.exchange(Request(route, {"input": name, **fields}, body), slow=self._slow)
 
     def _changing(self, name: str) -> AbstractContextManager[None]:
         """An input has one pending receipt, so its changes take turns."""
@@ -182,5 +171,19 @@ def _in_pages(ids: list[str]) -> list[list[str]]:
     return [ids[start : start + most] for start in range(0, len(ids), most)]
 
 
-def _entries(connection: Connection) -> dict[str, Any]:
-    return {entry["name"]: entry for entry in connection.ask("list_inputs")}
+def _merged(copies: list[dict[str, Any]]) -> dict[str, Any]:
+    """What is left of a grant that some replica has lost still shows, but under no ID."""
+    grants = [copy["grant"] for copy in copies if copy["grant"]]
+    summary = {"id": _common([copy["grant"] and copy["grant"]["id"] for copy in copies])}
+    for budget in ("rows_left", "epsilon_millionths_left"):
+        if left := [it[budget] for it in grants if it.get(budget) is not None]:
+            summary[budget] = sum(left)
+    return copies[0] | {
+        "version": _common([copy["version"] for copy in copies]),
+        "is_damaged": any(copy["is_damaged"] for copy in copies),
+        "grant": grants[0] | summary if grants else None,
+    }
+
+
+def _common(values: list[Any]) -> Any:
+    return values[0] if len(set(values)) == 1 else ""

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +20,9 @@ from hushgate.kinds.private import commitment_to
 from hushgate.link.keys import keygen, read_key
 from hushgate.manifest import Function
 from hushgate.party import Party, connect
+from hushgate.party.client import Client
 from hushgate.party.job import Job
-from hushgate.party.party import client_of
+from hushgate.party.party import client_of, evaluators_of, store_of
 from hushgate.party.records.accounts import LIFTED
 from hushgate.ports import Packed
 from hushgate.provider import Provider, manage, provision
@@ -103,8 +105,8 @@ class Rehearsal:
 
     def run(self, function: Function, data: Data, *, store: bool = False) -> Data:
         """One job, and each recipient's outputs. With `store`, a party's data goes by the disk."""
-        clients = {role: client_of(party) for role, party in self.parties.items()}
         if function.kind == "one-time":
+            clients = {role: client_of(party) for role, party in self.parties.items()}
             return protected.run_once(clients, function, self._programs[function.name], data)
         group, id = self.manifest.group_of(function), f"rehearsal-{next(self._job_numbers)}"
         member = self._keys[group] if group else None
@@ -118,18 +120,25 @@ class Rehearsal:
 
         def play(job: Job) -> None:
             role = job.role
-            client, packed, stored = clients[role], data.get(role, {}), []
+            party, packed, stored = self.parties[role], data.get(role, {}), []
             if store and packed and role != group and not function.protection:
                 for number, part in enumerate(job.kind.parts(role, packed, split=False)):
                     stored.append(f"rehearsal-{number}")
-                    client.store.put(stored[-1], part)
+                    store_of(party).put(stored[-1], part)
                 packed = {}
             program = self._programs[function.name] if function.programming(role) else None
-            client.submit(job, packed, stored, program, wait=False, again=True)
+            submit = partial(Client.submit, stored=stored, program=program, wait=False, again=True)
+            evaluators_of(party).run(job, packed, submit)
 
         with ThreadPoolExecutor(len(jobs)) as pool:
             list(pool.map(play, jobs.values()))
-        return {role: clients[role].result(job) for role, job in jobs.items() if job.outputs}
+        return {
+            role: dict(
+                self.parties[role].result(function.name, id, member=member, batch=batch).packed
+            )
+            for role, job in jobs.items()
+            if job.outputs
+        }
 
     def in_the_clear(self, function: Function, data: Data) -> dict[str, Packed]:
         """The same job, straight from the source, without the evaluator and without noise."""

@@ -1,6 +1,7 @@
 """A receipt is what an owner needs, beside its key, to use a stored input or find it stale."""
 
 import json
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from hushgate import _native
@@ -23,6 +24,24 @@ class Receipts:
         query = "SELECT receipt FROM receipts WHERE name = ? AND is_pending = ?"
         found = self._database.value(query, name, pending)
         return dict(json.loads(found)) if found else None
+
+    def current(self, name: str, entries: Callable[[], Mapping[str, Any]]) -> Receipt:
+        """The store's `entries` are asked for only if a put was cut short."""
+        if self.get(name, pending=True):
+            self.settle(entries())
+        if receipt := self.get(name):
+            return receipt
+        raise self.missing(name)
+
+    def settle(self, held: Mapping[str, Any]) -> None:
+        """Ends each put or deletion that was cut short, if the store's entries show it done."""
+        deleting = self._database.column("SELECT name FROM deletions")
+        for name in self.names():
+            pending = self.get(name, pending=True)
+            if name in deleting and name not in held:
+                self.discard(name)
+            elif pending and pending["version"] == held.get(name, {}).get("version"):
+                self.confirm(pending)
 
     def missing(self, name: str) -> HushgateError:
         known = ", ".join(self.names()) or "none"
@@ -47,9 +66,6 @@ class Receipts:
     def begin_deletion(self, name: str) -> None:
         """From now on it is no sign of a rollback if the store lacks the input."""
         self._database.change("REPLACE INTO deletions VALUES (?)", name)
-
-    def being_deleted(self) -> list[str]:
-        return self._database.column("SELECT name FROM deletions")
 
     def discard(self, name: str) -> None:
         with self._database.transaction() as database:
