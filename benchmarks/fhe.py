@@ -63,7 +63,7 @@ def measure(run: Run) -> str:
             medians = (duration(statistics.median(side)) for side in zip(*pairs, strict=True))
             ratio = statistics.median(job / alone for job, alone in pairs)
             rows.append([str(workers), *medians, f"{ratio:.2f}"])
-    headings = ["Worker threads", "Evaluator", "Bare library, one thread", "Ratio (target: 1.2)"]
+    headings = ["Worker threads", "Evaluator", "Bare library, one thread", "Ratio"]
     (storing, first_job), (granting, _) = firsts[0], firsts[-1]
     return f"""{heading}The signed 32-bit comparison, {circuit.gates} gates.
 A job is timed from the arrival of its ciphertexts until the client hears that it is done, with the

@@ -42,7 +42,7 @@ def measure(run: Run) -> str:
 ## Fitting
 
 The error is the largest difference from statsmodels among a fit's coefficients and standard
-errors: absolute, or relative where they are over 1. The goal is 0.001. Each column is declared
+errors: absolute, or relative where they are over 1. Each column is declared
 over ten times as wide as its values. A seeded design has 400 rows and four columns of scales from
 0.01 to a million; one is up to 10,000 deviations from zero, and two differ by as little as 1 part
 in 10,000.

@@ -23,7 +23,7 @@ def measure(_: Run) -> str:
 
 A bystander's link stays idle while two other parties run batches. For each 100 ms window, a
 classifier looks at the gaps between the evaluator's datagrams on that link, and applies the one
-threshold that did best on other windows. The table has the share that it told rightly; guessing
+threshold that did best on other windows. The table has its accuracy; guessing
 gets 50%. The planted leak delays every tenth tick by 0.3 ticks. `hushgate audit` runs the same
 classifier. The workers are the default, one fewer than the cores. At 2,000 and at 40,000
 packets a second, a tick is 0.5 ms.

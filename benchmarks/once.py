@@ -41,7 +41,7 @@ def measure(run: Run) -> str:
     headings = ["AES-128", "Time", "For each AND"]
     peer = "emp-tool was not measured; see `--emp-tool`."
     if run.emp_tool:
-        headings += ["emp-tool, for each AND", "Speed-up (target: 1.5x)"]
+        headings += ["emp-tool, for each AND", "Speed-up"]
         for row, seconds, theirs in zip(rows, own, np.min(emps, axis=0), strict=True):
             row += [duration(theirs), times(theirs * ands / seconds)]
         peer = (

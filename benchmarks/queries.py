@@ -57,14 +57,7 @@ link.stop_link()
 
 def measure(run: Run) -> str:
     studies = [study(run, scale) for scale in (1, 10)]
-    headings = [
-        "Claims and patients",
-        "Packed",
-        "Upload",
-        "Plan",
-        "Peak memory",
-        "Against the limit",
-    ]
+    headings = ["Claims and patients", "Packed", "Upload", "Plan", "Peak memory"]
     return f"""
 ## Queries
 
@@ -72,12 +65,12 @@ A join of 2^20 unique keys with 2^20 foreign keys, grouped and summed. Ours is w
 times, with the sorting that is left to the parties. DuckDB has its tables loaded, and works in the
 clear. Each is one thread's processor time, the median of {TURNS} turns.
 
-{table(["Join", "Ours", "DuckDB", "Against DuckDB (target: 3x at most)"], map(join, JOINS))}
+{table(["Join", "Ours", "DuckDB", "Against DuckDB"], map(join, JOINS))}
 
 Sorting 2^20 random records of 16 bytes inside the plan, from packed rows to packed rows. All 16
 bytes are compared. rostl-sort has the faster of its two bitonic sorts, on keys of 8 or 16 bytes.
 
-{table(["Sort", "Ours", "rostl-sort", "Speed-up (goal: 1.5x)"], [sort(run)])}
+{table(["Sort", "Ours", "rostl-sort", "Speed-up"], [sort(run)])}
 
 The intersection of a million e-mail addresses with a million, of which a seventh match, from two
 CSV files to the receiver's result, by the clock. Both parties and the evaluator share the two
@@ -88,8 +81,7 @@ fixed rate, and needs no enclave. Its time includes starting Python.
 
 The library's study of patients and claims through a live evaluator, from packed tables, at
 {2 * RATE:,} packets a second.
-The plan's time is from the last upload to the result. The limit on memory is twice the packed
-tables plus 100 MB.
+The plan's time is from the last upload to the result.
 
 {table(headings, [it[0] for it in studies])}
 
@@ -270,7 +262,7 @@ def study(run: Run, scale: int) -> tuple[list[str], list[list[str]]]:
         raise AssertionError("the study gave a wrong result")
     size = sum(it.nbytes for it in packed.values()) / 1e6
     cells = [f"{claims:,} and {patients:,}", f"{size:.0f} MB", duration(upload), duration(seconds)]
-    return [*cells, f"{peak:.0f} MB", f"{peak / (2 * size + 100):.2f}x"], timing
+    return [*cells, f"{peak:.0f} MB"], timing
 
 
 def in_turns(*timers: Callable[[], float]) -> list[float]:

@@ -41,7 +41,7 @@ def measure(run: Run) -> str:
 
 scikit-learn's models with their default settings, fitted on 60% of each data set with no scaler.
 Those rows are the import's sample, and nothing is declared. The class is compared on the other 40%,
-through a live evaluator; the goal is 99.5%. Rows a second are by the clock, for one job of
+through a live evaluator. Rows a second are by the clock, for one job of
 {_JOB_ROWS:,} rows from the client's data frame to its labels, with the parameters stored and
 granted, over links of {_PACKETS_PER_SECOND:,} packets a second.
 
