@@ -2,7 +2,7 @@ export PATH := $(PATH):$(HOME)/.cargo/bin:/usr/sbin:/sbin
 BIN := .venv/bin
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: all native programs fhe system demo test test-slow wheels test-wheels bench fuzz lint
+.PHONY: all native programs fhe system demo test test-slow wheels test-wheels bench fuzz lint reference
 
 all: native programs
 
@@ -53,6 +53,9 @@ bench: all
 	cargo build --release --locked --package hushgate-probes
 	cargo build --release --locked --package hushgate-garbling --examples
 	$(BIN)/python -m benchmarks $(ARGS)
+
+reference: native
+	$(BIN)/python scripts/write_reference.py
 
 fuzz: system
 	fuzz/run $(ARGS)

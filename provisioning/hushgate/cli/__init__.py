@@ -50,7 +50,7 @@ class _Commands(click.Group):
         return super().get_command(ctx, cmd_name)
 
 
-def _program() -> click.Group:
+def program() -> click.Group:
     program = _Commands("hushgate", help="Compute a function of private inputs in an enclave.")
     return click.version_option(VERSION, prog_name="hushgate")(program)
 
@@ -78,7 +78,7 @@ def main() -> None:
     # So that child processes and drafts are cleaned up, as they are after Ctrl-C.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        _program()(prog_name="hushgate")
+        program()(prog_name="hushgate")
     except (HushgateError, OSError) as error:
         click.echo(wording.for_the_terminal(f"hushgate: {error}"), err=True)
         sys.exit(_TRY_LATER if isinstance(error, StillWaiting) else 1)

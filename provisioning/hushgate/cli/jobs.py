@@ -39,7 +39,7 @@ program_option = click.option(
 assume_gone_option = click.option(
     "--assume-gone",
     is_flag=True,
-    help="Take it that the other evaluators that had it have stopped, as after a restart.",
+    help="Assume that other evaluators that got this have stopped, as after a restart.",
 )
 epsilon_allowance_option = click.option(
     "--epsilon-allowance",
@@ -61,7 +61,7 @@ def _job_options(command: Command) -> Command:
         "--batch",
         type=click.IntRange(1),
         metavar="ROWS",
-        help="The job's rows. A single row of yours meets these.  [default: 1]",
+        help="The job's number of rows. Your single row is used for each.  [default: 1]",
     )
     @functools.wraps(command)
     def bundled(access: Access, **options: Any) -> Any:
@@ -98,7 +98,7 @@ def refuse_others_inputs(function: Function, role: str, inputs: Inputs) -> None:
 @trust_option
 @click.option("--no-wait", is_flag=True, help="Leave the input in place, and return.")
 @click.option(
-    "--again", is_flag=True, help="Send what another evaluator, or a job of other parties, has had."
+    "--again", is_flag=True, help="Resend an input that another evaluator or job already got."
 )
 @click.option("--replace", is_flag=True, help="Exchange your input, if the job has not started.")
 @epsilon_allowance_option

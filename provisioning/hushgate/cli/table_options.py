@@ -20,15 +20,15 @@ TABLE = click.Path(path_type=Path)
 
 _OPTIONS = {
     "columns": ("INPUT=TITLE", "The title of an input's column, if it has another."),
-    "decimal_mark": ("", "If the table cannot tell."),
-    "date_order": ("", "If the table cannot tell."),
-    "totals": ("", "For rows that look like totals or notes."),
-    "empty_rows": ("", "If every input may be missing."),
+    "decimal_mark": ("", "Whether 60.000 is sixty or sixty thousand."),
+    "date_order": ("", "Whether 01/02/2024 is in February or January."),
+    "totals": ("", "Whether rows that look like totals or notes are data."),
+    "empty_rows": ("", "Whether an empty row is a row of missing values."),
     "na": ("", "What NA, NULL and the like are in a column of text."),
     "quotes": ("", "Which quotes enclose a cell of CSV."),
-    "header_row": ("NUMBER", "If the table cannot tell."),
+    "header_row": ("NUMBER", "Which row has the column titles."),
     "encoding": ("NAME", "If the file is not UTF-8, such as cp1252."),
-    "sheet": ("NAME", "If several sheets have the columns."),
+    "sheet": ("NAME", "Which sheet to read, if several have the columns."),
 }
 
 

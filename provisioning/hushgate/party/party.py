@@ -58,7 +58,7 @@ class Party:
     """An attested link. Use it in a `with` block. Threads can share it.
 
     In a function with a group, a named party says which `member`'s job it means. `batch` is the
-    number of rows that the job must have; without it, a single row meets one of the others'.
+    number of rows that the job must have; without it, a single row allows a job of one row.
     """
 
     def __init__(self, evaluators: Evaluators, trust: Trust | None = None) -> None:
@@ -181,6 +181,7 @@ class Party:
     def status(
         self, function: str, job: str, *, member: str | None = None, batch: int | None = None
     ) -> JobStatus:
+        """The job's `state`, and the parties that are `missing`. It never starts a job."""
         target = Job.named(self._identity, function, job, member, batch)
         least, *others = sorted(
             self._evaluators.at_holders(target, Client.status), key=lambda it: it.progress

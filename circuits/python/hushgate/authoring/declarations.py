@@ -20,10 +20,12 @@ def Maybe(kind: _Kind) -> _Kind:
 
 
 def UInt(bits: int) -> Number:
+    """An unsigned integer of `bits` bits."""
     return integer_type(bits, signed=False)
 
 
 def Int(bits: int) -> Number:
+    """A signed integer of `bits` bits, in two's complement."""
     return integer_type(bits, signed=True)
 
 

@@ -20,6 +20,7 @@ def array(values: Any) -> Secret:
 
 
 def where(condition: Any, if_true: Any, if_false: Any) -> Secret:
+    """Chooses by a secret condition, which `if` cannot do."""
     a, b = cells.unify([lift(if_true), lift(if_false)])
     return Secret(cells.apply(exact.select, a.kind, lift(condition).numeric(), a, b))
 
@@ -66,6 +67,7 @@ def sort(values: Any, axis: int | None = -1) -> Secret:
 
 
 def argsort(values: Any, axis: int | None = -1) -> Secret:
+    """The indices that would sort the values. Equal values keep their order."""
     return along(ordering.argsort, None, lift(values), axis)
 
 

@@ -63,11 +63,13 @@ def largest(values: Any, axis: Axis = None, *, keepdims: bool = False) -> Secret
 
 
 def argmin(values: Any, axis: int | None = None, *, keepdims: bool = False) -> Secret:
+    """The index of the first least value."""
     find = functools.partial(ordering.position_of_extreme, largest=False)
     return Secret(cells.reduce(find, None, _elements(values, "argmin").ordered(), axis, keepdims))
 
 
 def argmax(values: Any, axis: int | None = None, *, keepdims: bool = False) -> Secret:
+    """The index of the first greatest value."""
     find = functools.partial(ordering.position_of_extreme, largest=True)
     return Secret(cells.reduce(find, None, _elements(values, "argmax").ordered(), axis, keepdims))
 

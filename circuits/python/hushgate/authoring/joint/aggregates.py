@@ -30,6 +30,8 @@ def count(value: Any = None, *, where: Any = True, by: Any = None) -> Secret:
 
 
 def total(value: Any, *, where: Any = True, by: Any = None) -> Secret:
+    """The sum over all rows. `where` leaves rows out, and `by` gives a result for each group."""
+
     def compute(a: Exact, included: int) -> Exact:
         is_count = (a.top.low >= 0) and (a.top.high, a.bottom.low) == (1, 1)
         name = "a count" if is_count else "a total"

@@ -39,10 +39,12 @@ def quantile(values: Any, q: Any, *rest: Any, **options: Any) -> Any:
 
 
 def least(value: Any, *, where: Any = True, by: Any = None) -> Secret:
+    """The minimum over all rows, hidden if there are none."""
     return _quantiles("the least value", value, 0, where=where, by=by)
 
 
 def greatest(value: Any, *, where: Any = True, by: Any = None) -> Secret:
+    """The maximum over all rows, hidden if there are none."""
     return _quantiles("the greatest value", value, 1, where=where, by=by)
 
 
