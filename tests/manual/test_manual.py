@@ -1,6 +1,7 @@
 """The manual's commands work, and what it points to exists."""
 
 import re
+import runpy
 
 import pytest
 from hushgate.manifest import Manifest
@@ -10,6 +11,13 @@ from tests.support.paths import ROOT
 from tests.support.sites import run_script
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def sources():
+    folders = ("circuits", "evaluator", "provisioning")
+    return [
+        it for name in folders for it in (ROOT / name).rglob("*") if it.suffix in (".py", ".rs")
+    ]
 
 
 @pytest.mark.parametrize("name", ["tutorial", "queries", "studies", "fitting"])
@@ -33,6 +41,23 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings
             ]
+
+
+def test_the_generated_references_are_up_to_date():
+    for page, text in runpy.run_path(str(ROOT / "scripts/write_reference.py"))["pages"]().items():
+        assert page.read_text() == text, "run `make reference`"
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {index.parent / it for it in re.findall(r"\]\(([^)#]+)", index.read_text())}
+    assert set(PAGES) - listed == {ROOT / "README.md", index}
+
+
+def test_each_page_that_the_code_names_exists():
+    named = {it for file in sources() for it in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
+    assert len(named) > 5
+    assert [it for it in named if not (ROOT / it).exists()] == []
 
 
 def test_each_test_that_the_security_page_names_exists():
