@@ -23,16 +23,16 @@ from hushgate.authoring import (
     total,
     variance,
 )
-from hushgate.authoring import ledger as ledgers
 from hushgate.authoring.definition import cut
+from hushgate.authoring.joint.totals import NoisyTotals, current_totals
 from hushgate.authoring.wiring import Terminal
 from hushgate.circuits.privacy import Privacy
+from hushgate.gates.accountant import Accountant, Contribution
 from hushgate.gates.noise import MOST_SAMPLES, Laplace
-from hushgate.gates.trace import tracing
+from hushgate.gates.trace import builder, tracing
 from hushgate.ports import Port
 from hushgate.sql.analyses.keys import Keys
 from hushgate.sql.analyses.sensitivity import Sensitivity, noised_group
-from hushgate.sql.lowering import noising
 from hushgate.sql.query.source import Query
 from hushgate.tables import pack
 from scipy import stats
@@ -42,10 +42,14 @@ from tests.support.oracle import assert_same, duckdb_with, packed, rows_of
 HALF, ONE = Privacy(500_000), Privacy(1_000_000)
 
 
+def law_for(privacy, reach, shares):
+    return Accountant(privacy, shares).noise_for(Contribution(0, reach))
+
+
 def samples(law, number):
     """From the circuit itself, on the engine."""
     with tracing(""):
-        noise, wires = law.draw()
+        noise = law.sample(wires := builder().inputs(law.random_bits))
         output = Terminal(Port.typed("noise", Int(48)), noise.resized(48))
         circuit = cut([Terminal(Port("random", len(wires)), wires)], [output], "")
     rng, (port,), found = np.random.default_rng(1), circuit.inputs, []
@@ -64,7 +68,7 @@ def fit(drawn, scale):
 
 @pytest.mark.parametrize("sensitivity", [1, 1500])
 def test_a_million_samples_fit_the_exact_distribution_and_a_planted_bias_does_not(sensitivity):
-    law, biased = Laplace(HALF, sensitivity, 1), Laplace(HALF, sensitivity, 1)
+    law, biased = law_for(HALF, sensitivity, 1), law_for(HALF, sensitivity, 1)
     drawn = samples(law, 1_000_000)
     assert fit(drawn, 2 * sensitivity) > 0.001
     assert np.mean(abs(drawn) <= law.error()) > 0.949 and np.mean(abs(drawn) < law.error()) < 0.951
@@ -76,7 +80,7 @@ def test_a_million_samples_fit_the_exact_distribution_and_a_planted_bias_does_no
 @pytest.mark.parametrize("epsilon", [1, 500_000, 50_000_000])
 @pytest.mark.parametrize("sensitivity", [1, 10**12])
 def test_truncation_costs_less_than_is_stated(epsilon, sensitivity):
-    law = Laplace(Privacy(epsilon), sensitivity, 3)
+    law = law_for(Privacy(epsilon), sensitivity, 3)
     beyond = math.exp(-(2**law.magnitude_bits) / law.scale)
     distance = MOST_SAMPLES * (len(law.chances) * 2.0**-law.precision + beyond)
     assert distance * (1 + math.exp(epsilon / 1e6)) < 2**-40
@@ -92,8 +96,7 @@ def laws(monkeypatch):
             drawn.append(self.scale)
             return super().sample(random)
 
-    for module in (ledgers, noising):
-        monkeypatch.setattr(module, "Laplace", Noted)
+    monkeypatch.setattr("hushgate.gates.accountant.Laplace", Noted)
     return drawn
 
 
@@ -120,7 +123,7 @@ def test_scale_and_loss_agree_with_opendp(laws, rows_per_person):
         for it, scale in zip(theirs, scales, strict=True)
     ]
     assert losses == pytest.approx([0.5] * 3) and laws[-1] == laws[-2]
-    assert Laplace(privacy, 90, 3).error() + 1 == math.ceil(
+    assert law_for(privacy, 90, 3).error() + 1 == math.ceil(
         dp.discrete_laplacian_scale_to_accuracy(float(scales[1]), 0.05)
     )
     text = "CREATE TABLE t (x INT CHECK (x BETWEEN -20 AND 90));"
@@ -143,18 +146,18 @@ def rich(x: Maybe(Fixed(-2, 5, places=1)), team: Maybe(Category(["a", "b", "c"])
 def test_no_row_costs_more_than_epsilon_in_all_the_totals_that_reach_an_output(monkeypatch):
     """Each noised total is made an output of its own, and run on one row."""
     traces = []
-    reaching = ledgers.NoisyLedger.random_input
+    reaching = NoisyTotals.random_input
 
     def noting(self, outputs):
         used = self._reaching([wire for it in outputs for wire in it.wires])
-        traces.append([it.laplace.scale for it in used])
+        traces.append([it.noise.scale for it in used])
         ports = (Port.typed(f"total{at}", Int(64)) for at in itertools.count())
         outputs[:] = [
             Terminal(port, it.total.resized(64)) for port, it in zip(ports, used, strict=False)
         ]
         return reaching(self, outputs)
 
-    monkeypatch.setattr(ledgers.NoisyLedger, "random_input", noting)
+    monkeypatch.setattr(NoisyTotals, "random_input", noting)
     joint, losses = rich.traced(5, ONE).circuits, []
     for x, team in itertools.product([None, -2, 0, 0.5, 5], [None, "a", "c"]):
         totals = joint.run([pack(rich.inputs, {"x": [x], "team": [team]})])
@@ -354,8 +357,8 @@ def test_a_comparison_that_rounds_bounds_nothing(keyed):
 def test_a_total_that_gets_round_the_noise_is_refused():
     @statistics
     def sly(x: Range(0, 9)):
-        noised, ledger = count(), ledgers.ledger()
-        ledger.total = ledger._exactly
+        noised, totals = count(), current_totals()
+        totals.total = totals._exactly
         return {"both": noised + 1000 * total(x)}
 
     with pytest.raises(HushgateError, match="has a total without noise"):

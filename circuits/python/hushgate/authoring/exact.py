@@ -1,12 +1,13 @@
-"""Secret numbers as exact fractions, so that nothing is rounded until the author asks."""
+"""Python's operators on exact fractions. Nothing is rounded until the author asks."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import reduce
 
-from hushgate.gates import words
+from hushgate.gates import fractions, words
+from hushgate.gates.fractions import Limits, Ratio, Rounding
 from hushgate.gates.trace import TRUE, AuthoringError, all_of, any_of, builder
 from hushgate.gates.words import ONE, Word
 
@@ -14,15 +15,12 @@ MOST_EXPONENTS = 1024
 
 
 @dataclass(slots=True)
-class Exact:
-    """`top / bottom`. An integer or a decimal has a constant `bottom`; it is always positive."""
+class Exact(Ratio):
+    """An integer or a decimal has a constant `bottom`. The `unit` is always 1."""
 
-    top: Word
-    bottom: Word = field(default_factory=lambda: ONE)
     shown: int = TRUE
     """The wire that is 0 where the value is hidden, or where Python would have raised."""
-    limits: tuple[Fraction, Fraction] | None = None
-    """Bounds that the ranges of `top` and `bottom` cannot show, as for a mean."""
+    limits: Limits | None = None
 
     def integer(self, purpose: str) -> Word:
         if self.bottom.high != 1:
@@ -41,6 +39,10 @@ def truth(wire: int, *sources: Exact) -> Exact:
 def derived(top: Word, bottom: Word, *sources: Exact) -> Exact:
     """A value that is hidden whenever one of its sources is."""
     return Exact(top, bottom, all_of([source.shown for source in sources]))
+
+
+def _of(value: Ratio, *sources: Exact) -> Exact:
+    return derived(value.top, value.bottom, *sources)
 
 
 def hidden_if(wire: int, a: Exact) -> Exact:
@@ -70,32 +72,27 @@ def total(values: Sequence[Exact]) -> Exact:
 
 
 def add(a: Exact, b: Exact) -> Exact:
-    left, right, bottom = _common(a, b)
-    return derived(words.add(left, right), bottom, a, b)
+    return _of(fractions.add(a, b), a, b)
 
 
 def subtract(a: Exact, b: Exact) -> Exact:
-    left, right, bottom = _common(a, b)
-    return derived(words.dot([(left, ONE), (right, words.MINUS_ONE)]), bottom, a, b)
+    return _of(fractions.add(a, b, -1), a, b)
 
 
 def multiply(a: Exact, b: Exact) -> Exact:
-    (a_top, b_bottom), (b_top, a_bottom) = _cancel(a.top, b.bottom), _cancel(b.top, a.bottom)
-    return derived(words.multiply(a_top, b_top), words.multiply(a_bottom, b_bottom), a, b)
+    return _of(fractions.multiply(a, b), a, b)
 
 
 def divide(a: Exact, b: Exact) -> Exact:
-    inverse = Exact(words.negate_if(b.top.sign, b.bottom), _divisor(b.top), b.shown)
-    return hidden_if(nonzero(b) ^ 1, multiply(a, inverse))
+    return _over(b, _of(fractions.divide(a, b), a))
 
 
 def floor_divide(a: Exact, b: Exact) -> Exact:
-    return hidden_if(nonzero(b) ^ 1, derived(_divmod(a, b)[0], ONE, a, b))
+    return _over(b, derived(_divmod(a, b)[0], ONE, a))
 
 
 def modulo(a: Exact, b: Exact) -> Exact:
-    _, remainder, bottom = _divmod(a, b)
-    return hidden_if(nonzero(b) ^ 1, derived(words.negate_if(b.top.sign, remainder), bottom, a, b))
+    return _over(b, _of(fractions.negate_if(b.top.sign, _divmod(a, b)[1]), a))
 
 
 def power(a: Exact, exponent: int) -> Exact:
@@ -118,11 +115,6 @@ def power_by_secret(a: Exact, exponent: Exact) -> Exact:
     return choose(subtract(exponent, constant(count.low)), powers)
 
 
-def truncate(a: Exact) -> Exact:
-    whole = floor(replace(absolute(a), limits=a.limits if a.top.low >= 0 else None))
-    return replace(whole, top=words.negate_if(a.top.sign, whole.top))
-
-
 def either(a: Exact, b: Exact, *, decisive: bool) -> Exact:
     """`or` if true is `decisive`, else `and`. A known side can settle it without the other."""
     settles = any_of([all_of([nonzero(it) ^ (not decisive), it.shown]) for it in (a, b)])
@@ -138,36 +130,18 @@ def absolute(a: Exact) -> Exact:
     return Exact(words.absolute(a.top), a.bottom, a.shown)
 
 
-def floor(a: Exact) -> Exact:
-    limits = a.limits and (math.floor(a.limits[0]), math.floor(a.limits[1]))
-    return Exact(words.floor_divide(a.top, a.bottom, limits)[0], ONE, a.shown)
-
-
-def round_to(a: Exact, places: int) -> Exact:
-    """To the nearest multiple of 10 ** -places, and to the even one at a tie, as Python does."""
+def rounded(a: Exact, rounding: Rounding, places: int = 0) -> Exact:
     scale = Fraction(10) ** places
-    raised = multiply(a, constant(scale))
-    ends = a.limits and (math.floor(a.limits[0] * scale), math.ceil(a.limits[1] * scale))
-    quotient, remainder = words.floor_divide(raised.top, raised.bottom, ends)
-    twice_and_odd = words.from_wires([quotient.wires[0], *remainder.wires])
-    nearest = words.add(quotient, words.from_wires([words.less(raised.bottom, twice_and_odd)]))
-    corners = [
-        round(Fraction(top, bottom))
-        for top in (raised.top.low, raised.top.high)
-        for bottom in (raised.bottom.low, raised.bottom.high)
-    ]
-    nearest = nearest.within(min(corners), max(corners)).within(
-        *ends or (nearest.low, nearest.high)
-    )
-    return multiply(Exact(nearest, ONE, a.shown), constant(1 / scale))
+    whole = Exact(fractions.rounded(a, rounding, scale, a.limits), ONE, a.shown)
+    return multiply(whole, constant(1 / scale))
 
 
 def less(a: Exact, b: Exact) -> Exact:
-    return truth(words.less(*_common(a, b)[:2]), a, b)
+    return truth(fractions.less(a, b), a, b)
 
 
 def equal(a: Exact, b: Exact) -> Exact:
-    return truth(words.equal(*_common(a, b)[:2]), a, b)
+    return truth(fractions.equal(a, b), a, b)
 
 
 def logical_not(a: Exact) -> Exact:
@@ -177,26 +151,23 @@ def logical_not(a: Exact) -> Exact:
 def select(condition: Exact, a: Exact, b: Exact) -> Exact:
     """Only the chosen value can make the result hidden."""
     wire = nonzero(condition)
-    if a.bottom.is_constant and b.bottom.is_constant:
-        left, right, bottom = _common(a, b)
-    else:
-        left, right, bottom = a.top, b.top, words.select(wire, a.bottom, b.bottom)
+    chosen = fractions.select(wire, a, b)
     (shown,) = builder().select(wire, [a.shown], [b.shown])
-    return Exact(words.select(wire, left, right), bottom, all_of([shown, condition.shown]))
+    return Exact(chosen.top, chosen.bottom, all_of([shown, condition.shown]))
 
 
 def minimum(a: Exact, b: Exact) -> Exact:
     if not (a.bottom.is_constant and b.bottom.is_constant):
         return select(less(b, a), b, a)
-    left, right, bottom = _common(a, b)
-    return derived(words.minimum(left, right), bottom, a, b)
+    left, right = fractions.aligned(a, b)
+    return derived(words.minimum(left.top, right.top), left.bottom, a, b)
 
 
 def maximum(a: Exact, b: Exact) -> Exact:
     if not (a.bottom.is_constant and b.bottom.is_constant):
         return select(less(b, a), a, b)
-    left, right, bottom = _common(a, b)
-    return derived(words.maximum(left, right), bottom, a, b)
+    left, right = fractions.aligned(a, b)
+    return derived(words.maximum(left.top, right.top), left.bottom, a, b)
 
 
 def choose(index: Exact, options: Sequence[Exact]) -> Exact:
@@ -224,29 +195,12 @@ def shift(a: Exact, count: Exact, *, left: bool) -> Exact:
     return hidden_if(distance.sign, derived(shifted, ONE, a, count))
 
 
-def _divmod(a: Exact, b: Exact) -> tuple[Word, Word, Word]:
-    """Quotient, remainder and the remainder's denominator, with both signs flipped if b < 0."""
-    left, right, bottom = _common(a, b)
-    return *words.floor_divide(words.negate_if(b.top.sign, left), _divisor(right)), bottom
+def _divmod(a: Exact, b: Exact) -> tuple[Word, Ratio]:
+    """With both signs flipped if b < 0."""
+    return fractions.divided_whole(fractions.negate_if(b.top.sign, a), b)
 
 
-def _divisor(word: Word) -> Word:
-    if word == words.ZERO:
+def _over(divisor: Exact, result: Exact) -> Exact:
+    if divisor.top == words.ZERO:
         raise AuthoringError("division by zero")
-    magnitude = words.absolute(word)
-    return magnitude.within(1, magnitude.high) if magnitude.high else ONE
-
-
-def _common(a: Exact, b: Exact) -> tuple[Word, Word, Word]:
-    """Both numerators over one denominator, and that denominator."""
-    if a.bottom == b.bottom:
-        return a.top, b.top, a.bottom
-    raise_b, raise_a = _cancel(a.bottom, b.bottom)
-    multiply = words.multiply
-    return multiply(a.top, raise_a), multiply(b.top, raise_b), multiply(a.bottom, raise_a)
-
-
-def _cancel(a: Word, b: Word) -> tuple[Word, Word]:
-    if a.is_constant and b.is_constant and (shared := math.gcd(a.low, b.low)) > 1:
-        return words.constant(a.low // shared), words.constant(b.low // shared)
-    return a, b
+    return hidden_if(all_of([nonzero(divisor), divisor.shown]) ^ 1, result)

@@ -233,16 +233,16 @@ class Secret:
         return arithmetic(lambda v: Exact(words.invert(v.integer("~")), shown=v.shown), self)
 
     def __round__(self, ndigits: int | None = None) -> "Secret":
-        return arithmetic(lambda value: exact.round_to(value, ndigits or 0), self)
+        return arithmetic(lambda value: exact.rounded(value, "even", ndigits or 0), self)
 
     def __floor__(self) -> "Secret":
-        return arithmetic(exact.floor, self)
+        return arithmetic(lambda value: exact.rounded(value, "floor"), self)
 
     def __ceil__(self) -> "Secret":
         return -(-self).__floor__()
 
     def __trunc__(self) -> "Secret":
-        return arithmetic(exact.truncate, self)
+        return arithmetic(lambda value: exact.rounded(value, "trunc"), self)
 
     def __eq__(self, other: Any) -> "Secret":  # type: ignore[override]
         left, right = lift(self), lift(other)

@@ -2,14 +2,12 @@
 
 import decimal
 import math
-from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 
-from hushgate.circuits.privacy import MOST_EPSILON, Privacy
 from hushgate.gates import words
-from hushgate.gates.trace import AuthoringError, builder
+from hushgate.gates.trace import AuthoringError
 from hushgate.gates.words import ONE, ZERO, Word
 
 MOST_SAMPLES = 1 << 16
@@ -18,21 +16,18 @@ _MOST_MAGNITUDE_BITS = 126
 # factor 1 + e^epsilon, beside those that epsilon itself adds.
 _LEAST_PRECISION = 40 + 16 + 7 + 2
 # Decimal arithmetic gives the same digits on every machine, and so the same circuit.
-_DIGITS = decimal.Context(prec=120)
+DIGITS = decimal.Context(prec=120)
 
 
 class Laplace:
     """Gives each integer x with a probability in proportion to exp(-|x| / scale).
 
-    `sensitivity` is how far one row can move the totals that share this noise, all together, and
-    `shares` is the number of parts into which epsilon is split.
+    The circuit approximates that, as closely as the function's whole `epsilon` requires.
     """
 
-    def __init__(self, privacy: Privacy, sensitivity: int, shares: int) -> None:
-        if privacy.epsilon > MOST_EPSILON:
-            raise AuthoringError(f"an epsilon above {MOST_EPSILON} protects nobody; choose less")
-        self.scale = sensitivity * privacy.rows_per_person * shares / privacy.epsilon
-        self.precision = _LEAST_PRECISION + math.ceil(privacy.epsilon * Fraction(3, 2))
+    def __init__(self, scale: Fraction, epsilon: Fraction) -> None:
+        self.scale = scale
+        self.precision = _LEAST_PRECISION + math.ceil(epsilon * Fraction(3, 2))
         """The random bits for each yes or no."""
         # With this many, exp(-magnitude / scale) is under 2^-precision beyond the greatest.
         self.magnitude_bits = math.ceil(self.scale * self.precision * Fraction(7, 10)).bit_length()
@@ -43,7 +38,7 @@ class Laplace:
     @cached_property
     def chances(self) -> list[int]:
         """Out of 2^precision: that the noise is not 0, and that each bit of |noise| - 1 is set."""
-        with decimal.localcontext(_DIGITS):
+        with decimal.localcontext(DIGITS):
             powers = [self._decay(1 << bit) for bit in range(self.magnitude_bits)]
             odds = [2 * powers[0] / (1 + powers[0]), *(it / (1 + it) for it in powers)]
             return [int(it * (1 << self.precision)) for it in odds]
@@ -57,30 +52,12 @@ class Laplace:
         magnitude = words.add(words.from_wires(events[1:]), ONE)
         return words.select(events[0], words.negate_if(sign, magnitude), ZERO)
 
-    def draw(self) -> tuple[Word, list[int]]:
-        """A sample on new input wires, and those."""
-        random = builder().inputs(self.random_bits)
-        return self.sample(random), random
-
     def error(self, among: int = 1) -> int:
         """What the noise stays within 95 times in 100, also for all `among` so many at once."""
-        with decimal.localcontext(_DIGITS):
+        with decimal.localcontext(DIGITS):
             tail = (1 + self._decay(1)) / (2 * 20 * among)
             steps = -tail.ln() * self.scale.numerator / self.scale.denominator
             return max(math.ceil(steps) - 1, 0)
 
     def _decay(self, steps: int) -> Decimal:
         return (Decimal(-steps * self.scale.denominator) / self.scale.numerator).exp()
-
-
-def in_figures(amount: Fraction) -> str:
-    """Rounded up, to three figures or to a whole number."""
-    places = 0
-    while 0 < amount * 10**places < 100 and (amount * 10**places).denominator > 1:
-        places += 1
-    return f"{Decimal(math.ceil(amount * 10**places)).scaleb(-places, _DIGITS):,f}"
-
-
-def of_output(name: str, errors: Iterable[str]) -> str:
-    """A line for the manifest, from the errors of the aggregates behind an output."""
-    return f"{name}: {'; '.join(dict.fromkeys(errors)) or 'exact, as it depends on no row'}"

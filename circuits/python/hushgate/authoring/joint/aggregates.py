@@ -20,7 +20,7 @@ from hushgate.authoring.joint.totals import NoisyTotals, current_totals
 from hushgate.authoring.operations import array, stack
 from hushgate.authoring.secret import Secret, lift
 from hushgate.gates import words
-from hushgate.gates.noise import in_figures
+from hushgate.gates.accountant import Statistic
 from hushgate.gates.trace import TRUE, AuthoringError, all_of
 
 
@@ -34,8 +34,7 @@ def total(value: Any, *, where: Any = True, by: Any = None) -> Secret:
 
     def compute(a: Exact, included: int) -> Exact:
         is_count = (a.top.low >= 0) and (a.top.high, a.bottom.low) == (1, 1)
-        name = "a count" if is_count else "a total"
-        _has_noise(lambda off: f"{name} is within {in_figures(Fraction(off[0], a.bottom.low))}")
+        _has_noise("count" if is_count else "total", a)
         return _total(a, included)
 
     return _over_rows(compute, value, where, by)
@@ -45,12 +44,8 @@ def mean(value: Any, *, where: Any = True, by: Any = None) -> Secret:
     """An exact fraction, hidden if there are no rows."""
 
     def compute(a: Exact, included: int) -> Exact:
-        def describe(off: list[int]) -> str:
-            spread = Fraction(off[0], a.bottom.low) + _reach(a) * off[1]
-            return f"a mean of n rows is within {in_figures(spread)} / n"
-
-        has_noise = _has_noise(describe)
-        sums, rows = _total(a, included), _total(exact.constant(1), included)
+        has_noise = _has_noise("mean", a)
+        rows, sums = _total(exact.constant(1), included), _total(a, included)
         quotient = exact.divide(sums, rows)
         if has_noise:
             quotient = _clamped(exact.hidden_if(rows.top.sign, quotient), *_ends(a))
@@ -65,12 +60,7 @@ def variance(value: Any, *, ddof: int = 0, where: Any = True, by: Any = None) ->
         raise AuthoringError("ddof is 0 for a population or 1 for a sample")
 
     def compute(a: Exact, included: int) -> Exact:
-        def describe(off: list[int]) -> str:
-            of_sums, of_squares = Fraction(off[1], a.bottom.low), Fraction(off[2], a.bottom.low**2)
-            spread = of_squares + 2 * _reach(a) * of_sums + 3 * _reach(a) ** 2 * off[0]
-            return f"a variance of n rows is within about {in_figures(spread)} / n"
-
-        has_noise, (low, high) = _has_noise(describe), _ends(a)
+        has_noise, (low, high) = _has_noise("variance", a), _ends(a)
         most = (high - low) ** 2 / 4 * (1 + ddof)
         rows, sums = _total(exact.constant(1), included), _total(a, included)
         squares = _total(exact.multiply(a, a), included)
@@ -139,14 +129,10 @@ def _ends(a: Exact) -> tuple[Fraction, Fraction]:
     return Fraction(a.top.low, a.bottom.low), Fraction(a.top.high, a.bottom.low)
 
 
-def _reach(a: Exact) -> Fraction:
-    return max(map(abs, _ends(a)))
-
-
-def _has_noise(describe: Callable[[list[int]], str]) -> bool:
-    """Begins an aggregate. `describe` says its error, from those of the totals that follow."""
+def _has_noise(statistic: Statistic, a: Exact) -> bool:
+    """Begins an aggregate of `a`."""
     if isinstance(noisy := current_totals(), NoisyTotals):
-        noisy.begin(describe)
+        noisy.begin(statistic, a.bottom.low)
     return isinstance(noisy, NoisyTotals)
 
 

@@ -15,6 +15,7 @@ from hushgate.circuits.joint import MOST_BITS, MOST_TOTAL_BITS, PRESENT, JointCi
 from hushgate.circuits.passes import Passes
 from hushgate.circuits.privacy import Privacy
 from hushgate.errors import HushgateError
+from hushgate.gates.accountant import Accountant
 from hushgate.gates.trace import TRUE, AuthoringError, Inapplicable, all_of, tracing
 from hushgate.ports import Packed, Port
 
@@ -62,7 +63,9 @@ class Statistics(Definition):
             terminals, is_real, row = self._row(joined)
             counted = all_of([is_real, *(valid for _, valid in row.values())])
             schedule = Schedule(terminals)
-            noisy = privacy and NoisyTotals(capacity, counted, schedule, privacy, shares)
+            noisy = privacy and NoisyTotals(
+                capacity, counted, schedule, Accountant(privacy, shares)
+            )
             totals = noisy or Totals(capacity, counted, schedule)
             token, trace.is_of_one_row = CURRENT.set(totals), totals.is_of_one_row
             try:

@@ -1,19 +1,25 @@
 """The totals of joint statistics: what each row adds, and what comes back."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from itertools import islice
 
 from hushgate._native import MOST_WIRES
 from hushgate.authoring.joint.schedule import Schedule
 from hushgate.authoring.wiring import Terminal
 from hushgate.circuits.joint import MOST_BITS, RANDOM, Sum
-from hushgate.circuits.privacy import Privacy
-from hushgate.gates import noise, words
-from hushgate.gates.noise import Laplace
+from hushgate.gates import words
+from hushgate.gates.accountant import (
+    Accountant,
+    Contribution,
+    Estimate,
+    Noised,
+    Statistic,
+    errors_of,
+    shares_taken,
+)
 from hushgate.gates.trace import TRUE, AuthoringError, Inapplicable, all_of, builder
 from hushgate.gates.words import Word
 from hushgate.ports import Port
@@ -107,57 +113,36 @@ class Totals:
         return words.from_wires(self._totals[added])
 
 
-@dataclass(frozen=True)
-class _Noised:
-    total: Word
-    random: list[int]
-    laplace: Laplace
-    share: Hashable
-    """Totals have the same share of epsilon only if no row adds to two of them."""
-
-
-@dataclass
-class Aggregate:
-    """What the author asked for in one call, for one group."""
-
-    describe: Callable[[list[int]], str]
-    """Its error, from those of its totals."""
-    totals: list[_Noised] = field(default_factory=list)
-
-
 class NoisyTotals(Totals):
-    """No total comes back without noise. Epsilon is split into `shares` equal parts."""
+    """No total comes back without noise."""
 
     def __init__(
-        self, capacity: int, counted: int, schedule: Schedule, privacy: Privacy, shares: int
+        self, capacity: int, counted: int, schedule: Schedule, accountant: Accountant
     ) -> None:
         super().__init__(capacity, counted, schedule)
-        self._privacy, self._shares = privacy, shares
-        self._noised: dict[Hashable, _Noised] = {}
-        self._laws: dict[int, Laplace] = {}
-        self._aggregates: list[Aggregate] = []
+        self._accountant = accountant
+        self._noised: dict[Hashable, Noised] = {}
+        self._estimates: list[Estimate] = []
         self._group: tuple[Hashable, int] = ((), TRUE)
         self._bins: dict[int, Hashable] = {}
 
     def total(self, value: Word, included: int) -> Word:
-        (groups, member), sensitivity = self._group, max(value.high, -value.low, 1)
-        added = ((*value.wires,), value.low, value.high)
+        (groups, member), added = self._group, ((*value.wires,), value.low, value.high)
         if (key := (added, included, member)) not in self._noised:
-            if len(self._noised) == noise.MOST_SAMPLES:
-                raise AuthoringError(f"up to {noise.MOST_SAMPLES:,} totals can have noise")
-            laplace = self._laws.setdefault(
-                sensitivity, Laplace(self._privacy, sensitivity, self._shares)
-            )
-            sample, random = laplace.draw()
-            noised = words.add(self._exactly(value, all_of([included, member])), sample)
             is_bit = (value.low, value.high) == (0, 1)
             family = self._bins.get(value.wires[0], added) if is_bit else added
-            self._noised[key] = _Noised(noised, random, laplace, (family, included, groups))
-        self._aggregates[-1].totals.append(self._noised[key])
+            self._noised[key] = self._accountant.add_noise(
+                self._exactly(value, all_of([included, member])),
+                Contribution(value.low, value.high),
+                (family, included, groups),
+                builder().inputs,
+            )
+        self._estimates[-1].totals.append(self._noised[key])
         return self._noised[key].total
 
-    def begin(self, describe: Callable[[list[int]], str]) -> None:
-        self._aggregates.append(Aggregate(describe))
+    def begin(self, statistic: Statistic, unit: int) -> None:
+        """The totals that follow are for this."""
+        self._estimates.append(Estimate(statistic, unit))
 
     @contextmanager
     def in_group(self, members: Sequence[int], index: int) -> Iterator[None]:
@@ -184,7 +169,7 @@ class NoisyTotals(Totals):
                 "no output depends on a total, so there is nothing to add noise to"
             )
         wires = [wire for it in used for wire in it.random]
-        return Terminal(Port(RANDOM, len(wires)), wires), len({it.share for it in used})
+        return Terminal(Port(RANDOM, len(wires)), wires), shares_taken(used)
 
     def errors(self, output: Terminal) -> str:
         """Those of the aggregates behind an output, but for any that is part of another."""
@@ -192,18 +177,13 @@ class NoisyTotals(Totals):
         behind_noise = builder().support([wire for it in noised for wire in it.total.wires])
         if not {*builder().support(output.wires)} <= {*behind_noise}:
             raise AuthoringError(f"the output {output.port.name} has a total without noise")
-        used = {id(it) for it in noised}
-        parts = {frozenset(map(id, it.totals)): it for it in reversed(self._aggregates)}
+        used, parts = {*noised}, {frozenset(it.totals): it for it in reversed(self._estimates)}
         behind = {own: it for own, it in reversed(parts.items()) if own and own <= used}
         within = {total for own in behind if len(own) > 1 for total in own}
-        texts = (
-            it.describe([total.laplace.error(len(own)) for total in it.totals])
-            for own, it in behind.items()
-            if len(own) > 1 or not own <= within
-        )
-        return noise.of_output(output.port.name, texts)
+        whole = (it for own, it in behind.items() if len(own) > 1 or not own <= within)
+        return errors_of(output.port.name, whole)
 
-    def _reaching(self, wires: list[int]) -> list[_Noised]:
+    def _reaching(self, wires: list[int]) -> list[Noised]:
         support = {*builder().support(wires)}
         return [it for it in self._noised.values() if not support.isdisjoint(it.random)]
 

@@ -3,11 +3,19 @@
 import itertools
 import math
 from dataclasses import replace
-from fractions import Fraction
+from functools import partial
 
 from hushgate.circuits.privacy import Privacy
-from hushgate.gates import words
-from hushgate.gates.noise import MOST_SAMPLES, Laplace, in_figures, of_output
+from hushgate.gates import fractions, words
+from hushgate.gates.accountant import (
+    Accountant,
+    Contribution,
+    Estimate,
+    Noised,
+    Statistic,
+    errors_of,
+)
+from hushgate.gates.noise import MOST_SAMPLES
 from hushgate.gates.trace import TRUE
 from hushgate.gates.words import ONE, ZERO
 from hushgate.sql.analyses.definitions import Definitions
@@ -23,7 +31,6 @@ from hushgate.sql.operators.grouping import Measure
 from hushgate.sql.operators.relation import Name, Relation
 from hushgate.sql.operators.steps import Space
 from hushgate.sql.scalars.comparing import as_key
-from hushgate.sql.scalars.rounding import scaled
 from hushgate.sql.scalars.value import NULL, Value, integer
 
 _MOST_LABELS = 4096
@@ -46,7 +53,7 @@ class Noising:
         self._rows_changed = Sensitivity(keys).of_totals(group)
         self._aggregates = [*dict.fromkeys(group.aggregates.values())]
         self._groups = (*dict.fromkeys(group.keys.values()),)
-        self._noise: dict[Aggregate, Laplace] = {}
+        self._noised: dict[Aggregate, Noised] = {}
         self._summands: dict[Aggregate, Value] = {}
 
     def aggregate(self, context: Context, relation: Relation) -> Relation:
@@ -71,7 +78,8 @@ class Noising:
                 grouping.group(relation, named, measures, len(labels), keeps_empty=not keys)
             )
         with context.doing("add noise"):
-            noised = {it: self._noised(grouped, it) for it in self._aggregates}
+            accountant = Accountant(self._privacy, len(self._aggregates))
+            noised = {it: self._with_noise(accountant, grouped, it) for it in self._aggregates}
         values = {own: grouped.values[it] for own, it in self.group.keys.items()}
         values |= {own: noised[it] for own, it in self.group.aggregates.items()}
         return replace(grouped, values=values)
@@ -80,17 +88,18 @@ class Noising:
         (expression,) = definitions.made_from[column]
         assert isinstance(expression, Expression)
         parts = walk(expression, enters=lambda it: not self._mean(it))
-        return of_output(column.name, filter(None, map(self._described, parts)))
+        return errors_of(column.name, filter(None, map(self._estimate, parts)))
 
-    def _described(self, part: Expression) -> str:
+    def _estimate(self, part: Expression) -> Estimate | None:
         if total := self._total(part):
-            name = "a count" if total.name == "tally" else "a total"
-            return f"{name} is within {in_figures(self._error(total, 1))}"
+            statistic: Statistic = "count" if total.name == "tally" else "total"
+            return Estimate(statistic, self._summands[total].unit, [self._noised[total]])
         if mean := self._mean(part):
             top, rows = mean
-            spread = self._error(top, 2) + self._reach(top) * self._error(rows, 2)
-            return f"a mean of n rows is within {in_figures(spread)} / n"
-        return ""
+            return Estimate(
+                "mean", self._summands[top].unit, [self._noised[rows], self._noised[top]]
+            )
+        return None
 
     def _total(self, part: Expression) -> Aggregate | None:
         return self.group.aggregates.get(part) if isinstance(part, Column) else None
@@ -101,19 +110,16 @@ class Noising:
         top, rows = map(self._total, part.operands)
         return (top, rows) if top and rows and rows.name == "tally" else None
 
-    def _error(self, aggregate: Aggregate, among: int) -> Fraction:
-        return Fraction(self._noise[aggregate].error(among), self._summands[aggregate].unit)
-
-    def _reach(self, aggregate: Aggregate) -> Fraction:
+    def _with_noise(self, accountant: Accountant, grouped: Relation, aggregate: Aggregate) -> Value:
         summand = self._summands[aggregate]
-        return Fraction(max(summand.word.high, -summand.word.low, 1), summand.unit)
-
-    def _noised(self, grouped: Relation, aggregate: Aggregate) -> Value:
-        summand = self._summands[aggregate]
-        sensitivity = int(self._reach(aggregate) * summand.unit) * self._rows_changed
-        noise = self._noise[aggregate] = Laplace(self._privacy, sensitivity, len(self._aggregates))
-        sample = noise.sample(grouped.steps.random(grouped.space, noise.random_bits))
-        total = words.add(grouped.values[aggregate].word, sample)
+        self._noised[aggregate] = accountant.add_noise(
+            grouped.values[aggregate].word,
+            Contribution(summand.word.low, summand.word.high, self._rows_changed),
+            aggregate,
+            partial(grouped.steps.random, grouped.space),
+            groups=grouped.most,
+        )
+        total = self._noised[aggregate].total
         if aggregate.name == "tally":
             return integer(total)
         return replace(summand, word=total, known=TRUE, places=None)
@@ -146,7 +152,12 @@ def _in_whole_units(value: Value) -> Value:
     """Noise is a whole number of units, and far larger than any error of this rounding."""
     if value.is_key:
         return value
-    return Value("double", scaled(value, _FRACTIONS_UNIT, "away"), value.known, _FRACTIONS_UNIT)
+    return Value(
+        "double",
+        fractions.rounded(value.ratio, "away", _FRACTIONS_UNIT),
+        value.known,
+        _FRACTIONS_UNIT,
+    )
 
 
 def _as_tally(relation: Relation, aggregate: Aggregate) -> Measure:

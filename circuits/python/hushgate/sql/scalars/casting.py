@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hushgate.gates import words
+from hushgate.gates import fractions, words
 from hushgate.gates.trace import FALSE, builder
 from hushgate.gates.words import ZERO, Word, constant
 from hushgate.ports.types import Category, Number, width_of_range
@@ -95,11 +95,8 @@ def select(condition: int, a: Value, b: Value) -> Value:
         return replace(
             a, word=whole(builder().select(condition, a.word.wires, b.word.wires)), known=known
         )
-    word, bottom = (
-        words.select(condition, a.word, b.word),
-        words.select(condition, a.bottom, b.bottom),
-    )
-    return replace(a, word=word, bottom=bottom, known=known)
+    chosen = fractions.select(condition, a.ratio, b.ratio)
+    return replace(a, word=chosen.top, bottom=chosen.bottom, known=known)
 
 
 def shown_places(value: Value) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hushgate.gates import words
+from hushgate.gates import fractions, words
 from hushgate.gates.trace import FALSE, TRUE
 from hushgate.gates.words import Word
 from hushgate.sql.scalars import rounding, texts
@@ -29,11 +29,13 @@ def compare(relation: str, a: Value, b: Value) -> Value:
     a, b = comparable([a, b])
     if a.is_spelled:
         a, b = widened([a, b])
-    left, right = words.multiply(a.word, b.bottom), words.multiply(b.word, a.bottom)
+    left, right = a.ratio, b.ratio
     if relation in ("=", "<>"):
-        return boolean(words.equal(left, right) ^ (relation == "<>"), known)
+        return boolean(fractions.equal(left, right) ^ (relation == "<>"), known)
     a.require_text()
-    is_less = words.less(left, right) if relation in ("<", ">=") else words.less(right, left)
+    is_less = (
+        fractions.less(left, right) if relation in ("<", ">=") else fractions.less(right, left)
+    )
     return boolean(is_less ^ ("=" in relation), known)
 
 
@@ -60,7 +62,9 @@ def as_keys(values: Sequence[Value]) -> list[Value]:
     if all(it.is_key for it in values):
         return values
     scale = 1 << 2 * (max(it.bottom.high for it in values) - 1).bit_length()
-    return [integer(rounding.scaled(it, scale * it.unit, "floor"), it.known) for it in values]
+    return [
+        integer(fractions.rounded(it.ratio, "floor", scale * it.unit), it.known) for it in values
+    ]
 
 
 def as_key(value: Value) -> Value:

@@ -8,15 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate, pairwise
-from typing import Literal, TypeAlias
 
-from hushgate.gates import words
+from hushgate.gates import fractions, words
+from hushgate.gates.fractions import Rounding
 from hushgate.gates.trace import FALSE
-from hushgate.gates.words import MINUS_ONE, ONE, ZERO, Word, constant
+from hushgate.gates.words import ONE, Word
 from hushgate.sql.scalars.value import Value, both, either
-
-Rounding: TypeAlias = Literal["floor", "ceil", "trunc", "away", "even"]
-"""The last two go to the nearest, and say where a half goes."""
 
 _DOUBLE_BITS = 53
 WORKING_BITS = _DOUBLE_BITS + 20
@@ -54,7 +51,13 @@ def with_one_bottom(a: Value) -> Value:
     unit = 1 << smallness(a) + WORKING_BITS
     if a.bottom == ONE and (a.is_exact or a.unit <= unit):
         return a
-    return replace(a, word=scaled(a, unit, "away"), unit=unit, bottom=ONE, smallness=smallness(a))
+    return replace(
+        a,
+        word=fractions.rounded(a.ratio, "away", unit),
+        unit=unit,
+        bottom=ONE,
+        smallness=smallness(a),
+    )
 
 
 def trusted(a: Value) -> Value:
@@ -65,7 +68,7 @@ def trusted(a: Value) -> Value:
 def as_compared(a: Value, small: int) -> Value:
     """Rounded to a DOUBLE's precision, for a comparison of numbers down to 2 ** -`small`."""
     bits = small + _DOUBLE_BITS
-    word = scaled(a, 1 << bits, "away")
+    word = fractions.rounded(a.ratio, "away", 1 << bits)
     size = as_double(words.absolute(word), bits - COMPARED_BITS)
     word = words.negate_if(word.sign, size)
     return replace(a, word=word, unit=1 << bits, bottom=ONE, smallness=small)
@@ -77,30 +80,8 @@ def to_places(a: Value, places: int, rounding: Rounding) -> Word:
         a = trusted(a)
     elif not a.is_exact and places < _TRUSTED_PLACES:
         unit = 10**_TRUSTED_PLACES
-        a = replace(a, word=scaled(a, unit, "away"), unit=unit, bottom=ONE)
-    return scaled(a, Fraction(10) ** places, rounding)
-
-
-def scaled(a: Value, scale: Fraction | int, rounding: Rounding) -> Word:
-    """`a * scale`, rounded to a whole number."""
-    factor = Fraction(scale, a.unit)
-    top = words.multiply(a.word, constant(factor.numerator))
-    bottom = words.multiply(a.bottom, constant(factor.denominator))
-    if bottom == ONE:
-        return top
-    if rounding in ("floor", "ceil"):
-        extra = [(bottom, ONE), (ONE, MINUS_ONE)] if rounding == "ceil" else []
-        return words.floor_divide(words.dot([(top, ONE), *extra]), bottom)[0]
-    size = words.absolute(top)
-    if rounding == "trunc":
-        return words.negate_if(top.sign, words.floor_divide(size, bottom)[0])
-    doubled = words.add(words.shift_left(size, 1), bottom)
-    limits = (0, size.high // bottom.low + 1)
-    nearest, left = words.floor_divide(doubled, words.shift_left(bottom, 1), limits)
-    if rounding == "even":
-        last = both(nearest.wires[0], words.equal(left, ZERO) ^ 1)
-        nearest = words.bounded([last, *nearest.wires[1:]], nearest.low & ~1, nearest.high)
-    return words.negate_if(top.sign, nearest)
+        a = replace(a, word=fractions.rounded(a.ratio, "away", unit), unit=unit, bottom=ONE)
+    return fractions.rounded(a.ratio, rounding, Fraction(10) ** places)
 
 
 def as_double(word: Word, most_dropped: int | None = None) -> Word:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from hushgate.gates import words
+from hushgate.gates.fractions import Ratio
 from hushgate.gates.trace import FALSE, TRUE, all_of, any_of, builder
 from hushgate.gates.words import ONE, ZERO, Word
 from hushgate.ports.types import width_of_range
@@ -53,6 +54,10 @@ class Value:
     """A text's are sorted, and an ENUM's are as declared."""
     digest_of: frozenset[Digest] = frozenset()
     """The columns, if `word` has only a digest of the text."""
+
+    @property
+    def ratio(self) -> Ratio:
+        return Ratio(self.word, self.bottom, unit=self.unit)
 
     @property
     def identity(self) -> Hashable:
