@@ -37,7 +37,7 @@ from hushgate.sql.query.source import Query
 from hushgate.tables import pack
 from scipy import stats
 
-from tests.support.oracle import assert_same, duckdb_with, packed, rows_of
+from tests.support.oracle import duckdb_with, packed, rows_of
 
 HALF, ONE = Privacy(500_000), Privacy(1_000_000)
 
@@ -261,78 +261,11 @@ def test_no_person_moves_a_query_further_than_its_bound(source, bound):
     assert dict(planned(select, tables)[1]) == {it: whole[it] for it in ("a", "b", "c", None)}
 
 
-def test_a_person_in_two_tables_has_the_noise_for_both():
-    tables = made_up(random.Random(0))
-    plan, _ = planned(
-        "SELECT count(*) AS n FROM (SELECT id FROM p UNION ALL SELECT id FROM c)", tables
-    )
-    assert plan.errors == ["n: a count is within 6"]
-    assert planned("SELECT count(*) AS n FROM p", tables)[0].errors == ["n: a count is within 3"]
-
-
-def test_a_sum_of_fractions_can_have_noise():
-    tables = {"p": [(1, "a", 4, "x"), (2, "a", 8, "x")]}
-    assert planned("SELECT sum(1 / age), sum(sqrt(age * 2)) > 6.8 FROM p", tables)[1] == [
-        (0.375, True)
-    ]
-
-
-@pytest.mark.parametrize(
-    "select",
-    [
-        "SELECT count(*), count(team), sum(age), avg(age), count(DISTINCT name) FROM p",
-        "SELECT age, age > 50, count(DISTINCT name) FROM p GROUP BY 1, 2 HAVING count(*) > 0",
-        "SELECT age // 10, count(DISTINCT (team, name)) FROM p GROUP BY 1 HAVING count(*) > 0",
-        "SELECT year, sum(pay), round(avg(pay), 2) FROM w GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 2",
-    ],
-)
-def test_without_noise_a_query_gives_duckdbs_answer(select):
-    tables = made_up(random.Random(0))
-    assert_same(
-        planned(select, tables)[1],
-        duckdb_with(SCHEMA, tables).execute(select).fetchall(),
-        is_ordered=False,
-    )
-
-
 def test_clipping_lowers_the_error_and_an_empty_sum_is_not_null():
     nothing = {"p": [], "c": []}
     source = "FROM (SELECT id, sum(cost) AS s FROM c GROUP BY id) AS t"
     plan, rows = planned(f"SELECT sum(greatest(least(s, 10), 0)) AS total {source}", nothing)
     assert (plan.errors, rows) == (["total: a total is within 60"], [(0,)])
-
-
-@pytest.mark.parametrize(
-    ("select", "cause"),
-    [
-        ("SELECT age FROM p", "must count, sum or average"),
-        ("SELECT DISTINCT team FROM p", "must count, sum or average"),
-        ("SELECT team FROM p GROUP BY team", "must count, sum or average"),
-        ("SELECT max(age) FROM p", "a minimum, a maximum or a quantile"),
-        ("SELECT count(*) FROM p HAVING median(age) > 5", "a minimum, a maximum or a quantile"),
-        ("SELECT name, count(*) FROM p GROUP BY name", "known beforehand"),
-        ("SELECT id, pay, count(*) FROM w GROUP BY id, pay", "known beforehand"),
-        ("SELECT count(*) FROM p JOIN c USING (id)", "a row of p meets"),
-        ("SELECT count(*) FROM p, w", "meets need a bound"),
-        ("SELECT count(*) FROM p FULL JOIN p AS q USING (id)", "this join"),
-        ("SELECT count(*) FROM p WHERE id NOT IN (SELECT id FROM c)", "this subquery"),
-        ("SELECT count(*) FROM p WHERE age > (SELECT avg(cost) FROM c)", "this subquery"),
-        ("SELECT count(*) FROM c WHERE id IN (SELECT id FROM p)", "this subquery"),
-        ("SELECT count(*), (SELECT max(cost) FROM c) FROM p", "beside aggregates"),
-        ("SELECT count(*) FROM p HAVING count(*) > (SELECT count(*) FROM c)", "beside aggregates"),
-        ("SELECT count(*) FROM (SELECT * FROM p ORDER BY age LIMIT 2) AS t", "LIMIT in a subquery"),
-        ("SELECT count(*) FROM p WHERE age > (SELECT cost FROM c WHERE c.id = p.id)", "no flag"),
-    ],
-)
-def test_whatever_has_no_bound_is_refused(select, cause):
-    with pytest.raises(HushgateError, match=cause):
-        planned(select, {})
-
-
-def test_a_key_that_two_parties_share_is_refused_for_its_flag():
-    query = Query(SCHEMA + "SELECT count(*) FROM p JOIN w USING (id)")
-    with pytest.raises(HushgateError, match="no flag may depend on several parties"):
-        query.compile({"p": {"a": 5, "b": 5}, "w": {"c": 5}}, privacy=ONE)
 
 
 def test_a_key_bounds_a_join_only_if_it_is_sent_and_checked():
@@ -345,13 +278,6 @@ def test_a_key_bounds_a_join_only_if_it_is_sent_and_checked():
         rows_of(plan.output, plan.run(rows | {"b": {"w": rows["b"]["w"].repeat(9, axis=0)}}))
     with pytest.raises(HushgateError, match="no flag may depend on several parties"):
         query.compile({"p": {"a": 5}, "w": {"b": 9, "c": 9}}, privacy=ONE)
-
-
-@pytest.mark.parametrize("keyed", ["fine", "(SELECT DISTINCT id / 7 AS k FROM p) AS t"])
-def test_a_comparison_that_rounds_bounds_nothing(keyed):
-    text = "CREATE TABLE fine (k DECIMAL(18, 15) PRIMARY KEY); SELECT count(*) FROM "
-    with pytest.raises(HushgateError, match="need a bound"):
-        planned(f"{text}{keyed} WHERE k IN (SELECT sqrt(age) FROM p)", {})
 
 
 def test_a_total_that_gets_round_the_noise_is_refused():

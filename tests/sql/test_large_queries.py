@@ -1,36 +1,11 @@
-"""Queries in which two values could be taken for one, or a number could be rounded too early.
+"""Queries that are long, deep or wide, and the limits on them."""
 
-Each file in `queries/` declares its tables, fills them with INSERT, and then has queries. Each of
-those is followed by its rows, after `-- ` and with commas between the cells.
-"""
-
-from pathlib import Path
-
-import hushgate
 import pytest
 from hushgate import HushgateError
 from hushgate.sql.logical.plan import Call
 from hushgate.sql.query.source import Query
 
-from tests.support.oracle import answer, assert_same, duckdb_with
-
-
-def cases():
-    for file in sorted((Path(__file__).parent / "queries").glob("*.sql")):
-        _, schema, rows, *blocks = file.read_text().strip().split("\n\n")
-        for number, block in enumerate(blocks, 1):
-            select, *expected = block.split("\n-- ")
-            yield pytest.param(schema, rows, select, expected, id=f"{file.stem}-{number}")
-
-
-@pytest.mark.parametrize(("schema", "inserts", "select", "expected"), [*cases()])
-def test_the_answer_is_the_listed_one_and_duckdbs(schema, inserts, select, expected):
-    database = duckdb_with(schema + inserts, {})
-    names = Query(schema + select).tables
-    tables = {it: {"one": database.execute(f"FROM {it}").fetchall()} for it in names}
-    found = answer(schema + select, tables, spare=3, join_rows=1000)
-    assert [", ".join(map(str, row)) for row in found] == expected
-    assert_same(found, database.execute(select).fetchall(), is_ordered="ORDER BY" in select)
+from tests.support.oracle import answer
 
 
 def compiled(text):
@@ -95,25 +70,9 @@ ONE = "CREATE TABLE t (x INT);"
         (f"{ONE} SELECT {'NOT ' * 50_000} x FROM t", "up to 2,000 deep"),
         (ONE + " UNION ".join(["SELECT x FROM t"] * 1001), "up to 1,000 SELECTs"),
         (f"{ONE} SELECT 1 FROM t {'NATURAL JOIN t ' * 251}", "up to 250 JOINs"),
-        (f"CREATE TABLE u (x INT)\n{ONE} FROM t", "line 2, column 1: a semicolon is missing"),
-        ("CREATE TABLE t (x INT)\nSELECT x FROM t", "line 2, column 1: a semicolon is missing"),
-        ("CREATE TABLE t (x INT)\nWITH w AS (FROM t) FROM w", "line 2, .* semicolon is missing"),
-        (f"CREATE TYPE e AS ENUM ('a')\n{ONE} FROM t", "line 2, column 1: a semicolon is missing"),
-        (f"DROP TABLE IF EXISTS t\n{ONE} FROM t", "line 2, column 1: a semicolon is missing"),
-        (f"{ONE} CREATE VIEW v AS SELECT x FROM t\nSELECT x FROM v", "line 2, .* semicolon"),
     ],
     ids=lambda it: it[-24:],
 )
 def test_a_refusal_names_the_true_cause(text, cause):
     with pytest.raises(HushgateError, match=cause):
         compiled(text)
-
-
-@pytest.mark.parametrize("end", ["\n", "\r\n", " "])
-def test_evaluate_query_takes_text_as_well_as_a_file(tmp_path, end):
-    text = f"CREATE TABLE t (x INT);{end * 300}SELECT sum(x) AS s FROM t"
-    (file := tmp_path / "select; this.sql").write_text(text)
-    for source in (text, file, f"{file}"):
-        assert hushgate.evaluate_query(source, {"t": {"x": [1, 2]}})["s"].tolist() == [3]
-    with pytest.raises(HushgateError, match="there is no such file"):
-        hushgate.evaluate_query("select all.sql", {})

@@ -1,0 +1,140 @@
+"""Runs the files in `cases/`, whose README describes them."""
+
+import re
+import tomllib
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hushgate import HushgateError
+from hushgate.circuits.privacy import Privacy, millionths
+from hushgate.sql.query.explaining import Exposure
+from hushgate.sql.query.source import Query
+
+from tests.support.oracle import assert_same, duckdb_with, packed, rows_of
+
+HERE = Path(__file__).parent
+SPARE_ROWS = 3
+
+
+@dataclass
+class Case:
+    select: str
+    setup: tuple
+    givers: dict = field(default_factory=dict)
+    recipients: tuple = ("alice",)
+    join_rows: int | None = None
+    max_rows: int | None = None
+    epsilon: float | None = None
+    rows: list | None = None
+    refused: str | None = None
+    at: str | None = None
+    errors: list | None = None
+    findings: list | None = None
+    nothing_else: bool = False
+    shows: int | None = None
+
+    @property
+    def schema(self):
+        return "".join(it + "\n" for it in self.setup if not it.startswith("INSERT"))
+
+
+def blocks(file):
+    """The line, the SQL and the settings of each."""
+    text = file.read_text(encoding="utf-8")
+    for block in re.finditer(r"(?:.+\n?)+", text):
+        lines = block[0].splitlines()
+        sql = "\n".join(it for it in lines if not it.startswith("--"))
+        settings = tomllib.loads("\n".join(it[3:] for it in lines if it.startswith("-->")))
+        yield text.count("\n", 0, block.start()) + 1, sql, settings
+
+
+def cases(file):
+    setup, defaults = (), {}
+    for line, sql, settings in blocks(file):
+        if not sql:
+            if tables := settings.pop("tables", None):
+                setup += tuple(it for _, it, _ in blocks(HERE / f"tables/{tables}.sql") if it)
+            defaults |= settings
+        elif sql.startswith(("CREATE", "DROP", "INSERT")) and not settings:
+            setup += (sql,)
+        else:
+            name = f"{file.parent.name}/{file.name}:{line}"
+            yield pytest.param(Case(sql, setup, **defaults | settings), id=name)
+
+
+@cache
+def database(setup):
+    return duckdb_with("\n".join(setup), {})
+
+
+@cache
+def table(setup, name):
+    return database(setup).execute(f"FROM {name}").fetchall() if setup else []
+
+
+class Compiled:
+    def __init__(self, case):
+        self.case, self.query = case, Query(case.schema + case.select)
+        self.parts, self.capacities = {}, {}
+        for name in self.query.tables:
+            first, *others = case.givers.get(name, ["bob"])
+            own = self.parts[name] = {first: table(case.setup, name)} | {it: [] for it in others}
+            self.capacities[name] = {party: len(it) + SPARE_ROWS for party, it in own.items()}
+        privacy = case.epsilon and Privacy(millionths("epsilon", case.epsilon))
+        self.plan = self.query.compile(self.capacities, case.join_rows, case.max_rows, privacy)
+
+    def answer(self):
+        return rows_of(self.plan.output, self.plan.run(packed(self.query, self.plan, self.parts)))
+
+    def findings(self):
+        exposure = Exposure("f", self.query, self.capacities, self.case.recipients)
+        found = [it for own in exposure.disclosures() for it in own.findings()]
+        return [*found, *exposure.flag_findings(self.plan)]
+
+
+def check_refusal(case):
+    with pytest.raises(HushgateError) as refusal:
+        Compiled(case).answer()
+    # The lines after the first quote the query.
+    cause = f"{refusal.value}".split("\n")[0]
+    assert re.search(case.refused, cause)
+    if case.at:
+        line, column = map(int, re.search(r"line (\d+), column (\d+)", cause).groups())
+        assert (case.schema + case.select).split("\n")[line - 1][column - 1 :].startswith(case.at)
+
+
+def check_findings(case):
+    compiled, kinds = Compiled(case), {it["kind"] for it in case.findings}
+    found = [
+        asdict(it) | {"line": it.line and it.line - case.schema.count("\n")}
+        for it in compiled.findings()
+        if it.kind in kinds or case.nothing_else or not kinds
+    ]
+    assert len(found) == len(case.findings), found
+    for own, expected in zip(found, case.findings, strict=True):
+        assert expected.get("text", "") in own["text"]
+        assert own | expected | {"text": own["text"]} == own
+    assert case.shows is None or case.shows in [row[0] for row in compiled.answer()]
+
+
+def check_answer(case):
+    compiled = Compiled(case)
+    found, expected = compiled.answer(), database(case.setup).execute(case.select).fetchall()
+    assert expected, "an empty answer proves little"
+    assert_same(found, expected, is_ordered="ORDER BY" in case.select)
+    assert case.rows in (None, [", ".join(map(str, row)) for row in found])
+    assert case.errors in (None, compiled.plan.errors)
+
+
+@pytest.mark.parametrize(
+    "case", [it for file in sorted(HERE.glob("cases/**/*.sql")) for it in cases(file)]
+)
+def test_case(case):
+    if case.refused:
+        check_refusal(case)
+    elif case.findings is not None:
+        check_findings(case)
+    else:
+        check_answer(case)
