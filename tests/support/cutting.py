@@ -1,30 +1,23 @@
 """Runs a command and kills it at one of its requests, with no chance to clean up."""
 
-import multiprocessing
 import os
-import sys
+from functools import partial
 
-from hushgate import cli
 from hushgate.link.connection import Connection
 
+from tests.support import commands
+
 KILLED = 137
-# Each command starts from a process that has its imports, and no threads.
-_PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(
-    ["hushgate.cli.inputs", "hushgate.cli.provider", "hushgate.once", "hushgate.provider.building"]
-)
 
 
 def run(folder, environment, arguments, cut=None):
     """Returns the exit status. Cut 2n is just before the nth request, and 2n + 1 just after it."""
-    process = _PROCESSES.Process(target=_run, args=(folder, environment, arguments, cut))
-    process.start()
-    process.join(120)
-    process.kill()
-    return process.exitcode
+    done = commands.run(arguments, folder, environment, partial(_cut_at, cut))
+    print(done.stderr)
+    return done.returncode
 
 
-def _run(folder, environment, arguments, cut):
+def _cut_at(cut):
     moments, exchange = iter(range(1000)), Connection.exchange
 
     def pass_a_moment(connection):
@@ -42,8 +35,3 @@ def _run(folder, environment, arguments, cut):
         return answers
 
     Connection.exchange = one_by_one
-    os.chdir(folder)
-    os.environ.clear()
-    os.environ.update(environment)
-    sys.argv = ["hushgate", *arguments]
-    cli.main()

@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from hushgate import build, installation, keygen
 from hushgate.trial.local import HUSHGATE, clean_environment
 
+from tests.support import commands
+
 AES_KEY, BLOCK = "000102030405060708090a0b0c0d0e0f", "00112233445566778899aabbccddeeff"
 CIPHERTEXT = "0x69c4e0d86a7b0430d8cdb78070b4c55a"
 NO_STORE = "[store]\nsize = 0\n"
@@ -57,6 +59,8 @@ class Site:
         build(folder / "deployment.toml", folder / "out")
 
     def attempt(self, *arguments, **settings):
+        if not self.prefix:
+            return commands.run(arguments, self.folder, clean_environment() | settings)
         return subprocess.run(
             [*self.prefix, *HUSHGATE, *arguments],
             cwd=self.folder,

@@ -11,6 +11,8 @@ from pathlib import Path
 import hushgate
 from hushgate.trial import local
 
+from tests.support import commands
+
 SOURCES = """
 from hushgate.authoring import *
 
@@ -146,13 +148,19 @@ class Site:
             finally:
                 process.kill()
 
+    def attempt(self, actor, line, **settings):
+        if actor not in self.systems:
+            return commands.run(shlex.split(line), self.folder, self.environment(actor, **settings))
+        with self.spawn(actor, line, **settings) as process:
+            printed = process.communicate(timeout=120)
+        return subprocess.CompletedProcess(line, process.returncode, *printed)
+
     def run(self, actor, line, status=0, **settings):
         """What a command prints or, if it is to fail, its message."""
-        with self.spawn(actor, line, **settings) as process:
-            output, errors = process.communicate(timeout=120)
-        assert process.returncode == status, errors
-        assert "Traceback" not in errors
-        return errors if status else output
+        done = self.attempt(actor, line, **settings)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done.stderr if status else done.stdout
 
     def refused(self, actor, line, **settings):
         return self.run(actor, line, 1, **settings)

@@ -317,7 +317,7 @@ def test_compressed_csv(suffix):
     ("content", "cause"),
     [
         (zipped(DATA, ["a.csv", "b.csv"]), "has 2 files"),
-        (gzip.compress(b"PAR1\x15\4"), "unpack this one"),
+        (gzip.compress(b"PAR1\x15\4", mtime=0), "unpack this one"),
         (b"\xd0\xcf\x11\xe0" + bytes(9), "format is not read"),
     ],
 )
