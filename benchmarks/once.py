@@ -58,7 +58,7 @@ def measure(run: Run) -> str:
 ## One-time programs
 
 The {"Bristol Fashion" if public else "library's"} AES-128, in one thread's processor time.
-Each side has its best of {TURNS} turns, so that a busy moment favours neither.
+Each figure is the best of {TURNS} turns.
 For the timings both inputs are the receiver's, so each of its {ands:,} ANDs has a whole table.
 They include making the tokens and masking and unmasking the outputs.
 They leave out loading the circuit, which takes {duration(planning)}.

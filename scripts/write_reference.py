@@ -57,8 +57,11 @@ def commands(context: click.Context) -> Iterator[click.Context]:
 
 
 def options(context: click.Context) -> list[Row]:
-    found = [it for it in context.command.params if isinstance(it, click.Option)]
-    return [row for it in found if (row := it.get_help_record(context))]
+    return [
+        (row[0] + " ..." * it.multiple, row[1])
+        for it in context.command.params
+        if isinstance(it, click.Option) and (row := it.get_help_record(context))
+    ]
 
 
 def table(heading: str, rows: Iterable[Row]) -> str:
@@ -99,7 +102,7 @@ def commands_page() -> Iterator[str]:
     yield (
         "`make reference` writes this page from the commands' own help. A command exits with "
         "status 0 if it succeeds, 75 if it timed out waiting for other parties, 2 if it was "
-        "called wrongly, and 1 for any other failure."
+        "called wrongly, and 1 for any other failure. An option with `...` can be repeated."
     )
     yield table(
         "Command",
@@ -133,11 +136,14 @@ def parameters(thing: Any) -> list[str]:
 
 
 def fields(kind: Any) -> Iterator[str]:
-    for field in dataclasses.fields(kind):
-        if field.default is not dataclasses.MISSING:
-            yield f"{field.name}={field.default!r}"
-        else:
-            yield field.name + ("" if field.default_factory is dataclasses.MISSING else "=...")
+    """Keywords that a class inherits are for the package's own use."""
+    every, own = dataclasses.fields(kind), inspect.get_annotations(kind)
+    yield from (field.name for field in every if not field.kw_only)
+    if keywords := [it for it in every if it.kw_only and it.name in own]:
+        yield "*"
+    for field in keywords:
+        default = field.default_factory() if callable(field.default_factory) else field.default
+        yield f"{field.name}={default!r}"
 
 
 def signature(name: str, thing: Any, *, is_called: bool = True) -> str:

@@ -48,6 +48,21 @@ def test_the_generated_references_are_up_to_date():
         assert page.read_text() == text, "run `make reference`"
 
 
+def test_each_option_in_an_example_belongs_to_its_command():
+    sections = (ROOT / "docs/reference/commands.md").read_text().split("\n## ")
+    options = {it.partition("\n")[0]: set(re.findall(r"--[\w-]+", it)) for it in sections}
+    text = "".join(page.read_text() for page in PAGES).replace("\\\n", "")
+    examples = re.findall(r"(hushgate [a-z][^`\n#]*)", text)
+    wrong = [
+        example
+        for example in examples
+        for command, known in options.items()
+        if example.startswith(f"{command} ") and set(re.findall(r"--[\w-]+", example)) - known
+    ]
+    assert len(examples) > 100
+    assert wrong == []
+
+
 def test_the_index_lists_every_page():
     index = ROOT / "docs/README.md"
     listed = {index.parent / it for it in re.findall(r"\]\(([^)#]+)", index.read_text())}
