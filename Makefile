@@ -60,12 +60,13 @@ reference: native
 fuzz: system
 	fuzz/run $(ARGS)
 
-lint: .venv/installed
+lint: native
 	cargo fmt --all --check
 	rustfmt --check --edition 2024 fuzz/src/main.rs
 	cargo clippy --release --locked --workspace --all-targets -- --deny warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/stubtest hushgate._native --allowlist provisioning/native/stub-parts.txt
 	$(BIN)/python scripts/check_python_imports.py
 	$(BIN)/python scripts/check_rust_imports.py

@@ -129,9 +129,11 @@ def test_a_folder_that_is_not_a_host_s_is_refused(site, tmp_path):
     listen = ("--listen", free_endpoint())
     assert "as in out/host" in site.attempt("run", "out", *listen).stderr
     host = shutil.copytree(site.folder / "out/host", tmp_path / "host")
-    for text, cause in (("[", "is damaged"), ('{"version": 2}', "another release")):
+    whole = json.loads((host / "launch.json").read_text())
+    changes = ({"version": 2}, {"program": None}, {"least_bytes": None})
+    for text in ("[", *(json.dumps(whole | it) for it in changes)):
         (host / "launch.json").write_text(text)
-        assert cause in site.attempt("run", host, *listen).stderr
+        assert "damaged, or from another release" in site.attempt("run", host, *listen).stderr
 
 
 def test_the_disk_key_is_not_sent_to_sgx_lkl_without_allow_simulated(site, tmp_path):

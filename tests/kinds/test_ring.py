@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import shutil
 
 import hushgate
 import numpy as np
@@ -117,15 +116,11 @@ def test_the_commands_explain_the_ring(three):
     assert "--min-evaluation would not hold" in site.refused("east", joining, **east)
 
 
-def test_a_ring_has_a_program_of_its_own_also_for_a_folder_of_the_first_release(three, tmp_path):
+def test_a_ring_has_a_program_of_its_own(three):
     site, _, parties = three
     own, default = (site.run("east", f"measurement {it}").strip() for it in ("--ring", ""))
     assert parties["north"].report["measurement"] == own != default
     assert Launch.read(site.out / "host").program == "ring"
-
-    launch = shutil.copytree(site.out, tmp_path / "out") / "host/launch.json"
-    launch.write_text(json.dumps(json.loads(launch.read_text()) | {"program": None}))
-    assert Launch.read(launch.parent).program == "ring"
 
 
 @pytest.mark.slow

@@ -4,7 +4,6 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from hushgate import kinds
 from hushgate.attestation.sizes import GIB
@@ -17,18 +16,18 @@ from hushgate.saving import update
 
 _FILE = "launch.json"
 _VERSION = 1
+_SIZES = ("store_bytes", "memory_bytes", "uncounted_bytes", "least_bytes")
 
 
 @dataclass(frozen=True)
 class Launch:
     image: Path
     provider: str
+    program: Program
     store_bytes: int
     memory_bytes: int
-    program: Program = "default"
-    # The defaults are for folders that were built before these two were written.
-    uncounted_bytes: int = GIB // 4
-    least_bytes: int = 0
+    uncounted_bytes: int
+    least_bytes: int
 
     def memory_setting(self, total: int | None = None) -> dict[str, str]:
         """Holds the evaluator to `total` bytes, or to those that the build chose."""
@@ -36,31 +35,15 @@ class Launch:
 
     @staticmethod
     def write(layout: Layout, manifest: Manifest, memory: Memory) -> None:
-        fields = {
-            "version": _VERSION,
-            "provider": manifest.provider,
-            "store_bytes": manifest.store_geometry().file_bytes,
-            "memory_bytes": memory.total,
-            "uncounted_bytes": memory.uncounted,
-            "least_bytes": memory.least,
-            "has_fhe": manifest.has_fhe,
-            "program": kinds.program_for(manifest),
-        }
-        update(layout.host / _FILE, json.dumps(fields, indent=2) + "\n")
+        sizes = (manifest.store_geometry().file_bytes, memory.total, memory.uncounted, memory.least)
+        _save(layout.host, manifest.provider, kinds.program_for(manifest), sizes)
 
     @staticmethod
     def write_blank(host: Path, provider: str) -> None:
         """A folder with no deployment. Its evaluator can give quotes, and nothing else."""
         host.mkdir(parents=True)
         (host / "disk.img").touch()
-        fields = {
-            "program": "default",
-            "store_bytes": 1,
-            "memory_bytes": GIB,
-            "uncounted_bytes": GIB // 4,
-            "least_bytes": 0,
-        }
-        update(host / _FILE, json.dumps({"version": _VERSION, "provider": provider, **fields}))
+        _save(host, provider, "default", (1, GIB, GIB // 4, 0))
 
     @staticmethod
     def read(host: Path) -> "Launch":
@@ -70,30 +53,21 @@ class Launch:
                 raise HushgateError(
                     f"{host} has no {needed.name}; give the host folder of a build, as in out/host"
                 )
-        try:
+        with suppress(ValueError, KeyError, TypeError):
             fields = json.loads(path.read_bytes())
-            if fields["version"] != _VERSION:
-                raise HushgateError(f"{path} is from another release of Hushgate; install that one")
-            store, memory = (int(fields[name]) for name in ("store_bytes", "memory_bytes"))
-            provider = str(fields["provider"])
-            program = PROGRAMS[PROGRAMS.index(fields.get("program") or _guess(host, fields))]
-            if "least_bytes" not in fields:
-                return Launch(image, provider, store, max(memory, 2 * GIB), program)
-            uncounted, least = int(fields["uncounted_bytes"]), int(fields["least_bytes"])
-            return Launch(image, provider, store, memory, program, uncounted, least)
-        except (ValueError, KeyError, TypeError):
-            raise HushgateError(f"{path} is damaged; copy it from the build again") from None
+            if fields["version"] == _VERSION and fields["program"] in PROGRAMS:
+                sizes = (int(fields[name]) for name in _SIZES)
+                return Launch(image, str(fields["provider"]), fields["program"], *sizes)
+        raise HushgateError(
+            f"{path} is damaged, or from another release of Hushgate; the provider must build "
+            "again with this release, and give you the new host folder"
+        )
 
 
-def _guess(host: Path, fields: dict[str, Any]) -> Program:
-    """For a folder from before the ring had a program of its own. Only its manifest tells."""
-    if (manifest := host.absolute().parent / "manifest.json").is_file() and not fields.get(
-        "has_fhe"
-    ):
-        with suppress(HushgateError):
-            if (terms := Manifest.load(manifest)).provider == fields["provider"]:
-                return kinds.program_for(terms)
-    return "fhe" if fields.get("has_fhe") else "default"
+def _save(host: Path, provider: str, program: Program, sizes: tuple[int, ...]) -> None:
+    fields = {"version": _VERSION, "provider": provider, "program": program}
+    text = json.dumps(fields | dict(zip(_SIZES, sizes, strict=True)), indent=2)
+    update(host / _FILE, f"{text}\n")
 
 
 def evaluator_arguments(provider: str, listen: str, image: str, store: str) -> list[str]:
