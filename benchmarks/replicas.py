@@ -5,8 +5,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from hushgate.trial.cluster import Cluster
 
+from benchmarks.cluster import Cluster
 from benchmarks.clusters import built
 from benchmarks.run import Run, table
 

@@ -15,8 +15,8 @@ from hushgate.party import Party
 from hushgate.party.client import Client
 from hushgate.party.job import Job
 from hushgate.party.party import client_of
-from hushgate.trial.cluster import Cluster
 
+from benchmarks.cluster import Cluster
 from benchmarks.clusters import built
 from benchmarks.deployed import TUNNEL_BYTES
 from benchmarks.run import Run, table, times

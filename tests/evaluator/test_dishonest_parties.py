@@ -11,9 +11,9 @@ import hushgate
 import pytest
 from hushgate import _native, once
 from hushgate.party.store import Store
-from hushgate.trial.cluster import Cluster
 from hushgate.trial.relay import Relay
 
+from benchmarks.cluster import Cluster
 from tests.support.dishonest import GROUP_FUNCTIONS, RawClient, clone, member, rows
 from tests.support.sites import FUNCTIONS, SMALL_STORE, Site, eventually, read_until
 

@@ -12,8 +12,8 @@ from hushgate.party.evaluators import Evaluators
 from hushgate.party.identity import Identity
 from hushgate.party.job import Job
 from hushgate.party.replicas.splitting import split
-from hushgate.trial.cluster import Cluster
 
+from benchmarks.cluster import Cluster
 from tests.support.sites import FUNCTIONS, SMALL_STORE, Site, read_until
 
 MAX_ROWS = 200_000

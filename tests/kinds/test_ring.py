@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from hushgate.host.runtimes.launch import Launch
 from hushgate.link.connection import Connection
-from hushgate.trial.cluster import Cluster
 
+from benchmarks.cluster import Cluster
 from tests.support import cutting
 from tests.support.sites import SMALL_STORE, Site, eventually
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 from hushgate import HushgateError, Refused, Restarted
-from hushgate.trial.cluster import Cluster
 
+from benchmarks.cluster import Cluster
 from tests.support.dishonest import clone
 from tests.support.sites import FUNCTIONS, SMALL_STORE, Site
 

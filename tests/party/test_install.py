@@ -62,7 +62,7 @@ def test_a_build_in_another_folder_has_the_same_measurement(from_git, tmp_path):
     assert theirs == measuring.trusted_measurements(
         on_hardware=True, with_loader=False, package=package
     )
-    assert from_git("measurement").strip() == measuring.measurement("software")
+    assert from_git("measurement").strip() == measuring.simulated_measurement()
     for private in (ROOT, Path.home() / ".cargo", Path.home() / ".rustup"):
         assert bytes(private) not in installation.EVALUATOR.read_bytes()
         assert bytes(private) not in installation.for_gramine(installation.EVALUATOR).read_bytes()
@@ -75,4 +75,4 @@ def test_a_wheel_gives_a_working_demo(tmp_path):
     (wheel,) = tmp_path.glob("hushgate-*-abi3-*.whl")
     hushgate = install(wheel, tmp_path)
     assert CIPHERTEXT in hushgate("demo")
-    assert hushgate("measurement").strip() == measuring.measurement("software")
+    assert hushgate("measurement").strip() == measuring.simulated_measurement()

@@ -114,7 +114,7 @@ def test_every_wheel_carries_the_same_evaluator(platform):
 
 
 def test_it_expects_the_same_measurement(laptop):
-    assert laptop.run("bob", "measurement").strip() == measuring.measurement("software")
+    assert laptop.run("bob", "measurement").strip() == measuring.simulated_measurement()
     assert "submit" in laptop.run("bob", "--help")
     laptop.run("bob", "doctor party")
     if "qemu" in laptop.systems["bob"][0][0] or "wine" in laptop.systems["bob"][0][0]:

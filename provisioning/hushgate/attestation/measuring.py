@@ -10,7 +10,6 @@ from string import Template
 from hushgate import installation
 from hushgate.attestation import cache, gramine_files, sizes
 from hushgate.attestation.gramine_files import OFFSETS, PAL, Files, Package
-from hushgate.attestation.sizes import GIB
 from hushgate.errors import HushgateError
 from hushgate.installation import Program
 
@@ -64,10 +63,8 @@ def measure(files: Files, manifest: bytes, size: int) -> str:
         ) from None
 
 
-def measurement(runtime: str, program: Program = "default") -> str:
-    """What this installation's evaluator measures as; under Gramine, in an enclave of 2 GiB."""
-    path = installation.evaluator(program)
-    return measurements(path)[2 * GIB] if runtime == "gramine" else _hash(path)
+def simulated_measurement(program: Program = "default") -> str:
+    return _hash(installation.evaluator(program))
 
 
 def trusted_measurements(

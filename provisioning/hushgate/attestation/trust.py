@@ -61,7 +61,7 @@ class Trust:
     def attest(self, evidence: str, manifest: Manifest, *, provisioned: bool) -> _native.Attested:
         """Checks a live evaluator. One that is not `provisioned` must have no manifest yet."""
         content = manifest.content if provisioned else None
-        quote = bytes.fromhex(json.loads(evidence)["quote"])
+        quote = quote_of(evidence)
         proof = self._verify(
             quote,
             lambda policy: _native.attest(evidence, content, policy),
@@ -75,8 +75,7 @@ class Trust:
     def renewed(self, evidence: str, manifest: Manifest) -> str | None:
         """Today's collateral for a live evaluator, once its evidence has verified with that."""
         self.attest(evidence, manifest, provisioned=True)
-        quote = bytes.fromhex(json.loads(evidence)["quote"])
-        return self.collateral_for(quote, manifest["attestation"])
+        return self.collateral_for(quote_of(evidence), manifest["attestation"])
 
     def verify(
         self,
@@ -188,6 +187,10 @@ class Trust:
             if self.source and (platform := _native.quote_platform(quote)):
                 self.source.forget(platform)
             raise
+
+
+def quote_of(evidence: str | bytes) -> bytes:
+    return bytes.fromhex(json.loads(evidence)["quote"])
 
 
 def accepted_platforms(

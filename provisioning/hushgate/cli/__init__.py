@@ -45,8 +45,9 @@ class _Commands(click.Group):
         asked = [module for module, names in _COMMANDS.items() if cmd_name in names]
         # For a misspelt name, Click suggests the nearest of those that it has.
         for module in asked or _COMMANDS:
-            for command in importlib.import_module(f"hushgate.cli.{module}").COMMANDS:
-                self.add_command(command)
+            for it in vars(importlib.import_module(f"hushgate.cli.{module}")).values():
+                if isinstance(it, click.Command) and it.name in _COMMANDS[module]:
+                    self.add_command(it)
         return super().get_command(ctx, cmd_name)
 
 

@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from hushgate.attestation.trust import HARDWARE_SETTINGS, Trust
-from hushgate.cli.values import FILE, Command
+from hushgate.cli.values import FILE, FOLDER, Command
 from hushgate.errors import HushgateError
 from hushgate.link.connection import Connection
 from hushgate.party.identity import Identity
@@ -113,7 +113,7 @@ _PARTY = [
     _MANIFEST,
     _option(
         "state",
-        type=click.Path(file_okay=False, path_type=Path),
+        type=FOLDER,
         help="Your records and receipts.  [default: where they are, or KEY.state]",
     ),
     _option(

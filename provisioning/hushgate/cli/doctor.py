@@ -59,6 +59,3 @@ def _survey(trust: Trust, missing: list[str]) -> str:
     if found.report["simulated"]:
         missing.append("a quote under Intel's root: this one is simulated, and proves nothing")
     return found.table
-
-
-COMMANDS = [doctor]

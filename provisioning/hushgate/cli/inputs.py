@@ -201,6 +201,3 @@ def delete(name: str, assume_gone: bool, access: Access) -> None:
 def commitment(source: str, gates: int, key: Path) -> None:
     """Print the salted commitment to a private function, for deployment.toml."""
     click.echo(commitment_to(source, gates, read_key(key)))
-
-
-COMMANDS = [inputs_group, commitment]

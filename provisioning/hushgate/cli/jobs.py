@@ -300,6 +300,3 @@ def cancel(job: Job, assume_gone: bool, access: Access) -> None:
         party.cancel(**_naming(job), assume_gone=assume_gone)
         goes_on = job.function.quorum and party.status(**_naming(job)).state != "cancelled"
     click.echo(f"Job {job.id} {'goes on without you' if goes_on else 'is cancelled'}.", err=True)
-
-
-COMMANDS = [submit, job_group]

@@ -8,7 +8,7 @@ import click
 from click.core import ParameterSource
 
 from hushgate.attestation import collateral
-from hushgate.attestation.trust import accepted_platforms
+from hushgate.attestation.trust import accepted_platforms, quote_of
 from hushgate.cli.access import Access, party_options, refuse_unused
 from hushgate.cli.values import FILE, json_option
 from hushgate.link import keys, system
@@ -79,10 +79,7 @@ def attest(
         manifest = access.identity.manifest
         with access.connection() as live:
             report = live.report | {"evaluator": live.evaluator, "manifest": manifest.hash}
-        content, platforms = (
-            bytes.fromhex(json.loads(live.evidence)["quote"]),
-            manifest["attestation"],
-        )
+        content, platforms = quote_of(live.evidence), manifest["attestation"]
         if save_quote:
             with replacing(save_quote, private=False) as file:
                 file.write(content)
@@ -122,6 +119,3 @@ def wg_config(output: Path, access: Access) -> None:
         text = system.configuration(access.identity.key, live.evaluator, access.address)
     update(output, text, private=True)
     click.echo(f"Wrote {output}, which holds your private key. {system.UNSHAPED}", err=True)
-
-
-COMMANDS = [keygen, pubkey, attest, connect, wg_config]

@@ -88,6 +88,3 @@ def diff(old: Path, new: Path, key: Path | None, party: str | None) -> None:
     party = _reader(key, party, before, after)
     unchanged = "The manifests are the same." if before.hash == after.hash else "No term differs."
     click.echo("\n".join(comparing.changes(before, after, party)) or unchanged)
-
-
-COMMANDS = [manifest_group]

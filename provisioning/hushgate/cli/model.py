@@ -127,6 +127,3 @@ def commitment(file: Path) -> None:
     from hushgate.models import commitments
 
     click.echo(commitments.of(commitments.read(file)))
-
-
-COMMANDS = [model_group]

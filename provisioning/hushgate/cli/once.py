@@ -92,6 +92,3 @@ def run(program: Path, answer: Path | None, accept_uncommitted: bool, results: R
 
 def _beside(program: Path) -> Path:
     return program.with_name(f"{program.name}.answer")
-
-
-COMMANDS = [once_group]

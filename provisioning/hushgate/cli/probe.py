@@ -11,6 +11,3 @@ from hushgate.provider import watching
 def probe(endpoint: str, timeout: float) -> None:
     """Succeed if an evaluator answers. It takes no key, and prints nothing about the evaluator."""
     watching.probe(endpoint, timeout)
-
-
-COMMANDS = [probe]

@@ -8,11 +8,10 @@ import click
 from hushgate.cli.access import Access, provider_options
 from hushgate.cli.circuit import deadline_option
 from hushgate.cli.trusting import trust_option
-from hushgate.cli.values import FILE, Command, json_option
+from hushgate.cli.values import FILE, FOLDER, Command, json_option
 from hushgate.provider import Provider, member_list, watching
 from hushgate.provider.managing import Target
 
-FOLDER = click.Path(file_okay=False, path_type=Path)
 _out_argument = click.argument("out", type=FOLDER)
 
 
@@ -152,6 +151,3 @@ def list_members(out: Path, group: str, as_json: bool, access: Access) -> None:
         else (f"{key} {name}".rstrip() for key, name in found.items())
     ):
         click.echo(line)
-
-
-COMMANDS = [build, provision, status, stop, members]

@@ -40,6 +40,3 @@ def status(as_json: bool, access: Access) -> None:
     click.echo(json.dumps(asdict(standing)) if as_json else standing)
     if not standing.roster:
         raise click.exceptions.Exit(1)
-
-
-COMMANDS = [ring_group]

@@ -96,8 +96,5 @@ def measurement(
     elif package or enclave_gib:
         raise click.UsageError("--gramine-package and --enclave-gib are for --runtime gramine.")
     else:
-        click.echo(measuring.measurement(runtime, program))
+        click.echo(measuring.simulated_measurement(program))
         click.echo("This is the program's SHA-256, which only simulated evidence shows.", err=True)
-
-
-COMMANDS = [run, measurement]

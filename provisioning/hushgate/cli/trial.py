@@ -1,6 +1,8 @@
 """The commands for trying things out on one machine."""
 
+import pkgutil
 import shlex
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +15,7 @@ from hushgate.cli.jobs import program_option
 from hushgate.cli.run import direct_option, runtime_option
 from hushgate.cli.table_options import Given, TableOptions, table_options
 from hushgate.cli.trusting import trust_option
-from hushgate.cli.values import FILE, Command, Inputs, Results
+from hushgate.cli.values import FILE, FOLDER, Command, Inputs, Results
 from hushgate.errors import HushgateError
 from hushgate.kinds import study
 from hushgate.manifest import Function
@@ -27,6 +29,14 @@ if TYPE_CHECKING:
 
 _ENDPOINT = "127.0.0.1:51820"
 _ROWS_SHOWN = 10
+_DEMOS = {
+    "fhe": "protected:Protected",
+    "one-time": "protected:Protected",
+    "ring": "ring_demo:RingDemo",
+    "serving": "serving_demo:Serving",
+    "survey": "survey:Survey",
+}
+"""Those that are no example of the library. Each is imported only if it is asked for."""
 
 
 def _runtime_options(command: Command) -> Command:
@@ -52,26 +62,18 @@ def _hosting(runtime: str, direct: bool, access: Access) -> "Hosting":
 @own_records()
 def demo(name: str, runtime: str, direct: bool, access: Access) -> None:
     """Run a deployment here, narrated. NAME: a library example, survey, ring, one-time or fhe."""
-    from hushgate.trial import demo, protected, ring_demo, survey
-
     if name == "ring" and runtime != "software":
         raise click.UsageError(
             "The ring's five evaluators are shown under --runtime software only."
         )
     hosting = _hosting(runtime, direct, access)
-    if name == "serving":
-        from hushgate.trial import serving_demo
-
-        return serving_demo.demo(click.echo, hosting)
-    if name == "survey":
-        return survey.demo(click.echo, hosting)
-    if name == "ring":
-        return ring_demo.demo(click.echo)
-    (protected if name in protected.DEMOS else demo).demo(name, click.echo, hosting)
+    story = pkgutil.resolve_name(f"hushgate.trial.{_DEMOS.get(name, 'demo:Demo')}")
+    with tempfile.TemporaryDirectory(prefix="hushgate-demo-") as folder:
+        story(Path(folder), click.echo, hosting).perform(name)
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", metavar="DIR", type=FOLDER)
 @click.option("--example", default="millionaires", show_default=True, metavar="NAME")
 def init(folder: Path, example: str) -> None:
     """Write a deployment with keys that works as it is, and print the next commands."""
@@ -299,6 +301,3 @@ def audit(
         "Verdict: the order, sizes and offsets of disk and network traffic do not show the work"
         + (", and nor do the gaps." if timing.holds else ". The gaps were not judged.")
     )
-
-
-COMMANDS = [demo, init, rehearse, audit]

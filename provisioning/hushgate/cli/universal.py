@@ -8,7 +8,7 @@ import click
 from hushgate.authoring import sources
 from hushgate.circuits import universal
 from hushgate.cli.circuit import circuit, source_options
-from hushgate.cli.values import json_option
+from hushgate.cli.values import FOLDER, json_option
 
 
 @circuit.command("universal")
@@ -22,7 +22,7 @@ from hushgate.cli.values import json_option
 @click.option(
     "-o",
     "--output",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     required=True,
     help="The folder for circ.txt and prog.txt.",
 )
@@ -51,6 +51,3 @@ def compile_universal(
         f"Wrote {secret}: keep it secret ({size.programming_bytes:,} bytes when packed)\n"
         "Checked: they compute the source on every input"
     )
-
-
-COMMANDS = [circuit]

@@ -23,6 +23,7 @@ from hushgate.tables.writing import check_destination
 
 Command = Callable[..., Any]
 FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 

@@ -60,6 +60,3 @@ def _account(proved: Certificate, manifest: Manifest, access: Access) -> Iterato
     found = findings.of_manifest(manifest, [function])
     yield from (f"{it}" for it in found if not it.function or proved.recipient in it.learners)
     yield "A certificate proves one run: not that there was no other, nor that inputs were true."
-
-
-COMMANDS = [verify]

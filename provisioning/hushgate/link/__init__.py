@@ -1,5 +1,6 @@
 """The ways to an evaluator: a link of one's own, one that is held open, or a system tunnel."""
 
+from abc import abstractmethod
 from typing import Protocol
 
 _DIAL_SECONDS = 15.0
@@ -13,22 +14,29 @@ def dial_seconds(timeout: float | None) -> float:
 
 
 class Link(Protocol):
+    """Only `stream` must be overridden: a system tunnel tells nothing, and is not ours to close."""
+
     own_key: str
     evaluator: str
     """The WireGuard key at the other end."""
-    evidence: str | None
+    evidence: str | None = None
     """Evidence that came over this link earlier, if there is any."""
 
+    @abstractmethod
     def stream(self) -> int:
         """The descriptor of a new connection to the evaluator."""
 
     def check(self) -> None:
         """Raises the reason why the link has ended, if that is known."""
+        return None
 
     def warn_if_overloaded(self) -> None:
         """Says once that the path cannot carry the link's rate, if so."""
+        return None
 
     def explain_silence(self) -> str | None:
         """Why nothing comes through a link that has not ended, if that is known."""
+        return None
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        return None

@@ -17,7 +17,7 @@ from typing import NoReturn
 
 from hushgate import filesystem
 from hushgate.errors import AttestationError, HushgateError, Restarted, Unavailable
-from hushgate.link import LEAST_SECONDS
+from hushgate.link import LEAST_SECONDS, Link
 from hushgate.link.addresses import resolve
 from hushgate.link.local import Listener, Transport
 from hushgate.link.local.loopback import Loopback
@@ -32,13 +32,11 @@ def _name(key: str, address: str) -> str:
     return f"link-{hashlib.sha256(f'{key} {address}'.encode()).hexdigest()[:16]}"
 
 
-class HeldLink:
+class HeldLink(Link):
     def __init__(self, path: Path, own_key: str, timeout: float) -> None:
         self._path, self.own_key, self._timeout = path, own_key, timeout
-        first, evidence = self._dial(timeout)
-        self._unused = [first]
-        self.evidence: str | None = evidence
-        self.evaluator: str = json.loads(evidence)["evaluator"]
+        first, self.evidence = self._dial(timeout)
+        self._unused, self.evaluator = [first], json.loads(self.evidence)["evaluator"]
 
     @staticmethod
     def find(folder: Path, own_key: str, endpoint: str, timeout: float) -> "HeldLink | None":
@@ -59,9 +57,6 @@ class HeldLink:
     def check(self) -> None:
         with suppress(OSError):
             self._same_link(min(self._timeout, LEAST_SECONDS)).close()
-
-    def warn_if_overloaded(self) -> None:
-        """The link's holder does."""
 
     def explain_silence(self) -> str:
         return "the link that `hushgate connect` holds is silent, or all its connections are taken"

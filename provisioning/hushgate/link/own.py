@@ -5,14 +5,13 @@ import time
 
 from hushgate import _native
 from hushgate.errors import NotAdmitted, Unavailable
+from hushgate.link import Link
 from hushgate.link.addresses import resolve
 
 _log = logging.getLogger("hushgate")
 
 
-class OwnLink:
-    evidence: str | None = None
-
+class OwnLink(Link):
     def __init__(self, key: _native.SecretKey, endpoint: str, rate: int, timeout: float) -> None:
         self.tunnel = _native.Tunnel(key, resolve(endpoint), rate)
         self.own_key, self._has_warned = key.public, False

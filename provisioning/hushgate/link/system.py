@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hushgate import _native
 from hushgate.errors import HushgateError, Unavailable
+from hushgate.link import Link
 from hushgate.link.addresses import resolve
 
 UNSHAPED = (
@@ -44,9 +45,7 @@ def interface_of(file: Path) -> str:
     return file.stem
 
 
-class SystemLink:
-    evidence: str | None = None
-
+class SystemLink(Link):
     def __init__(self, file: Path, own_key: str, endpoint: str | None, timeout: float) -> None:
         if sys.platform != "linux":
             raise HushgateError(
@@ -80,15 +79,3 @@ class SystemLink:
                     f"({error}); bring it up, or after a restart run `hushgate wg-config` again"
                 ) from None
             return stream.detach()
-
-    def check(self) -> None:
-        """The system does not tell."""
-
-    def warn_if_overloaded(self) -> None:
-        """A stock peer cannot tell."""
-
-    def explain_silence(self) -> None:
-        """The system does not tell."""
-
-    def close(self) -> None:
-        """The interface is its owner's to bring down."""

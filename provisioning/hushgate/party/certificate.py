@@ -11,7 +11,7 @@ from typing import Any, Unpack
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from hushgate import _native, kinds
-from hushgate.attestation.trust import Hardware, Trust
+from hushgate.attestation.trust import Hardware, Trust, quote_of
 from hushgate.errors import AttestationError, HushgateError
 from hushgate.manifest import Function, Manifest
 from hushgate.party.client import Client
@@ -114,13 +114,10 @@ def check_possible(manifest: Manifest, job: Job) -> None:
 def obtain(client: Client, job: Job, trust: Trust) -> Certificate:
     """The signature covers the collateral, and only a first answer says which the quote needs."""
     manifest, cut = client.identity.manifest, _native.SIGNATURE_BYTES
-    quote = bytes.fromhex(json.loads(client.signed(job, "00" * 32)[cut:])["quote"])
-    evidence = json.loads(client.connection.evidence)
+    quote, evidence = quote_of(client.signed(job, "00" * 32)[cut:]), client.connection.evidence
     # A download at this moment would show the host that a job has ended.
-    is_alike = _native.quote_platform(quote) == _native.quote_platform(
-        bytes.fromhex(evidence["quote"])
-    )
-    held = evidence.get("collateral") if is_alike else None
+    is_alike = _native.quote_platform(quote) == _native.quote_platform(quote_of(evidence))
+    held = json.loads(evidence).get("collateral") if is_alike else None
     collateral = held or trust.collateral_for(quote, manifest["attestation"])
     date = datetime.now(UTC).strftime(_DATE)
     signed = client.signed(job, _note(date, collateral))

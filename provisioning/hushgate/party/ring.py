@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Unpack
 
 from hushgate import _native
-from hushgate.attestation.trust import Hardware, Trust
+from hushgate.attestation.trust import Hardware, Trust, quote_of
 from hushgate.errors import HushgateError, Unavailable
 from hushgate.link import dial_seconds
 from hushgate.link.addresses import resolve
@@ -71,7 +71,8 @@ def join(
         raise HushgateError(f"say where {finishing}'s enclave is: `finisher=` takes its HOST:PORT")
     if finishing == identity.party and finisher and resolve(finisher) != resolve(endpoint):
         raise HushgateError(f"you finish the sum, so `finisher=` can only be your own {endpoint}")
-    if (trust.min_evaluation or 0) > (identity.manifest["attestation"].get("min_evaluation") or 0):
+    platforms = identity.manifest["attestation"]
+    if (trust.min_evaluation or 0) > (platforms.get("min_evaluation") or 0):
         raise HushgateError(
             "the enclaves of a ring check each other by the manifest alone, so `min_evaluation=` "
             "would not hold for them; ask the provider to put it under [attestation]"
@@ -85,7 +86,7 @@ def join(
                 other.ask("ring", _native.public_key_bytes(own.evaluator), request="introduce")
         terms = {
             "finisher": address,
-            "collateral": _collateral_for(own, identity.manifest, trust),
+            "collateral": trust.collateral_for(quote_of(own.evidence), platforms),
             "unix_time": int(time.time()),
         }
         body = identity.key.joining(identity.manifest.content, json.dumps(terms))
@@ -101,11 +102,6 @@ def _finishing_party(identity: Identity) -> str:
     raise HushgateError(
         f'{identity.party or "this key"} gives rows to no function with placement = "ring"'
     )
-
-
-def _collateral_for(enclave: Connection, manifest: Manifest, trust: Trust) -> str | None:
-    quote = bytes.fromhex(json.loads(enclave.evidence)["quote"])
-    return trust.collateral_for(quote, manifest["attestation"])
 
 
 def _linked(own: Connection, finishing: str, seconds: float) -> Standing:

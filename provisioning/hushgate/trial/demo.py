@@ -2,7 +2,6 @@
 
 import shlex
 import subprocess
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,46 +10,45 @@ from pathlib import Path
 from hushgate import _native
 from hushgate.deployment.layout import Layout
 from hushgate.errors import HushgateError
+from hushgate.link.keys import keygen
 from hushgate.trial import local
 from hushgate.trial.example import Example
-from hushgate.trial.hosting import SOFTWARE, Hosting
+from hushgate.trial.hosting import Hosting
 from hushgate.trial.relay import Relay, Sighting
 
 _MOST_LINES, _LAST_LINES = 24, 6
-CAVEAT = """\
+_CAVEAT = """\
 This is a rehearsal without SGX: what follows is what the host would see of a real
 enclave's disk and network, but here it could simply read the evaluator's memory."""
 
 
 class Demo:
-    def __init__(
-        self, folder: Path, say: Callable[[str], None], hosting: Hosting = SOFTWARE
-    ) -> None:
+    """`folder` is empty at first."""
+
+    def __init__(self, folder: Path, say: Callable[[str], None], hosting: Hosting) -> None:
         self._folder, self._say, self._hosting, self._steps = folder, say, hosting, 0
 
-    def perform(self, example: Example) -> None:
-        self._say(f"{example.about}.")
-        self._introduce(CAVEAT)
+    def perform(self, name: str) -> None:
+        example = Example(name, self._folder)
+        self._introduce(f"{example.about}.")
         self._heading("provider", "compiles the function and builds the encrypted image")
         self._build()
         self._say(f"   The host sees: {self._image_view()}")
-        with self._running() as relay:
-            self._linked(
-                relay,
-                "provider",
-                "attests, then sends the keys and the manifest",
-                ["provision", "out"],
-            )
+        with self._provisioned() as relay:
             for step in example.steps():
                 self._linked(relay, step.actor, step.story, step.arguments)
         self._say(
             f"\nDone. `hushgate init DIR --example {example.name}` gives you these files to keep."
         )
 
-    def _introduce(self, caveat: str) -> None:
+    def _introduce(self, about: str, caveat: str = _CAVEAT) -> None:
+        self._say(about)
         self._say("This runs in a real enclave." if self._hosting.is_protected else caveat)
         for line in self._hosting.account():
             self._say(line)
+
+    def _keys(self, *parties: str) -> dict[str, str]:
+        return {it: keygen(self._folder / f"{it}.key") for it in ("provider", *parties)}
 
     def _build(self, only: tuple[str, ...] = ("",)) -> None:
         if survey := self._hosting.survey:
@@ -59,7 +57,7 @@ class Demo:
         self._command(["build", "deployment.toml"], {}, only)
 
     @contextmanager
-    def _running(self, **settings: str) -> Iterator[Relay]:
+    def _provisioned(self, **settings: str) -> Iterator[Relay]:
         endpoint, options = self._hosting.endpoint(), self._hosting.options
         program = "evaluator" if options else "loader"
         self._heading("host", f"starts the {program}, knowing only the provider's public key")
@@ -69,6 +67,8 @@ class Demo:
         if self._hosting.runtime == "sgx-lkl":
             self._say("   For brevity, SGX-LKL is given the disk key too, in SGXLKL_HD_KEY.")
         with self._hosting.running(self._folder, endpoint, (), settings), Relay(endpoint) as relay:
+            story = "attests, then sends the keys and the manifest"
+            self._linked(relay, "provider", story, ["provision", "out"])
             yield relay
 
     def _linked(self, relay: Relay, actor: str, story: str, arguments: list[str]) -> None:
@@ -122,8 +122,3 @@ def traffic_view(seen: list[Sighting]) -> str:
         f"{len(links)} link{'s' * (len(links) > 1)}, {count:,} datagrams of {common:,} bytes each, "
         f"and {sizes.total() - count} hellos and handshakes."
     )
-
-
-def demo(name: str, say: Callable[[str], None], hosting: Hosting = SOFTWARE) -> None:
-    with tempfile.TemporaryDirectory(prefix="hushgate-demo-") as folder:
-        Demo(Path(folder), say, hosting).perform(Example(name, Path(folder)))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hushgate import _native
-from hushgate.attestation.trust import Trust
+from hushgate.attestation.trust import Trust, quote_of
 from hushgate.errors import HushgateError, Unavailable
 from hushgate.host.host_checks import Machine
 from hushgate.host.runtimes import sgx_lkl
@@ -141,7 +141,7 @@ def survey(trust: Trust) -> Survey:
                 evidence = session.ask_for_evidence(key.public, lambda _: link.check())
             except OSError as error:
                 raise Unavailable(f"{error}. See `journalctl -u aesmd`") from None
-    quote = bytes.fromhex(json.loads(evidence)["quote"])
+    quote = quote_of(evidence)
     listed = re.findall(r"INTEL-[\w-]+", trust.collateral_for(quote, {}) or "")
     terms = _ANY_PLATFORM | {"advisories": listed}
     report = replace(trust, allow_simulated=True).verify(quote, terms, None)

@@ -73,6 +73,14 @@ def running(
                 os.killpg(process.pid, signal.SIGTERM)
 
 
+def host_folder(folder: Path, name: str) -> Path:
+    """For one of several hosts of `folder/out`, each with a store of its own."""
+    if not (own := folder / f"host-{name}").exists():
+        own.mkdir()
+        (own / "out").symlink_to(folder.absolute() / "out")
+    return own
+
+
 def await_evaluator(process: subprocess.Popen[bytes], endpoint: str, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while not probing.answers(endpoint, 0.5):

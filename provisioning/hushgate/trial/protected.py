@@ -2,19 +2,17 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from hushgate import installation, once
 from hushgate.circuits.circuit import Circuit
 from hushgate.errors import HushgateError
-from hushgate.link.keys import keygen
 from hushgate.manifest import Function
 from hushgate.party.client import Client
 from hushgate.ports import Packed
 from hushgate.trial.demo import Demo
-from hushgate.trial.hosting import SOFTWARE, Hosting
 from hushgate.trial.relay import Relay
 
 COMPARISON = '''"""The millionaires' comparison, on signed 32-bit numbers."""
@@ -49,17 +47,19 @@ tick_ms = 0.333
 """
 
 
-class _Protected(Demo):
-    def one_time(self) -> None:
+class Protected(Demo):
+    def perform(self, name: str) -> None:
+        (self._fhe if name == "fhe" else self._one_time)()
+        self._say("\nDone.")
+
+    def _one_time(self) -> None:
         shutil.copyfile(installation.LIBRARY / "aes" / "aes.py", self._folder / "aes.py")
-        self._say("Alice lets Bob encrypt one block under her key, which no enclave ever has.")
-        key, block = (
-            "key=000102030405060708090a0b0c0d0e0f",
-            "block=00112233445566778899aabbccddeeff",
-        )
+        about = "Alice lets Bob encrypt one block under her key, which no enclave ever has."
+        key = "key=000102030405060708090a0b0c0d0e0f"
+        block = "block=00112233445566778899aabbccddeeff"
         create = ["once", "create", "encrypt", "--circuit", "aes.py", "--input", key]
         redeem = ["once", "redeem", "aes.once", "--input"]
-        with self._serving(_ONE_TIME, "alice", "bob") as relay:
+        with self._serving(about, _ONE_TIME, "alice", "bob") as relay:
             story = "garbles AES with her key, and leaves only its tokens with the evaluator"
             self._linked(relay, "alice", story, [*create, "-o", "aes.once"])
             self._linked(relay, "bob", "fixes his block, and gets its labels", [*redeem, block])
@@ -74,10 +74,10 @@ class _Protected(Demo):
         self._heading("bob", "runs the program, after the evaluator has gone")
         self._command(["once", "run", "aes.once"], {})
 
-    def fhe(self) -> None:
+    def _fhe(self) -> None:
         installation.evaluator("fhe")
         (self._folder / "compare.py").write_text(COMPARISON)
-        self._say("Alice has two numbers compared by an evaluator that sees only ciphertexts.")
+        about = "Alice has two numbers compared by an evaluator that sees only ciphertexts."
         jobs = {
             "first": (
                 "makes her FHE key, stores its public part, and submits",
@@ -86,17 +86,15 @@ class _Protected(Demo):
             ),
             "second": ("submits again; the evaluation key is in place", 3_900_000, 4_200_000),
         }
-        with self._serving(_FHE, "alice") as relay:
+        with self._serving(about, _FHE, "alice") as relay:
             for job, (story, a, b) in jobs.items():
                 values = ["--input", f"a={a}", "--input", f"b={b}"]
                 self._linked(relay, "alice", story, ["submit", "compare", "--job", job, *values])
 
-    @contextmanager
-    def _serving(self, tables: str, *parties: str) -> Iterator[Relay]:
-        self._introduce(
-            "This is a rehearsal without SGX: the host could read the evaluator's memory."
-        )
-        keys = [f'{it} = "{keygen(self._folder / f"{it}.key")}"' for it in ("provider", *parties)]
+    def _serving(self, about: str, tables: str, *parties: str) -> AbstractContextManager[Relay]:
+        caveat = "This is a rehearsal without SGX: the host could read the evaluator's memory."
+        self._introduce(about, caveat)
+        keys = [f'{name} = "{key}"' for name, key in self._keys(*parties).items()]
         text = "\n".join([keys[0], "[parties]", *keys[1:], tables])
         (self._folder / "deployment.toml").write_text(text)
         self._heading("provider", "builds the encrypted image of this deployment")
@@ -104,19 +102,7 @@ class _Protected(Demo):
             self._say(f"   {line}".rstrip())
         self._build()
         # The software runtime would start no worker on a machine with one core.
-        with self._running(HUSHGATE_WORKERS="2") as relay:
-            story = "attests, then sends the keys and the manifest"
-            self._linked(relay, "provider", story, ["provision", "out"])
-            yield relay
-
-
-DEMOS = {"one-time": _Protected.one_time, "fhe": _Protected.fhe}
-
-
-def demo(name: str, say: Callable[[str], None], hosting: Hosting = SOFTWARE) -> None:
-    with tempfile.TemporaryDirectory(prefix="hushgate-demo-") as folder:
-        DEMOS[name](_Protected(Path(folder), say, hosting))
-    say("\nDone.")
+        return self._provisioned(HUSHGATE_WORKERS="2")
 
 
 def run_once(

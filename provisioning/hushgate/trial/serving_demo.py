@@ -1,19 +1,14 @@
 """A lender's trained model labels a broker's applicants, narrated. All the data is made up."""
 
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hushgate.errors import HushgateError
-from hushgate.link.keys import keygen
 from hushgate.models.importing import import_model
 from hushgate.models.reading import require_library
-from hushgate.trial.demo import CAVEAT, Demo
-from hushgate.trial.hosting import Hosting
+from hushgate.trial.demo import Demo
 
 _PAST_LOANS, _APPLICANTS = 2000, 500
 _DEPLOYMENT = """\
@@ -32,13 +27,15 @@ max_rows = 1000
 
 
 class Serving(Demo):
-    def conduct(self) -> None:
-        self._say("A lender's model labels a broker's applicants, and neither sees the other's.")
-        self._introduce(CAVEAT)
+    def perform(self, name: str) -> None:
+        require_library("sklearn", "scikit-learn")
+        self._introduce(
+            "A lender's model labels a broker's applicants, and neither sees the other's."
+        )
         rng = np.random.default_rng(0)
         model, applicants = self._import(_people(rng, _PAST_LOANS), rng), _people(rng, _APPLICANTS)
         applicants.to_csv(self._folder / "applicants.csv", index=False)
-        keys = {it: keygen(self._folder / f"{it}.key") for it in ("provider", "lender", "broker")}
+        keys = self._keys("lender", "broker")
         (self._folder / "deployment.toml").write_text(_DEPLOYMENT.format(**keys))
         self._heading("provider", "builds the source, and never has the parameters")
         self._build()
@@ -48,8 +45,7 @@ class Serving(Demo):
         putting = ["inputs", "put", *stored, "--input", "parameters=@risk.parameters.npy"]
         granting = ["inputs", "grant", *stored, "--rows", "1000"]
         asking = ["submit", "risk", "--job", "first", "--table", "applicants.csv"]
-        with self._running() as relay:
-            self._linked(relay, "provider", "attests, then sends the keys", ["provision", "out"])
+        with self._provisioned() as relay:
             self._linked(relay, "lender", "stores the parameters, under its own key", putting)
             self._linked(relay, "lender", "allows 1,000 predictions, and goes offline", granting)
             self._linked(relay, "broker", "asks for labels", [*asking, "--output", "labels.csv"])
@@ -98,9 +94,3 @@ def _people(rng: np.random.Generator, count: int) -> pd.DataFrame:
             "home": rng.choice(["owned", "mortgaged", "rented"], count),
         }
     )
-
-
-def demo(say: Callable[[str], None], hosting: Hosting) -> None:
-    require_library("sklearn", "scikit-learn")
-    with tempfile.TemporaryDirectory(prefix="hushgate-demo-") as folder:
-        Serving(Path(folder), say, hosting).conduct()

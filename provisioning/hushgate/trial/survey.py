@@ -2,16 +2,11 @@
 
 import csv
 import logging
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
-from hushgate.link.keys import keygen
 from hushgate.party import connect
-from hushgate.trial.demo import CAVEAT, Demo
-from hushgate.trial.hosting import Hosting
+from hushgate.trial.demo import Demo
 from hushgate.trial.relay import Relay
 
 _EMPLOYERS = [f"employer-{number:02}" for number in range(1, 31)]
@@ -46,14 +41,14 @@ packets_per_second = 200
 
 
 class Survey(Demo):
-    def conduct(self) -> None:
-        self._say("30 employers pool their payrolls, and an organiser learns the wages by role.")
-        self._introduce(CAVEAT)
+    def perform(self, name: str) -> None:
+        self._introduce(
+            "30 employers pool their payrolls, and an organiser learns the wages by role."
+        )
         self._write_files()
         self._heading("provider", "builds the survey with a quorum of 25, and noise at epsilon 1")
         self._build(only=("Noise", "  Differential", "    ", "WARNING"))
-        with self._running() as relay:
-            self._linked(relay, "provider", "attests, then sends the keys", ["provision", "out"])
+        with self._provisioned() as relay:
             self._collect(relay)
             self._linked(relay, "organiser", "sees who is missing", ["job", "list"])
             self._linked(relay, "organiser", "stops waiting for them", ["job", "close", *_JOB])
@@ -82,7 +77,7 @@ class Survey(Demo):
 
     def _write_files(self) -> None:
         names, rng = [*_EMPLOYERS, "organiser"], np.random.default_rng(0)
-        keys = {it: keygen(self._folder / f"{it}.key") for it in ["provider", *names]}
+        keys = self._keys(*names)
         (self._folder / "survey.py").write_text(_SOURCE)
         deployment = _DEPLOYMENT.format(
             provider=keys["provider"],
@@ -95,8 +90,3 @@ class Survey(Demo):
             wages = [int(_MEAN_WAGES[it] * rng.uniform(0.6, 1.4)) for it in roles]
             with (self._folder / f"{name}.csv").open("w", newline="") as file:
                 csv.writer(file).writerows([("role", "wage"), *zip(roles, wages, strict=True)])
-
-
-def demo(say: Callable[[str], None], hosting: Hosting) -> None:
-    with tempfile.TemporaryDirectory(prefix="hushgate-demo-") as folder:
-        Survey(Path(folder), say, hosting).conduct()

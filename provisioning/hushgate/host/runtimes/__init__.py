@@ -45,18 +45,12 @@ def prepare(
     ):
         if is_given and runtime != owner:
             raise HushgateError(f"{option} is for the runtime {owner}")
-    match _known(runtime):
+    match runtime:
         case "software":
             return software.prepare(launch, address, store)
         case "sgx-lkl":
             return sgx_lkl.prepare(launch, address, store, durable=not accept_power_cut_loss)
-        case _:
-            return gramine.prepare(
-                launch, address, store, direct=direct, size=enclave_gib and enclave_gib * GIB
-            )
-
-
-def _known(runtime: str) -> str:
-    if runtime not in NAMES:
-        raise HushgateError(f"there is no runtime {runtime}; choose from {', '.join(NAMES)}")
-    return runtime
+        case "gramine":
+            size = enclave_gib and enclave_gib * GIB
+            return gramine.prepare(launch, address, store, direct=direct, size=size)
+    raise HushgateError(f"there is no runtime {runtime}; choose from {', '.join(NAMES)}")

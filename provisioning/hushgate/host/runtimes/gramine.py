@@ -9,11 +9,7 @@ from pathlib import Path
 
 from hushgate import installation
 from hushgate.attestation import gramine_files, measuring, sizes
-from hushgate.attestation.gramine_files import (
-    LIBOS,
-    LIBRARIES,
-    REMEDY,
-)
+from hushgate.attestation.gramine_files import LIBOS, LIBRARIES, REMEDY
 from hushgate.errors import HushgateError
 from hushgate.host.runtimes import command, software, store_file
 from hushgate.host.runtimes.command import Command

@@ -63,14 +63,11 @@ class Jobs:
         )
 
     def set_unwritten_program(self, path: Path, job: str | None) -> None:
-        with self._database.transaction() as database:
-            database.execute(
-                "DELETE FROM unwritten_programs WHERE path = ?", [bytes(path.resolve())]
-            )
-            if job:
-                database.execute(
-                    "INSERT INTO unwritten_programs VALUES (?, ?)", [bytes(path.resolve()), job]
-                )
+        if job:
+            self._database.put("unwritten_programs", {"path": bytes(path.resolve())}, job=job)
+        else:
+            written = "DELETE FROM unwritten_programs WHERE path = ?"
+            self._database.change(written, bytes(path.resolve()))
 
     def awaited_at(self, job: str) -> str | None:
         """Where this party, without giving an input, last saw the job under way."""

@@ -35,11 +35,7 @@ class Cluster:
 
     def start(self, *hosts: str) -> None:
         for host in hosts or self.endpoints:
-            own = self.folder / f"host-{host}"
-            if not own.exists():
-                own.mkdir()
-                (own / "out").symlink_to(self.folder.absolute() / "out")
-            running = local.running(own, self.endpoints[host])
+            running = local.running(local.host_folder(self.folder, host), self.endpoints[host])
             self._processes[host] = self._stack.enter_context(running)
 
     def serve(self, *hosts: str) -> Self:
