@@ -67,6 +67,6 @@ lint: native
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/stubtest hushgate._native --allowlist provisioning/native/stub-parts.txt
+	$(BIN)/python scripts/check_native_stub.py
 	$(BIN)/python scripts/check_python_imports.py
 	$(BIN)/python scripts/check_rust_imports.py

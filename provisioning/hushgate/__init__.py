@@ -14,7 +14,7 @@ Functions are written with `hushgate.authoring`.
 """
 
 import importlib
-import pkgutil
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -43,7 +43,8 @@ if TYPE_CHECKING:
     from hushgate.tables import Table, TableError
 
 # A checkout keeps the front ends in circuits/python. A wheel has them here.
-__path__ = pkgutil.extend_path(__path__, __name__)
+if not Path(__file__).with_name("authoring").joinpath("__init__.py").exists():
+    __path__.append(str(Path(__file__).resolve().parents[2] / "circuits/python/hushgate"))
 
 __all__ = [  # noqa: RUF022 - the calls that most people need come first
     "build",

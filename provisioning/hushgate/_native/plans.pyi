@@ -9,7 +9,7 @@ ROW_MULTIPLE: int
 class Plan:
     """A plan that has passed the evaluator's own checks."""
 
-    def __init__(self, file: bytes) -> None: ...
+    def __new__(cls, file: bytes) -> Plan: ...
     @property
     def inputs(self) -> list[tuple[str, str]]:
         """The table and the party of each, in the order in which `run` takes them."""

@@ -1,9 +1,12 @@
+from typing import final
+
+@final
 class StoreGeometry:
     """A store's sizes and rates. A block is 4,096 bytes, read and then written."""
 
-    def __init__(
-        self, usable_bytes: int, memory_bytes: int, tick_microseconds: int, blocks_per_tick: int = 1
-    ) -> None: ...
+    def __new__(
+        cls, usable_bytes: int, memory_bytes: int, tick_microseconds: int, blocks_per_tick: int = 1
+    ) -> StoreGeometry: ...
 
     file_bytes: int
     """The length of the file to preallocate, with zeros; two blocks, then two regions."""
