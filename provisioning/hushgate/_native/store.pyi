@@ -5,7 +5,11 @@ class StoreGeometry:
     """A store's sizes and rates. A block is 4,096 bytes, read and then written."""
 
     def __new__(
-        cls, usable_bytes: int, memory_bytes: int, tick_microseconds: int, blocks_per_tick: int = 1
+        cls,
+        usable_bytes: int,
+        memory_bytes: int,
+        tick_microseconds: int,
+        blocks_per_tick: int = ...,
     ) -> StoreGeometry: ...
 
     file_bytes: int
