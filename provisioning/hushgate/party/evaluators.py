@@ -35,6 +35,9 @@ class Evaluators:
         """The job's outputs. `gives` says that `action` sends an input, stored or not."""
         return action(self.first, job, inputs)
 
+    def result(self, job: Job) -> Columns:
+        return self.run(job, {}, lambda client, part, _: client.result(part))
+
     def grant(
         self, terms: Mapping[str, Any], send: Callable[[Client, Mapping[str, Any]], None]
     ) -> None:

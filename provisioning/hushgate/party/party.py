@@ -145,7 +145,7 @@ class Party:
     ) -> tables.Outputs:
         """Waits for a job and returns this party's outputs. A recipient need not have submitted."""
         target = Job.named(self._identity, function, job, member, batch)
-        return target.decode(self._evaluators.run(target, {}, lambda at, it, _: at.result(it)))
+        return target.decode(self._evaluators.result(target))
 
     def certificate(
         self, function: str, job: str, *, member: str | None = None, batch: int | None = None

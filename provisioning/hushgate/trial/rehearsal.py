@@ -133,9 +133,7 @@ class Rehearsal:
         with ThreadPoolExecutor(len(jobs)) as pool:
             list(pool.map(play, jobs.values()))
         return {
-            role: dict(
-                self.parties[role].result(function.name, id, member=member, batch=batch).packed
-            )
+            role: dict(evaluators_of(self.parties[role]).result(job))
             for role, job in jobs.items()
             if job.outputs
         }
