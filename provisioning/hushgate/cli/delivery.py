@@ -68,9 +68,8 @@ class Delivery:
     ) -> None:
         ports = self.job.outputs
         if not signed and (record := records.record_of(ports)):
-            records.columns(
-                record, outputs[ports[0].name]
-            )  # A flagged result is not worth keeping.
+            # It refuses a flagged result, which is not worth keeping.
+            records.columns(record, outputs[ports[0].name])
         with Unsaved(self.access.identity, self.job).keeping(outputs):
             if signed and self.certificate:
                 signed.save(self.certificate)

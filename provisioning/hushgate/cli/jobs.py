@@ -202,9 +202,9 @@ def _say_who(party: Party, job: Job) -> None:
 
 
 def _who(job: Job, status: JobStatus) -> str:
-    givers = job.function.givers()
-    absent = [it for it in givers if it not in status.took_part]
-    count = f"{len(status.took_part)} of {len(givers)} parties took part"
+    owners = job.function.givers()
+    absent = [it for it in owners if it not in status.took_part]
+    count = f"{len(status.took_part)} of {len(owners)} parties took part"
     return f"{count}; absent: {', '.join(absent) or 'none'}." if status.took_part else ""
 
 
