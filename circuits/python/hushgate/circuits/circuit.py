@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+
 from hushgate import tables
 from hushgate._native import Logic, Program
 from hushgate.errors import HushgateError

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+
 from hushgate.errors import HushgateError
 from hushgate.ports import Array
 from hushgate.ports.types import Category, Number

@@ -6,6 +6,7 @@ import secrets
 from pathlib import Path
 
 import numpy as np
+
 from hushgate.errors import HushgateError
 from hushgate.loading import read_array
 from hushgate.ports import Array

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+
 from hushgate._native import MOST_WIRES
 from hushgate.authoring.models.parameters import index_bits, sum_bits
 from hushgate.authoring.models.trees import window_sizes

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
 from hushgate import saving
 from hushgate._native import MOST_GATES, MOST_WIRES
 from hushgate.authoring.models.parameters import WORD_BITS

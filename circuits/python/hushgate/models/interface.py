@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
 from hushgate.circuits.served import PARAMETERS
 from hushgate.errors import HushgateError
 from hushgate.models.trained import Ensemble, Trained

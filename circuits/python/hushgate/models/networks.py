@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+
 from hushgate.authoring.models.parameters import SHIFT_BITS, sum_bits
 from hushgate.models.interface import Column
 from hushgate.models.plan import Ending, Plan, greatest_scale

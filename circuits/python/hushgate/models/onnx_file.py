@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
+from onnx import external_data_helper, helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
 from hushgate.errors import HushgateError
 from hushgate.loading import read_at_most
 from hushgate.models import onnx_trees
 from hushgate.ports import Array
-from onnx import external_data_helper, helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
 
 MOST_BYTES = 256 << 20
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import onnx
+from onnx import helper, numpy_helper
+
 from hushgate.errors import HushgateError
 from hushgate.models import onnx_file, onnx_trees
 from hushgate.models.trained import (
@@ -21,7 +23,6 @@ from hushgate.models.trained import (
     element_titles,
 )
 from hushgate.ports import Array
-from onnx import helper, numpy_helper
 
 MOST_COLUMNS = 1 << 16
 _Settings = Mapping[str, Any]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+
 from hushgate.errors import HushgateError
 from hushgate.models.trained import Ensemble, Tree
 from hushgate.ports import Array

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+
 from hushgate.authoring.models.parameters import EXPONENT_BITS, SHIFT_BITS, WORD_BITS
 from hushgate.errors import HushgateError
 from hushgate.models.commitments import SALT_WORDS

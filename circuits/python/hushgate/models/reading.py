@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from hushgate.errors import HushgateError
 from hushgate.models.trained import Network, Trained
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
 from hushgate.errors import HushgateError
 from hushgate.loading import read_array
 from hushgate.models.trained import Trained

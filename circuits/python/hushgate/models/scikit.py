@@ -10,6 +10,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import compose, ensemble, impute, linear_model, neural_network, preprocessing, svm
+from sklearn import tree as decision_trees
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
 from hushgate.errors import HushgateError
 from hushgate.models.trained import (
     Ensemble,
@@ -23,12 +30,6 @@ from hushgate.models.trained import (
     element_titles,
 )
 from hushgate.ports import Array
-from sklearn import compose, ensemble, impute, linear_model, neural_network, preprocessing, svm
-from sklearn import tree as decision_trees
-from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted
 
 _LINEAR = {
     svm.LinearSVC,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+
 from hushgate.errors import HushgateError
 from hushgate.models.interface import Column
 from hushgate.models.trained import Ensemble, Feature, Tree

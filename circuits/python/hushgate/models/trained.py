@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+
 from hushgate.errors import HushgateError
 from hushgate.ports import Array
 

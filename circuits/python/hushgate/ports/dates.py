@@ -5,6 +5,7 @@ import re
 from typing import Literal, TypeAlias
 
 import numpy as np
+
 from hushgate.ports.scalars import MISSING, Unfit, is_missing
 
 DateOrder: TypeAlias = Literal["day-first", "month-first"]

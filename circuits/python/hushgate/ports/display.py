@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
 from hushgate.ports.packing import Array
 from hushgate.ports.port import Port
 from hushgate.ports.types import Bytes, Date, Number, Numeric

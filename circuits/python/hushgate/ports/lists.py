@@ -5,6 +5,7 @@ import json
 import re
 
 import numpy as np
+
 from hushgate.ports.packing import Array
 from hushgate.ports.scalars import TEXT_MARKS, Unfit
 from hushgate.ports.types import Category, Date, PortType, Text

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+
 from hushgate.ports import Array, Packed, packing
 from hushgate.ports.types import ByteString, Date, Number, PortType
 

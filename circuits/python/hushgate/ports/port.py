@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+
 from hushgate.errors import HushgateError
 from hushgate.ports import columns, lists, packing, scalars
 from hushgate.ports.packing import Array, Packed

@@ -10,6 +10,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+
 from hushgate.ports.packing import Array
 
 MISSING = "the value is missing"

@@ -10,9 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray, ExtensionDtype, register_extension_dtype, take
+
 from hushgate.ports.packing import Array
 from hushgate.ports.types import Boolean, Numeric, PortType
-from pandas.api.extensions import ExtensionArray, ExtensionDtype, register_extension_dtype, take
 
 _EXACT = decimal.Context(prec=decimal.MAX_PREC)
 _EXACT_UFUNCS = (np.abs, np.negative, np.add, np.subtract, np.multiply)

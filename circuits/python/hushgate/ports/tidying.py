@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+
 from hushgate.errors import HushgateError
 from hushgate.ports import groups
 from hushgate.ports.packing import Array, Packed

@@ -14,6 +14,7 @@ from typing import ClassVar, Self
 from uuid import UUID
 
 import numpy as np
+
 from hushgate.errors import HushgateError
 from hushgate.ports import packing, scalars
 from hushgate.ports.packing import Array, Packed

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
 from hushgate.ports import formulas, packing, scalars
 from hushgate.ports.packing import Array, Packed
 from hushgate.ports.scalars import Unfit

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+
 from hushgate.errors import HushgateError
 from hushgate.ports import dates, packing, scalars
 from hushgate.ports.packing import Array, Packed

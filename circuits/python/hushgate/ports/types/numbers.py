@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
+
 from hushgate.ports import packing, scalars
 from hushgate.ports.packing import Array, Packed
 from hushgate.ports.scalars import Unfit

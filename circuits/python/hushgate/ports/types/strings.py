@@ -4,6 +4,7 @@ import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
+
 from hushgate.ports import packing, scalars
 from hushgate.ports.packing import Array, Packed
 from hushgate.ports.scalars import Unfit
