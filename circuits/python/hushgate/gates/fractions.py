@@ -87,8 +87,8 @@ def rounded(
 ) -> Word:
     """`a * scale` as a whole number. The `limits` are those of `a`."""
     factor = Fraction(scale, a.unit)
-    raised = multiply(a, Ratio(constant(factor.numerator), constant(factor.denominator)))
-    top, bottom = raised.top, raised.bottom
+    by, bottom = _cancel(constant(factor.numerator), a.bottom)
+    top, bottom = words.multiply(a.top, by), words.multiply(bottom, constant(factor.denominator))
     if bottom == ONE:
         return top
     ends = [Fraction(it, by) for it in (top.low, top.high) for by in (bottom.low, bottom.high)]
@@ -104,11 +104,14 @@ def rounded(
         below, left = words.floor_divide(top, bottom, (math.floor(low), math.floor(high)))
         is_up = words.less(bottom, words.from_wires([below.wires[0], *left.wires]))
         return words.add(below, words.from_wires([is_up])).within(round(low), round(high))
-    size, most = words.absolute(top), max(high, -low)
-    if rounding == "away":
-        size, bottom = words.add(words.shift_left(size, 1), bottom), words.shift_left(bottom, 1)
-        most += Fraction(1, 2)
-    return words.negate_if(top.sign, words.floor_divide(size, bottom, (0, math.floor(most)))[0])
+    # The size is taken before the scale makes the number wider.
+    size, most = words.absolute(a.top), max(high, -low)
+    if rounding == "trunc":
+        size = words.multiply(size, by)
+    else:
+        size = words.dot([(size, words.shift_left(by, 1)), (bottom, ONE)])
+        bottom, most = words.shift_left(bottom, 1), most + Fraction(1, 2)
+    return words.negate_if(a.top.sign, words.floor_divide(size, bottom, (0, math.floor(most)))[0])
 
 
 def _size(divisor: Word) -> Word:

@@ -1,6 +1,7 @@
 """`Model`: a row of integers, which each step replaces with the next."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from functools import reduce
 
 from hushgate.authoring import cells, ordering, wiring
@@ -16,7 +17,8 @@ from hushgate.authoring.models.parameters import (
     sum_bits,
 )
 from hushgate.authoring.secret import Secret, lift
-from hushgate.gates import words
+from hushgate.gates import fractions, words
+from hushgate.gates.fractions import Ratio
 from hushgate.gates.trace import TRUE, AuthoringError, all_of
 from hushgate.gates.words import MINUS_ONE, ONE, ZERO, Word
 from hushgate.ports.types import Category, Number
@@ -147,10 +149,8 @@ class Model:
         parts, whole = [words.maximum(it, ZERO) for it in self._values], 10**places
         total = words.dot([(part, ONE) for part in parts])
         self._checks.append(words.less(ZERO, total))
-        total, results = words.maximum(total, ONE), []
-        for part in parts:
-            doubled = words.dot([(part, words.constant(2 * whole)), (total, ONE)])
-            results.append(words.floor_divide(doubled, words.shift_left(total, 1), (0, whole))[0])
+        total, limits = words.maximum(total, ONE), (Fraction(0), Fraction(1))
+        results = [fractions.rounded(Ratio(it, total), "away", whole, limits) for it in parts]
         return self._typed(results, Number(0, whole, places)[len(parts)])
 
     def _scores(self) -> list[Word]:
