@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
 from hushgate.errors import HushgateError
 from hushgate.ports import Packed
 from hushgate.ports.types.record import FLAGGED

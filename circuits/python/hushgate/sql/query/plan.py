@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+
 from hushgate import _native
 from hushgate.ports import Packed, Port
 from hushgate.sql.operators.steps import Cause

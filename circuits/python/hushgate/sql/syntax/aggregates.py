@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import Any, Literal
 
+from sqlglot import exp
+
 from hushgate.sql.logical.errors import Place
 from hushgate.sql.logical.expressions import flattened
 from hushgate.sql.logical.plan import NULL, ONE, Aggregate, Call, Column, Expression
 from hushgate.sql.syntax.parsing import folded, only, place_of, refusal, unsupported
-from sqlglot import exp
 
 Collect = Callable[[Aggregate], Column]
 """Adds one to its SELECT, and gives its column."""

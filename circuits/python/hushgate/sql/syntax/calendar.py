@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable
 
+from sqlglot import exp
+
 from hushgate.sql.logical.plan import NULL, Call, Constant, Expression
 from hushgate.sql.syntax.parsing import folded, only, place_of, unsupported
-from sqlglot import exp
 
 Bind = Callable[[exp.Expr], Expression]
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Protocol
 
+from sqlglot import exp
+
 from hushgate.sql.logical.plan import (
     NULL,
     TRUE,
@@ -19,7 +21,6 @@ from hushgate.sql.logical.schema import SqlType
 from hushgate.sql.syntax import aggregates, calendar
 from hushgate.sql.syntax.parsing import only, place_of, refusal, unsupported, whole_number
 from hushgate.sql.syntax.types import read_type
-from sqlglot import exp
 
 _PLAIN: dict[type, str] = {
     exp.Add: "add",

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from sqlglot import exp
+
 from hushgate.sql.logical.errors import Place, QueryError
 from hushgate.sql.logical.expressions import Substitution, children
 from hushgate.sql.logical.nodes import filtered
@@ -20,7 +22,6 @@ from hushgate.sql.logical.plan import (
 from hushgate.sql.syntax.expressions import bind
 from hushgate.sql.syntax.names import Names
 from hushgate.sql.syntax.parsing import only, place_of, refusal, unsupported, whole_number
-from sqlglot import exp
 
 
 def grouped(

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from sqlglot import exp
+
 from hushgate.sql.logical.plan import Aggregate, Column, Expression, Query, columns_of
 from hushgate.sql.logical.schema import SqlType
 from hushgate.sql.syntax.parsing import excerpt, folded, only, refusal
-from sqlglot import exp
 
 
 class Entry(NamedTuple):

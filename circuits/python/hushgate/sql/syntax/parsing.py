@@ -9,11 +9,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from hushgate.sql.logical.errors import Place, QueryError
 from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
+
+from hushgate.sql.logical.errors import Place, QueryError
 
 _LONGEST_EXCERPT = 60
 _MOST_BRACKETS, _MOST_DEPTH = 200, 2000

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from sqlglot import exp
+
 from hushgate.sql.logical.errors import Place
 from hushgate.sql.logical.expressions import terms_of
 from hushgate.sql.logical.nodes import filtered
@@ -28,7 +30,6 @@ from hushgate.sql.syntax.grouping import group_keys, grouped, position_in
 from hushgate.sql.syntax.names import Names
 from hushgate.sql.syntax.parsing import folded, only, place_of, refusal, unsupported, whole_number
 from hushgate.sql.syntax.sources import bind_from, renamed
-from sqlglot import exp
 
 Catalogue = Mapping[str, Table | Query]
 Items = dict[Column, Expression]

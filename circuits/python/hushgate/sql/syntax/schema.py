@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
 
+from sqlglot import exp
+
 from hushgate.ports import dates
 from hushgate.ports.scalars import Unfit
 from hushgate.ports.types import Date, Number, PortType
 from hushgate.sql.logical.schema import Declared, SqlType, Table
 from hushgate.sql.syntax.parsing import folded, only, place_of, refusal, unsupported
 from hushgate.sql.syntax.types import read_type
-from sqlglot import exp
 
 _BOUNDS = (
     "a CHECK can only bound columns, as in CHECK (age BETWEEN 0 AND 120); for labels, use an ENUM"

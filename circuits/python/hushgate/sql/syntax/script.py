@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
+
 from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.logical.plan import Query
 from hushgate.sql.logical.schema import SqlType, Table
@@ -9,8 +12,6 @@ from hushgate.sql.syntax.parsing import folded, only, parse, statements
 from hushgate.sql.syntax.queries import bind_query, titled
 from hushgate.sql.syntax.schema import read_table
 from hushgate.sql.syntax.types import read_type
-from sqlglot import exp
-from sqlglot.tokenizer_core import Token, TokenType
 
 _FORM = "a source has CREATE TABLE for each table, and then one SELECT"
 _WITHIN_A_STATEMENT = (

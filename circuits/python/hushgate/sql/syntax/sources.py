@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from sqlglot import exp
+
 from hushgate.sql.logical.expressions import terms_of
 from hushgate.sql.logical.plan import Alias, Call, Column, Expression, Join, Query, Scan
 from hushgate.sql.logical.schema import Declared, Table
 from hushgate.sql.syntax.expressions import bind
 from hushgate.sql.syntax.names import Entry, Names
 from hushgate.sql.syntax.parsing import folded, only, place_of, refusal, unsupported
-from sqlglot import exp
 
 Lookup = Callable[[exp.Table], Table | Query]
 

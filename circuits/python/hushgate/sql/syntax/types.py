@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
+from sqlglot import exp
+
 from hushgate.errors import HushgateError
 from hushgate.ports.types import Boolean, Category, Date, Numeric, Varchar, integer_type
 from hushgate.sql.logical.schema import SqlType
 from hushgate.sql.syntax.parsing import excerpt, folded, only, refusal, whole_number
-from sqlglot import exp
 
 _MOST_TEXT_BYTES = 1024
 _SIGNED = {"TINYINT": 8, "SMALLINT": 16, "INT": 32, "BIGINT": 64, "INT128": 128}
