@@ -8,7 +8,7 @@
 #include <unistd.h>
 #include <valgrind/memcheck.h>
 
-enum { HEADERS = 40, PACKET = 1160, IPV4 = 0x45, TCP = 6 };
+enum { HEADERS = 40, PACKET = 1160, IPV4 = 0x45, TCP = 6, RUN = 64, SEARCHED = 1024 };
 
 static const unsigned char EVALUATOR[] = {10, 77, 0, 1};
 static int has_seen_a_party;
@@ -18,7 +18,9 @@ static void mark(const unsigned char *packet, size_t length) {
     if (!is_segment || (size_t)(packet[2] << 8 | packet[3]) != length)
         return;
     size_t start = 20 + 4 * (packet[32] >> 4);
+#ifndef MARK_NOTHING
     has_seen_a_party |= memmem(packet, length, "PUT /v1/", 8) != NULL;
+#endif
     for (size_t at = start; has_seen_a_party && at < length; at++)
         if (packet[at] >= 0x80)
             VALGRIND_MAKE_MEM_UNDEFINED(packet + at, 1);
@@ -33,15 +35,24 @@ void *memcpy(void *restrict target, const void *restrict source, size_t length) 
     return memmove(target, source, length);
 }
 
-/* A branch on the first marked byte that a worker wipes. Its report shows that workers are followed. */
+/* The control: a branch on a block of rows that a worker wipes. Valgrind must report it. */
 __attribute__((noinline)) void planted_in_a_worker(const volatile unsigned char *byte) {
     if (*byte)
         __asm__ volatile("nop");
 }
 
+/* The first run of marked bytes that is too long to be the padding of a structure. */
+static const unsigned char *rows_in(const unsigned char *block, size_t length) {
+    unsigned char marks[RUN];
+    for (size_t at = 0; at + RUN <= length && at < SEARCHED; at += RUN)
+        if (VALGRIND_GET_VBITS(block + at, marks, RUN) == 1 && !memchr(marks, 0, RUN))
+            return block + at;
+    return NULL;
+}
+
 void explicit_bzero(void *block, size_t length) {
-    unsigned char marks = 0;
-    if (length > 0 && VALGRIND_GET_VBITS(block, &marks, 1) == 1 && marks && gettid() != getpid())
-        planted_in_a_worker(block);
+    const unsigned char *rows = gettid() != getpid() ? rows_in(block, length) : NULL;
+    if (rows)
+        planted_in_a_worker(rows);
     memset(block, 0, length);
 }

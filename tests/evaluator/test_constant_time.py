@@ -1,7 +1,8 @@
 """Promise 1 on the musl program that ships, from decrypted packet to encrypted reply.
 
 Valgrind reports each branch, address and system call that a marked bit reaches. Nothing is
-suppressed, so the bits that are let out on purpose show that the marks arrive.
+suppressed, so the bits that are let out on purpose show that the marks arrive. Workers let
+out nothing, so mark_secrets.c plants a branch on the rows that they wipe.
 """
 
 import os
@@ -78,17 +79,19 @@ inputs = { seed = "alice", row = "bob" }
 outputs = { top = "bob" }
 max_rows = 65536
 """
+# Only a costly step goes to the workers, hence the products and the many rows of the join.
 EVERY_OPERATOR = """
-CREATE TABLE a (k SMALLINT NOT NULL, v TINYINT);
-CREATE TABLE b (k SMALLINT NOT NULL, w TINYINT);
-SELECT v, median(w) FROM a LEFT JOIN b ON a.k = b.k AND v < w GROUP BY v ORDER BY 2 DESC LIMIT 5
+CREATE TABLE a (k SMALLINT NOT NULL, v TINYINT, x INTEGER);
+CREATE TABLE b (k SMALLINT NOT NULL, w TINYINT, y INTEGER);
+SELECT v, median(w) FROM a LEFT JOIN b ON a.k = b.k AND x * y * x < w
+GROUP BY v ORDER BY 2 DESC LIMIT 5
 """
 QUERY = """
 [functions.query]
 circuit = "query.sql"
 tables = { a = { alice = 600, bob = 9 }, b = { bob = 700 } }
 outputs = { result = "bob" }
-join_rows = 70000
+join_rows = 150000
 """
 ACCEPTED = {
     "whether a submission is a repeat": ("UninitCondition", "reveal_equality"),
@@ -97,6 +100,7 @@ ACCEPTED = {
     "an encrypted block": ("SyscallParam", "pwrite"),
 }
 PLANTED = "a branch that is planted on a worker's thread"
+WITH_WORKERS = ("on workers", "a query")
 C_FLAGS = "-shared -fPIC -O2 -fno-builtin -Wall -Wextra -Werror -idirafter /usr/include"
 HIGH = 0x8080_8080
 
@@ -174,23 +178,23 @@ def cause(error):
     place = error.findtext("what") if kind == "SyscallParam" else "".join(frames[:1])
     known = (name for name, (own, word) in ACCEPTED.items() if own == kind and word in place)
     if frames[:1] == ["planted_in_a_worker"]:
-        return PLANTED
+        caller = next(it for it in frames[2:] if "GlobalAlloc" not in it)
+        # The loop of a worker wipes only the task itself, whose unwritten parts look marked.
+        return None if "hushgate_linux::workers" in caller else PLANTED
     return next(known, f"{kind} in {' < '.join(frames)}")
 
 
-@pytest.mark.parametrize(
-    "code", ["generated", "streamed and interpreted", "on workers", "for Gramine", "a query"]
-)
-def test_no_secret_decides_a_branch_or_an_address_in_the_shipped_program(site, code):
+def reported(site, code, *flags):
+    """The causes of what Valgrind reports while the jobs run."""
     marker, report = site.folder / "marker.so", site.folder / "report.xml"
     source = Path(__file__).with_name("mark_secrets.c")
     compiler, program = "musl-gcc", (installation.MUSL, "--preload", marker, installation.EVALUATOR)
     if code == "for Gramine":
         evaluator = installation.for_gramine(installation.EVALUATOR)
         compiler, program = "cc", ("/lib64/ld-linux-x86-64.so.2", "--preload", marker, evaluator)
-    subprocess.run([compiler, *C_FLAGS.split(), "-o", marker, source], check=True)
+    subprocess.run([compiler, *C_FLAGS.split(), *flags, "-o", marker, source], check=True)
     site.write("sources.py", (site.folder / "sources.py").read_text() + MORE_SOURCES)
-    is_streamed, has_workers = code.startswith("streamed"), code in ("on workers", "a query")
+    is_streamed, has_workers = code.startswith("streamed"), code in WITH_WORKERS
     site.write("query.sql", EVERY_OPERATOR)
     more = {"on workers": FOR_WORKERS, "a query": QUERY}.get(code, "")
     site.build(FUNCTIONS + more + MORE + "circuit_memory = 0" * is_streamed)
@@ -213,10 +217,19 @@ def test_no_secret_decides_a_branch_or_an_address_in_the_shipped_program(site, c
             evaluator.wait(60)
         finally:
             evaluator.kill()
-    causes = {cause(it) for it in ElementTree.parse(report).iterfind("error")}
-    # A query's workers free no rows, so the planted branch may not be reached.
-    assert causes - {PLANTED} == {*ACCEPTED}
-    assert (PLANTED in causes) == has_workers or code == "a query"
+    return {cause(it) for it in ElementTree.parse(report).iterfind("error")} - {None}
+
+
+@pytest.mark.parametrize(
+    "code", ["generated", "streamed and interpreted", "on workers", "for Gramine", "a query"]
+)
+def test_no_secret_decides_a_branch_or_an_address_in_the_shipped_program(site, code):
+    assert reported(site, code) == {*ACCEPTED, *[PLANTED] * (code in WITH_WORKERS)}
+
+
+def test_the_controls_are_silent_without_marks(site):
+    """Valgrind cannot tell a secret from memory that was never written."""
+    assert reported(site, "a query", "-DMARK_NOTHING") == set()
 
 
 def test_that_query_has_every_operator():
