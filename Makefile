@@ -1,5 +1,7 @@
 export PATH := $(PATH):$(HOME)/.cargo/bin:/usr/sbin:/sbin
 BIN := .venv/bin
+# Tests mostly wait for ticks and deadlines, so three files at a time keep two cores busy.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 .PHONY: all native programs fhe system demo test test-slow wheels test-wheels bench fuzz lint reference
@@ -32,14 +34,14 @@ demo: all
 
 test: all
 	cargo test --release --locked --workspace --exclude hushgate-native --exclude hushgate-fhe
-	$(BIN)/pytest -m "not slow and not wheels" --numprocesses 2 --dist loadfile
+	$(PYTEST) -m "not slow and not wheels"
 
 test-slow: fhe
 	@scripts/install-system-packages busybox-static git kmod qemu-system-x86
 	@scripts/unpack-kernel target/kernel
 	@! command -v micromamba >/dev/null || test -d target/kubernetes || \
 		micromamba create --yes --quiet --prefix $(CURDIR)/target/kubernetes --channel conda-forge etcd kubernetes-server
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 wheels: programs
 	@scripts/install-system-packages gcc-mingw-w64-x86-64

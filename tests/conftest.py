@@ -6,8 +6,15 @@ from tests.support.paths import ROOT
 from tests.support.sites import Site
 from tests.support.studies import described
 
+LONGEST = ("test_install.py", "test_fhe.py", "test_constant_time.py", "test_budget_model.py")
+
 # A shell starts background jobs deaf to Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    """Files that take minutes start first, so that the others run beside them."""
+    items.sort(key=lambda it: it.path.name not in LONGEST)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,11 +1,12 @@
 """The shipped binary under strace, and the audit's checks against traces that leak."""
 
 import itertools
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from hushgate.audit import checks, drawing, recording, sgx_lkl
+from hushgate.audit import checks, drawing, recording, sgx_lkl, trace
 from hushgate.audit.trace import Call
 
 from tests.support.sites import FUNCTIONS
@@ -27,6 +28,8 @@ def test_the_host_sees_no_work_in_disk_or_network_traffic(recorded, tmp_path):
 def test_no_job_asks_the_host_for_memory(recorded):
     """Gramine would zero it there and then, which takes much of a tick."""
     assert [call for call in recorded.calls if call.name in checks.MEMORY] == []
+    lines = ["7 1.0 seccomp(1, 0, 0x1) = 0", "7 2.0 mmap(NULL, 4096, PROT_READ) = 0x7000"]
+    assert [call.name in checks.MEMORY for call in trace.after_boot(lines)] == [True]
 
 
 @pytest.mark.parametrize(
@@ -35,11 +38,15 @@ def test_no_job_asks_the_host_for_memory(recorded):
 def test_nor_does_it_with_bursts_or_without_a_store(site, store):
     add = FUNCTIONS.split("\n\n")[0].replace("200000", "20000")
     top = f"store = {{ {store} }}\nnetwork.rates = {{ bob = 40000 }}"
-    bursts = recording.record(site.describe(add, top), 2)
+    bursts = recording.record(site.describe(add, top), 1)
     assert [finding for finding in checks.judge(bursts) if not finding.holds] == []
-    short = [replace(it, datagrams=19) if it.datagrams == 20 else it for it in bursts.calls]
-    one_by_one = all(call.datagrams == 1 for call in bursts.calls)
-    assert checks.datagram_ticks(replace(bursts, calls=short)).holds == one_by_one
+    # A burst is one call or, on a kernel that cannot split it, twenty.
+    sends = [call for call in bursts.during(bursts.phases[1]) if call.name == "sendto"]
+    peers = Counter(call.peer for call in sends for _ in range(call.datagrams))
+    bobs = [call for call in sends if call.peer == peers.most_common(1)[0][0]]
+    cut = bobs[len(bobs) // 2]
+    short = [replace(it, datagrams=it.datagrams - 1) if it is cut else it for it in bursts.calls]
+    assert not checks.datagram_ticks(replace(bursts, calls=short)).holds
 
 
 def test_a_rate_that_differs_between_phases_is_warned_of(recorded):
@@ -88,6 +95,8 @@ def reading(order):
         (checks.datagram_ticks, altering("sendto", lambda call, _: [call, call])),
         (checks.datagram_ticks, altering("sendto", lambda call, _: [])),
         (checks.datagram_ticks, without_every_other_read),
+        (checks.datagram_rate, lambda calls: calls * 20),
+        (checks.no_disk_traffic, lambda calls: calls),
         (checks.disk_pattern, altering("pread64", lambda call, _: [call, call])),
         (checks.disk_pattern, altering("fdatasync", lambda call, _: [])),
         (

@@ -201,7 +201,7 @@ def test_another_process_in_another_folder_gets_the_same_hashes(tmp_path):
             (tmp_path / seed / path.name).write_text(f"# {seed}\n" * int(seed) + path.read_text())
         settings = {"cwd": tmp_path / seed, "env": os.environ | {"PYTHONHASHSEED": seed}}
         printed.append(subprocess.check_output([sys.executable, "-c", script], **settings).split())
-    assert printed[0] == printed[1]
+    assert printed[0] == printed[1] != []
     assert len(set(printed[0])) == 5
 
 

@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hushgate import installation
 
@@ -85,12 +86,21 @@ def test_every_thread_is_confined_and_the_program_was_never_on_disk(serving):
     assert re.search(r"core file size\s+0\s+0", (process / "limits").read_text())
 
 
+def touched(process):
+    """The spans of its writable memory that have pages. The rest, a gigabyte, is all zeros."""
+    folder, page = Path(f"/proc/{process.pid}"), os.sysconf("SC_PAGE_SIZE")
+    regions = re.findall(r"^(\w+)-(\w+) rw", (folder / "maps").read_text(), re.MULTILINE)
+    with (folder / "pagemap").open("rb", buffering=0) as pagemap:
+        for first, end in ([int(it, 16) // page for it in region] for region in regions):
+            entries = np.frombuffer(os.pread(pagemap.fileno(), 8 * (end - first), 8 * first), "u8")
+            is_present_or_swapped = entries >> 62 != 0
+            edges = np.flatnonzero(np.diff(is_present_or_swapped, prepend=False, append=False))
+            yield from ((first + edges.reshape(-1, 2)) * page).tolist()
+
+
 def memory_holds(process, secret):
-    regions = re.findall(
-        r"^(\w+)-(\w+) rw", Path(f"/proc/{process.pid}/maps").read_text(), re.MULTILINE
-    )
     with Path(f"/proc/{process.pid}/mem").open("rb", buffering=0) as memory:
-        for start, end in ((int(first, 16), int(last, 16)) for first, last in regions):
+        for start, end in touched(process):
             try:
                 if secret in os.pread(memory.fileno(), end - start, start):
                     return True

@@ -18,7 +18,7 @@ from hushgate.link.connection import Connection
 from hushgate.trial import local
 
 from tests.support.dishonest import RawClient, frozen
-from tests.support.sites import FUNCTIONS
+from tests.support.sites import FUNCTIONS, NO_COVER
 from tests.support.studies import SOURCE, wages
 
 ALLOWANCE, BATCH, NAMES, MOST_ALIVE = 12, 2, "pq", 3
@@ -283,7 +283,7 @@ def play(world, monkeypatch, steps, wanted):
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(it, marks=pytest.mark.slow) for it in (2, 3))])
 def test_no_more_rows_meet_an_input_than_its_owner_allowed(site, seed, monkeypatch):
-    site.build(FUNCTIONS + '[store]\nsize = "200 kB"\ntick_ms = 1\n')
+    site.build(FUNCTIONS + '[store]\nsize = "200 kB"\ntick_ms = 1' + NO_COVER)
     wanted = {"met by a grant", "met directly", "withdrawn", "Restarted", "Cut"}
     play(World(site, seed), monkeypatch, 160, wanted)
 
@@ -293,6 +293,6 @@ def test_no_more_epsilon_leaves_than_allowed_through_quorums_and_replacements(
     site, seed, monkeypatch
 ):
     site.write("study.py", SOURCE.replace('"staff": count(), ', ""))
-    site.build(STUDY + '[store]\nsize = "400 kB"\ntick_ms = 1\n')
+    site.build(STUDY + '[store]\nsize = "400 kB"\ntick_ms = 1' + NO_COVER)
     wanted = {"new", "named", "sent", "replaced", "Cut", "HushgateError"}
     play(Study(site, seed), monkeypatch, 110, wanted)

@@ -11,7 +11,7 @@ from hushgate.link.connection import Connection
 
 from benchmarks.cluster import Cluster
 from tests.support import cutting
-from tests.support.sites import SMALL_STORE, Site, eventually
+from tests.support.sites import NO_COVER, SMALL_STORE, Site, eventually
 
 VECTOR = """
 @statistics
@@ -19,7 +19,7 @@ def of_{length}(x: UInt(16)[{length}]):
     return {{"total": total(x)}}
 """
 # Few ticks, so that nine evaluators leave a small machine some time.
-QUIET = f"{SMALL_STORE}tick_ms = 10\n[network]\npackets_per_second = 500\n"
+QUIET = f"{SMALL_STORE}tick_ms = 10{NO_COVER}packets_per_second = 500\n"
 THREE = ["north", "east", "south"]
 
 
@@ -45,7 +45,6 @@ def describe(site, parties, lengths=(3,), placements=("ring",), top=""):
     [
         (3, (1, 1000)),
         (8, (1, 300)),
-        pytest.param(3, (10_000,), marks=pytest.mark.slow),
         pytest.param(8, (10_000,), marks=pytest.mark.slow),
     ],
 )

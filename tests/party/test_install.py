@@ -1,4 +1,4 @@
-"""Installs into fresh virtual environments, and runs the demo away from the checkout."""
+"""Installs into a fresh virtual environment, and runs the demo away from the checkout."""
 
 import os
 import subprocess
@@ -41,17 +41,21 @@ def install(source, folder):
 
 @pytest.fixture(scope="module")
 def from_git(tmp_path_factory):
-    """pip clones and builds from nothing. The repository holds the checkout as it is now."""
+    """pip clones and builds a wheel from nothing. The repository holds the checkout as it is."""
     folder = tmp_path_factory.mktemp("git")
     output("git", "init", "--quiet", "repository", folder=folder)
     git = ["git", f"--git-dir={folder}/repository/.git", f"--work-tree={ROOT}"]
     output(*git, "add", "--all", folder=ROOT)
     author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     output(*git, *author, "commit", "--quiet", "--no-gpg-sign", "--message=test", folder=ROOT)
-    return install(f"git+{(folder / 'repository').as_uri()}", folder)
+    # At the priority of an evaluator's workers, which other tests need meanwhile.
+    pip = ["nice", "-n", "10", sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps"]
+    output(*pip, f"git+{(folder / 'repository').as_uri()}", folder=folder)
+    (wheel,) = folder.glob("hushgate-*-abi3-*.whl")
+    return install(wheel, folder)
 
 
-def test_a_git_url_gives_a_working_demo(from_git):
+def test_a_git_url_gives_a_wheel_with_a_working_demo(from_git):
     assert CIPHERTEXT in from_git("demo")
 
 
@@ -66,13 +70,3 @@ def test_a_build_in_another_folder_has_the_same_measurement(from_git, tmp_path):
     for private in (ROOT, Path.home() / ".cargo", Path.home() / ".rustup"):
         assert bytes(private) not in installation.EVALUATOR.read_bytes()
         assert bytes(private) not in installation.for_gramine(installation.EVALUATOR).read_bytes()
-
-
-def test_a_wheel_gives_a_working_demo(tmp_path):
-    pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--no-build-isolation"]
-    tools = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-    output(*pip, "--wheel-dir", tmp_path, ROOT, folder=tmp_path, PATH=tools)
-    (wheel,) = tmp_path.glob("hushgate-*-abi3-*.whl")
-    hushgate = install(wheel, tmp_path)
-    assert CIPHERTEXT in hushgate("demo")
-    assert hushgate("measurement").strip() == measuring.simulated_measurement()

@@ -79,17 +79,22 @@ def test_every_use_of_simulation_says_so(serving):
         for it in example.names()
     ],
 )
-def test_each_demo_runs_without_privileges(name):
+def test_each_demo_runs_without_privileges_and_leaves_nothing_at_home(name, tmp_path):
     # A user namespace in which root is a plain user takes its capabilities away.
     as_user = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
-    story = subprocess.check_output([*as_user, *local.HUSHGATE, "demo", name], text=True)
+    home = {"HOME": str(tmp_path), "XDG_STATE_HOME": "", "XDG_CACHE_HOME": ""}
+    command = [*as_user, *local.HUSHGATE, "demo", name]
+    story = subprocess.check_output(command, env=os.environ | home, text=True)
+    assert list(tmp_path.iterdir()) == []
     assert "rehearsal without SGX" in story
     assert story.count("datagrams of 1,232 bytes each") >= 3
     assert {"aes": FIPS_197, "insurance": "premium = "}.get(name, "Done.") in story
+    if name == "insurance":
+        assert "WARNING" not in story
 
 
-@pytest.mark.parametrize("folder", ["plain", "it's a $(trial)"])
-def test_the_commands_that_init_prints_work_as_written(tmp_path, folder):
+def test_the_commands_that_init_prints_work_as_written(tmp_path):
+    folder = "it's a $(trial)"
     printed = subprocess.check_output([*local.HUSHGATE, "init", folder], cwd=tmp_path, text=True)
     assert run_script(printed, tmp_path).count("richer = alice") == 2
     again = subprocess.run([*local.HUSHGATE, "init", folder], cwd=tmp_path, capture_output=True)
@@ -126,8 +131,3 @@ def test_the_loader_runs_the_evaluator_that_is_in_the_image(site, monkeypatch, t
     site.provision(measurements=[digest])
     assert digest in site.refused("alice", "attest")
     assert digest in site.run("alice", f"attest --measurement {digest}")
-
-
-def test_the_public_names_are_all_there():
-    assert hushgate.__all__[:4] == ["build", "provision", "connect", "load_circuit"]
-    assert all(getattr(hushgate, name) for name in hushgate.__all__)

@@ -43,6 +43,7 @@ def test_few_modules_are_outside_a_folder():
 
 
 def test_every_public_name_can_be_imported():
+    assert {"build", "provision", "connect", "load_circuit"} < {*hushgate.__all__}
     assert all(getattr(hushgate, name) for name in hushgate.__all__)
 
 

@@ -130,10 +130,3 @@ def test_a_damaged_receipt_stops_the_upgrade_and_changes_nothing(old):
     (state / "receipts/spare.json").write_text(whole)
     identity = Identity(old.out / "manifest.json", old.folder / "alice.key", None)
     assert identity.records.receipts.get("spare") == json.loads(whole)
-
-
-def test_a_demo_leaves_nothing_in_the_users_folders_and_warns_of_nothing_it_can_avoid(site):
-    home = site.folder / "home"
-    site.systems["alice"] = (None, {"HOME": str(home), "XDG_STATE_HOME": "", "XDG_CACHE_HOME": ""})
-    assert "WARNING" not in site.run("alice", "demo insurance")
-    assert not home.exists()

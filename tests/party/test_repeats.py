@@ -221,6 +221,7 @@ def test_a_cut_delete_raises_no_alarm_of_rollback(serving):
         assert "missing" not in serving.run("carol", "inputs list")
         if status != cutting.KILLED:
             break
+    assert (status, cut >= 2) == (0, True)
 
 
 def test_a_build_clears_what_a_killed_one_has_left(site):

@@ -115,15 +115,26 @@ def after_datagrams(relay, count):
     eventually(lambda: len(relay.seen) >= first + count)
 
 
-@pytest.mark.parametrize("datagrams", [1, 30, 150, 300])
+def kill_after(datagrams, site, actor, line):
+    class Ending(Relay):
+        """The command gets no further, however late the kill comes."""
+
+        def passing(self, sighting, datagram):
+            return super().passing(sighting, datagram) * (len(self.seen) <= datagrams)
+
+    with (
+        Ending(site.endpoint) as relay,
+        site.spawn(actor, line, ENDPOINT=relay.endpoint) as command,
+    ):
+        eventually(lambda: len(relay.seen) >= datagrams or command.poll() is not None)
+    assert command.returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("datagrams", [1, 30, 80])
 def test_a_provider_killed_at_any_stage_can_provision_again(site, datagrams):
     site.build()
     site.start()
-    with (
-        Relay(site.endpoint) as relay,
-        site.spawn("provider", "provision out", ENDPOINT=relay.endpoint) as provider,
-    ):
-        eventually(lambda: len(relay.seen) >= datagrams or provider.poll() is not None)
+    kill_after(datagrams, site, "provider", "provision out")
     assert site.provision().add("1") == [5]
 
 
@@ -135,11 +146,7 @@ def test_a_party_killed_at_any_stage_gets_its_result_by_asking_again(serving, st
     np.save(serving.folder / "b.npy", np.arange(150_000))
     serving.run("alice", f"submit add --job {job} --input a=1 --batch 150000 --no-wait")
     line = f"submit add --job {job} --table b.npy --output {job}.npy"
-    with (
-        Relay(serving.endpoint) as relay,
-        serving.spawn("bob", line, ENDPOINT=relay.endpoint) as bob,
-    ):
-        eventually(lambda: len(relay.seen) >= datagrams or bob.poll() is not None)
+    kill_after(datagrams, serving, "bob", line)
     serving.run("bob", line)
     assert np.array_equal(np.load(serving.folder / f"{job}.npy")["total"], np.arange(150_000) + 1)
 

@@ -72,6 +72,8 @@ class RawClient:
     def guesses(self, job, count):
         """Tries `count` rows in a job of `add`. Returns the outputs, if the job ran at once."""
         status, answer = self.ask("PUT", f"jobs/{job}/inputs", rows(*range(count)))
+        # A request that was not understood would pass for an attack that failed.
+        assert status not in (400, 404, 405), answer
         if status != 200 or answer["state"] == "waiting":
             return []
         status, outputs = self.ask("GET", f"jobs/{job}/outputs?wait=30")

@@ -48,6 +48,8 @@ inputs = { a = "alice", b = "bob", c = "carol" }
 outputs = { carried = ["alice", "bob", "carol"], all = ["dave"] }
 """
 SMALL_STORE = '\n[store]\nsize = "2 MiB"\n'
+# Cover work takes a core, which a test with many evaluators cannot give to each.
+NO_COVER = "\n[network]\ncover_work = false\n"
 PARTIES = ("alice", "bob", "carol", "dave")
 
 
