@@ -17,6 +17,7 @@ from hushgate import Restarted
 from hushgate.link.connection import Connection
 from hushgate.trial import local
 
+from tests.support import commands
 from tests.support.dishonest import RawClient, frozen
 from tests.support.sites import FUNCTIONS, NO_COVER
 from tests.support.studies import SOURCE, wages
@@ -38,7 +39,7 @@ class Evaluator:
         if store:
             shutil.copyfile(store, folder / "store.img")
         self.store, endpoint, self.stack = folder / "store.img", local.free_endpoint(), ExitStack()
-        self.process = self.stack.enter_context(local.running(folder, endpoint))
+        self.process = self.stack.enter_context(commands.evaluator(folder, endpoint))
         site.provision(endpoint=endpoint)
         self.owner = self.stack.enter_context(site.party("alice", endpoint=endpoint))
         self.rival = self.stack.enter_context(RawClient(site, "bob", endpoint))

@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 from hushgate import cli
+from hushgate.trial.local import clean_environment
 
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
@@ -25,27 +26,56 @@ _PROCESSES.set_forkserver_preload(
 )
 
 
-def run(arguments, folder=".", environment=None, prepare=None, timeout=120):
-    """As `subprocess.run`, with the output as text. The child first calls `prepare`."""
-    arguments, environment = [*map(str, arguments)], dict(environment or os.environ)
+class Command:
+    """One that has started, with as much of `subprocess.Popen` as the tests use."""
+
+    def __init__(self, arguments, folder, environment, streams, prepare=None):
+        """`streams` are the files for its output and its errors. It first calls `prepare`."""
+        self.args = [*map(str, arguments)]
+        for path in streams:
+            path.write_bytes(b"")
+        given = (self.args, Path(folder).absolute(), dict(environment), streams, prepare)
+        self._process = _PROCESSES.Process(target=_become, args=given, daemon=True)
+        self._process.start()
+        self.pid, self.kill = self._process.pid, self._process.kill
+        self.terminate = self._process.terminate
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        self.wait()
+
+    def send_signal(self, number):
+        if self._process.is_alive():
+            os.kill(self.pid, number)
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        if self._process.exitcode is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self._process.exitcode
+
+
+def run(arguments, folder, environment, prepare=None):
+    """As `subprocess.run`, with the output as text."""
     with tempfile.TemporaryDirectory() as scratch:
         streams = [Path(scratch, name) for name in ("stdout", "stderr")]
-        given = (arguments, Path(folder).absolute(), environment, streams, prepare)
-        process = _PROCESSES.Process(target=_become, args=given)
-        process.start()
-        try:
-            process.join(timeout)
-            if process.exitcode is None:
-                raise subprocess.TimeoutExpired(arguments, timeout)
-        finally:
-            process.kill()
-        printed = (it.read_text() for it in streams)
-        return subprocess.CompletedProcess(arguments, process.exitcode, *printed)
+        with Command(arguments, folder, environment, streams, prepare) as command:
+            status = command.wait(120)
+        return subprocess.CompletedProcess(arguments, status, *(it.read_text() for it in streams))
+
+
+def evaluator(folder, endpoint, **settings):
+    """Runs `folder/out/host` on `folder/store.img`, and logs to `folder/host.log`."""
+    arguments, log = ["run", "out/host", "--listen", endpoint], folder / "host.log"
+    return Command(arguments, folder, clean_environment() | settings, [log, log])
 
 
 def _become(arguments, folder, environment, streams, prepare):
     for descriptor, path in enumerate(streams, 1):
-        with path.open("wb") as file:
+        with path.open("ab") as file:
             os.dup2(file.fileno(), descriptor)
     sys.stdout, sys.stderr = (open(it, "w", closefd=False) for it in (1, 2))  # noqa: SIM115
     os.chdir(folder)

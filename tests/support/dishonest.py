@@ -12,6 +12,7 @@ from urllib.parse import quote
 from hushgate import _native
 from hushgate.trial import local
 
+from tests.support import commands
 from tests.support.sites import eventually
 
 GROUP_FUNCTIONS = """
@@ -99,7 +100,7 @@ def clone(site, store="store.img"):
     with ExitStack() as stack:
         with frozen(site.process):
             shutil.copyfile(site.folder / store, folder / "store.img")
-        stack.enter_context(local.running(folder, endpoint))
+        stack.enter_context(commands.evaluator(folder, endpoint))
         site.provision(endpoint=endpoint)
         yield endpoint
 

@@ -84,15 +84,13 @@ class Site:
     def build(self, *tables, **top):
         return hushgate.build(self.describe(*tables, **top), self.out)
 
-    def start(self, wrapper=(), **settings):
-        running = local.running(self.folder, self.endpoint, wrapper, settings)
+    def start(self, **settings):
+        running = commands.evaluator(self.folder, self.endpoint, **settings)
         self.process = self._running.enter_context(running)
         return self
 
     def kill(self):
         """As a power cut would."""
-        if hasattr(self, "process"):
-            self.process.kill()
         self._running.close()
 
     def access(self, name, **options):
