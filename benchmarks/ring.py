@@ -80,9 +80,9 @@ def _rows(run: Run, count: int) -> list[list[str]]:
 
 def _limit(function: Function) -> float:
     """Shares a second that one link can carry."""
-    sums = function.terms["statistics"]["sums"]
-    share = sum(it["count"] * math.ceil(it["total_bits"] / 8) for it in sums)
-    return RATE / math.ceil((HEAD_BYTES + int(share)) / PAYLOAD_BYTES)
+    sums = next(function.program.assignments())[0].sums
+    share = sum(it.count * math.ceil(it.total_bits / 8) for it in sums)
+    return RATE / math.ceil((HEAD_BYTES + share) / PAYLOAD_BYTES)
 
 
 def _sums_a_second(parties: Sequence[Party], reader: Party, name: str) -> float:

@@ -17,13 +17,15 @@ from typing import Any, cast
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from hushgate import _native, kinds, tables
+from hushgate import _native, tables
 from hushgate.authoring.sources import compiled
 from hushgate.circuits import universal
 from hushgate.circuits.circuit import Circuit, Source
+from hushgate.circuits.program import Run
 from hushgate.deployment.reviewing import require_own_files
 from hushgate.deployment.settings import Deployment
 from hushgate.errors import HushgateError, Refused, Restarted
+from hushgate.kinds import secret
 from hushgate.manifest import Function
 from hushgate.party import Party
 from hushgate.party.client import Client
@@ -165,8 +167,8 @@ def deposit(
         raise HushgateError(f"{path} exists, and a program is never overwritten")
     values = {name: rows.tobytes() for name, rows in packed.items()}
     circuit = _load(source, function)
-    if function.private:
-        part = kinds.of(function).programming(role, client.identity.key, circuit)
+    if function.is_private:
+        part = secret.programming(function, role, client.identity.key, circuit)
         values[part.ports[0].name] = part.content[: -_native.SALT_BYTES]
         circuit = _universal(function)
     elif not _is_circuit_of(function, circuit):
@@ -202,7 +204,7 @@ def deposit(
 
 def _one_time(identity: Identity, name: str) -> Function:
     function = identity.manifest.function(name)
-    if function.kind != "one-time":
+    if function.placement != "one-time":
         raise HushgateError(f'{name} is not marked protection = "one-time"; use `hushgate submit`')
     return function
 
@@ -224,9 +226,9 @@ def _universal(function: Function) -> Circuit:
 
 def _is_circuit_of(function: Function, circuit: Circuit) -> bool:
     """The evaluator never sees this circuit, so nobody else compares it with the listed ports."""
-    if function.private:
+    if function.is_private:
         return circuit.hash == _universal(function).hash
-    return circuit.hash == function.terms["circuit"] and function.has_ports(
+    return function.program.finish == Run(circuit.hash) and function.has_ports(
         circuit.inputs, circuit.outputs
     )
 

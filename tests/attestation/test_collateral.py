@@ -55,7 +55,7 @@ def test_the_real_quote_is_refused_with_a_table_and_passes_with_it(site, real):
     table = mock_sgx.table_in(refusal)
     assert tomllib.loads(table)["attestation"]["advisories"] == ["INTEL-SA-00289", "INTEL-SA-00615"]
 
-    assert site.build(FUNCTIONS + SMALL_STORE + table).manifest["attestation"]["advisories"]
+    assert site.build(FUNCTIONS + SMALL_STORE + table).manifest.attestation["advisories"]
     said = site.run("nobody", f"{line} --accept-table deployment.toml")
     assert "under Intel's root" in said and ["evaluation", "17"] in map(
         str.split, said.splitlines()
@@ -161,7 +161,7 @@ def test_a_rehearsals_variable_is_refused_beside_a_hardware_setting(site, option
 
 
 def test_a_manifest_without_the_new_terms_does_not_hold_them(site):
-    assert site.build().manifest["attestation"].keys() == {"statuses", "flags"}
+    assert site.build().manifest.attestation.keys() == {"statuses", "flags"}
     with pytest.raises(hushgate.HushgateError, match="615 is no advisory"):
         site.build(FUNCTIONS + '[attestation]\nadvisories = ["615"]')
 

@@ -192,7 +192,7 @@ def test_another_process_in_another_folder_gets_the_same_hashes(tmp_path):
     script = (
         "from hushgate.authoring.sources import *\n"
         "for name in ('aes', 'auction', 'insurance'): print(load_circuit(f'{name}.py').hash)\n"
-        "print(*(part.hash for part in load_statistics('hospitals.py').compile(99)[:2]))"
+        "print(*(part.hash for part in load_statistics('hospitals.py').compile(99).circuits))"
     )
     printed = []
     for seed in ("1", "2"):

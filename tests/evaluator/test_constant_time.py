@@ -151,7 +151,7 @@ def run_a_batch_for_workers(site):
 def run_a_query(site):
     """No byte is left unmarked, so these are not valid tables. The steps are the same for any."""
     function = Manifest.load(site.out / "manifest.json").function("query")
-    capacities, rng = function.terms["query"]["tables"], np.random.default_rng(0)
+    capacities, rng = function.query_tables, np.random.default_rng(0)
     with site.party("alice", timeout=300) as alice, site.party("bob", timeout=300) as bob:
         rows = {
             role: PackedRows(

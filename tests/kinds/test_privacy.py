@@ -99,10 +99,12 @@ def test_manifest_check_proves_that_the_noise_is_in_the_circuit(study, site):
     for name, source in (("heads", "study.py:heads"), ("sizes", "sizes.sql")):
         checking = f"manifest check out/manifest.json {source} --function {name}"
         assert "matches" in study.run("alice", checking)
-        weak["functions"][name]["privacy"] = claimed["functions"][name]["privacy"]
+        weak["functions"][name]["policy"]["privacy"] = claimed["functions"][name]["policy"][
+            "privacy"
+        ]
         (site.out / "manifest.json").write_text(json.dumps(weak))
         assert "does not compile" in site.refused("alice", checking)
-    claimed["functions"]["heads"]["privacy"]["errors"] = ["staff: exact"]
+    claimed["functions"]["heads"]["policy"]["privacy"]["errors"] = ["staff: exact"]
     (site.out / "manifest.json").write_text(json.dumps(claimed))
     assert "does not compile" in site.refused(
         "alice", "manifest check out/manifest.json study.py:heads"

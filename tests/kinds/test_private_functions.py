@@ -124,7 +124,7 @@ def test_a_group_is_offered_only_a_committed_function(insurer, site):
         site.build(QUOTE, top=GROUPS)
     # As a provider with a build of its own would make it.
     terms = json.loads((insurer.out / "manifest.json").read_text())
-    del terms["functions"]["quote"]["private"]["commitment"]
+    del terms["functions"]["quote"]["policy"]["secret"]["commitment"]
     with insurer.party("erin") as erin:
         erin.manifest.functions.update(hushgate.Manifest(json.dumps(terms).encode()).functions)
         with pytest.raises(hushgate.HushgateError, match="needs a commitment"):

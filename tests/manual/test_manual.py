@@ -1,8 +1,10 @@
 """The manual's commands work, and what it points to exists."""
 
+import json
 import re
 import runpy
 
+import msgspec
 import pytest
 from hushgate.manifest import Manifest
 
@@ -91,12 +93,8 @@ def test_the_page_of_limits_has_every_default():
     page = (ROOT / "docs/reference/limits.md").read_text()
     units = {"": 1, " MiB": 1 << 20, " GiB": 1 << 30}
     rows = re.findall(r"^\| `(\w+)` \| ([\d,]+)( .iB|) \|", page, re.MULTILINE)
-    sample = Manifest.load(ROOT / "tests/formats/out/manifest.json")
-    terms = {
-        name: sample[name]
-        for name in ("version", "compiler", "provider", "parties", "groups", "functions")
-    }
-    defaults = Manifest.of(terms, sample["image"])["limits"]
+    terms = json.loads((ROOT / "tests/formats/out/manifest.json").read_text()) | {"limits": {}}
+    defaults = msgspec.to_builtins(Manifest(json.dumps(terms).encode()).limits)
     # `build` sets this one by the size of the store.
     del defaults["stored_bytes"]
     assert {

@@ -114,7 +114,7 @@ def test_a_models_owner_never_receives_its_outputs(site):
     terms["functions"]["served"]["outputs"][0]["roles"] = ["alice"]
     with pytest.raises(HushgateError, match="alice owns the model"):
         hushgate.Manifest.load(site.write("forged.json", json.dumps(terms)))
-    del terms["functions"]["served"]["model"]
+    del terms["functions"]["served"]["policy"]["secret"]
     unmarked = hushgate.Manifest.load(site.write("forged.json", json.dumps(terms)))
     with pytest.raises(HushgateError, match="does not mark served as one"):
         reviewing.check(unmarked, f"{site.folder}/served.py", None, None)

@@ -83,7 +83,7 @@ def test_the_review_shows_every_limit(site):
     manifest = site.build(FUNCTIONS + "[limits]\nopen_jobs = 37\n").manifest
     shown = site.run("alice", "manifest show")
     assert "open_jobs = 37" in shown
-    assert [name for name in manifest["limits"] if f"  {name} = " not in shown] == []
+    assert [name for name in manifest.limits.__struct_fields__ if f"  {name} = " not in shown] == []
 
 
 def test_a_saved_quote_is_checked_against_the_manifest_that_is_given(serving):

@@ -6,10 +6,6 @@ import sys
 from pathlib import Path
 
 import hushgate
-import pytest
-from hushgate import kinds
-from hushgate.deployment import explaining
-from hushgate.kinds.kind import Kind
 from hushgate.trial import local
 
 SUBMITTING = """
@@ -45,22 +41,3 @@ def test_few_modules_are_outside_a_folder():
 def test_every_public_name_can_be_imported():
     assert {"build", "provision", "connect", "load_circuit"} < {*hushgate.__all__}
     assert all(getattr(hushgate, name) for name in hushgate.__all__)
-
-
-def test_a_new_kind_needs_one_class(serving, monkeypatch):
-    class Pairs(Kind):
-        def describe(self):
-            yield "Rows come in pairs."
-
-        def check_rows(self, role, rows):
-            if rows % 2:
-                raise hushgate.HushgateError("one row is left over")
-
-    # A kind that ships gets its name from the manifest's parser. This one borrows a name.
-    monkeypatch.setitem(kinds.KINDS, "rows", Pairs)
-    with serving.party("alice") as alice, serving.party("bob") as bob:
-        assert "  Rows come in pairs." in explaining.terms(alice.manifest)
-        with pytest.raises(hushgate.HushgateError, match="left over"):
-            alice.submit("add", "pairs", {"a": [1, 2, 3]})
-        alice.submit("add", "pairs", {"a": [1, 2]}, wait=False)
-        assert bob.submit("add", "pairs", {"b": [10, 20]})["total"].tolist() == [11, 22]

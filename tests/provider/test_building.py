@@ -23,10 +23,10 @@ def test_building_again_changes_nothing_and_a_change_keeps_the_key_and_the_store
     assert snapshot(site.out) == before
 
     second = site.build(FUNCTIONS.replace("200000", "7") + SMALL_STORE)
-    assert second.manifest["image"] == first.manifest["image"]
+    assert second.manifest.image == first.manifest.image
     assert second.manifest.hash != first.manifest.hash
     third = site.build(FUNCTIONS.split("[functions.vote]")[0])
-    assert third.manifest["image"] != first.manifest["image"]
+    assert third.manifest.image != first.manifest.image
     key = site.out / "provider/disk.img.key"
     assert key.read_bytes() == before[key][1]
     assert (site.folder / "store.img").read_text() == "a store"
@@ -35,7 +35,7 @@ def test_building_again_changes_nothing_and_a_change_keeps_the_key_and_the_store
 def test_a_damaged_image_is_built_anew(site):
     first = site.build()
     (site.out / "host/disk.img").write_bytes(b"damaged")
-    assert site.build().manifest["image"] != first.manifest["image"]
+    assert site.build().manifest.image != first.manifest.image
 
 
 def test_the_hosts_folder_holds_no_key_and_the_providers_is_private(site):

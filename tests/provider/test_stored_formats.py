@@ -84,7 +84,7 @@ def test_a_manifest_that_windows_has_saved_again_keeps_its_hash(tmp_path):
 def test_the_netlist_and_the_deployment_file_give_the_manifests_function(folder):
     released = hushgate.Manifest.load(folder / "out/manifest.json")
     circuit = hushgate.load_circuit(folder / "add.hgc")
-    assert circuit.hash == released.functions["add"].terms["circuit"]
+    assert circuit.hash == released.functions["add"].program.finish.circuit
     assert circuit.evaluate(a=255, b=255) == {"total": 510}
     assert (
         hushgate.build(folder / "deployment.toml", folder / "out").manifest.functions
@@ -93,11 +93,13 @@ def test_the_netlist_and_the_deployment_file_give_the_manifests_function(folder)
 
 
 @pytest.mark.parametrize(
-    ("sample", "kinds"), [("study", {"statistics", "query"}), ("fit", {"passes", "query-passes"})]
+    ("sample", "forms"),
+    [("study", {(False, True), (True, False)}), ("fit", {(False, True), (True, True)})],
 )
-def test_the_manifests_of_a_study_and_a_fit_open(sample, kinds):
+def test_the_manifests_of_a_study_and_a_fit_open(sample, forms):
     manifest = hushgate.Manifest.load(SAMPLES / sample / "manifest.json")
-    assert {it.kind for it in manifest.functions.values()} == kinds
+    programs = [it.program for it in manifest.functions.values()]
+    assert {(bool(it.plan), bool(it.steps)) for it in programs} == forms
 
 
 @pytest.mark.parametrize("name", ["tree", "boosted", "network"])

@@ -171,7 +171,7 @@ def test_what_build_refuses(site, select, terms, top, cause):
 def test_large_tables_raise_a_partys_limit(site):
     site.write("f.sql", SCHEMA + SUM)
     built = site.build(TWO.replace("bob = 10", "bob = 50000000"))
-    assert built.manifest["limits"]["held_bytes"] == 50_000_000 * 11
+    assert built.manifest.limits.held_bytes == 50_000_000 * 11
 
 
 def test_a_plan_does_not_depend_on_the_process_that_compiles_it(tmp_path):

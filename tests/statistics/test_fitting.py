@@ -12,7 +12,6 @@ from hushgate import HushgateError
 from hushgate import authoring as hg
 from hushgate.authoring.joint.fitting import curves
 from hushgate.authoring.joint.fitting.reals import Real
-from hushgate.circuits.passes import count_passes
 from hushgate.circuits.privacy import Privacy
 
 from benchmarks import designs
@@ -224,7 +223,7 @@ def test_dates_have_quantiles_and_the_passes_follow_the_range():
 
     days = ["2021-03-01", "2029-12-31", "2020-01-01", "2021-03-04"]
     assert source.evaluate([{"day": days}])["result"] == datetime.date(2021, 3, 2)
-    assert count_passes(source.compile(10**6).terms()["steps"]) == 1 + 12 // 3
+    assert source.compile(10**6).program.passes == 1 + 12 // 3
 
 
 def test_reals_and_curves_have_their_precision():

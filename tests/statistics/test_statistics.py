@@ -56,13 +56,13 @@ def test_one_row_has_no_sample_variance():
 
 
 def test_padding_and_rows_out_of_range_add_nothing():
-    circuits = study.compile(10)
-    assert [port.name for port in circuits.map.inputs] == ["heat", "group", "wet", "present"]
-    row = tables.pack(circuits.map.inputs, {"heat": -3, "group": "b", "wet": 1, "present": 1})
+    each_row, _ = study.compile(10).circuits
+    assert [port.name for port in each_row.inputs] == ["heat", "group", "wet", "present"]
+    row = tables.pack(each_row.inputs, {"heat": -3, "group": "b", "wet": 1, "present": 1})
 
     def adds(**changes):
         changed = {name: np.array([value], np.uint8) for name, value in changes.items()}
-        return any(sums.any() for sums in circuits.map.evaluate_packed(row | changed).values())
+        return any(sums.any() for sums in each_row.evaluate_packed(row | changed).values())
 
     assert adds()
     assert adds(heat=list((600).to_bytes(2, "little")))
@@ -77,9 +77,10 @@ def test_wide_values_are_summed_in_limbs_that_the_evaluator_can_hold():
     def wide(x: hg.Int(70)):
         return {"sum": hg.total(x), "variance": round(hg.variance(x))}
 
-    circuits = wide.compile(2**40)
+    joint = wide.compile(2**40)
+    each_row, finish = joint.circuits
     for layout, out, fed in zip(
-        circuits.sums, circuits.map.outputs, circuits.finish.inputs, strict=True
+        joint.program.only_pass.sums, each_row.outputs, finish.inputs, strict=True
     ):
         assert (out.bits, fed.bits) == (
             layout.count * layout.bits,

@@ -1,8 +1,8 @@
 //! Shares an operator's tasks between the workers and the calling thread.
 
-use std::{iter::Flatten, pin::pin, sync::mpsc, vec::IntoIter};
+use std::{iter::Flatten, sync::mpsc, vec::IntoIter};
 
-use crate::pace::{advance, pause, spend};
+use crate::pace::{at_once, pause, spend};
 
 /// What a task should cost: much more than handing it over, and less than a round.
 pub const TASK_NANOSECONDS: usize = 500_000;
@@ -19,14 +19,20 @@ pub trait Host {
     type Error;
 
     /// Appends the next bytes of the plan's input number `input` until `target` has `length`, and
-    /// says whether it has. If not, it is asked again later.
+    /// is then ready. Until then, it is asked again.
     fn read(
         &mut self,
         input: usize,
         target: &mut Vec<u8>,
         length: usize,
         budget: &mut u64,
-    ) -> Result<bool, Self::Error>;
+    ) -> Option<Result<(), Self::Error>>;
+
+    /// The planes by which an input must first be sorted, least significant first, each with
+    /// whether it is inverted.
+    fn sort_key(&self, _input: usize) -> Vec<(usize, bool)> {
+        Vec::new()
+    }
 
     /// Is told that all of an input has been read.
     fn close(&mut self, _input: usize) {}
@@ -74,9 +80,4 @@ pub async fn all<T: Send + 'static>(
             None => return results.into_iter().flatten(),
         }
     }
-}
-
-/// No tick waits for a worker, so it needs no budget.
-fn at_once<T>(task: impl Future<Output = T>) -> T {
-    advance(pin!(task), &mut { u64::MAX }).expect("a task waits for nothing but a budget")
 }

@@ -10,7 +10,7 @@ mod crew;
 mod kernels;
 mod map;
 mod network;
-mod pace;
+pub mod pace;
 mod packing;
 mod plan;
 mod run;
@@ -20,7 +20,7 @@ mod table;
 
 pub use crew::Host;
 pub use plan::{Input, MAGIC, MOST_PLANES, Plan, Size};
-pub use run::Run;
+pub use run::run;
 pub use table::ROW_MULTIPLE;
 
 #[cfg(test)]

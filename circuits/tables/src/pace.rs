@@ -1,11 +1,11 @@
-//! Lets an operator be written as a plain loop, and still stop when a tick's budget is spent.
+//! Lets long work be written as a plain loop, and still stop when a tick's budget is spent.
 //!
-//! Operators are futures that nothing wakes: whoever has a budget polls them.
+//! Such work is a future that nothing wakes: whoever has a budget polls it.
 
 use std::{
     cell::Cell,
     future::poll_fn,
-    pin::Pin,
+    pin::{Pin, pin},
     task::{Context, Poll, Waker},
 };
 
@@ -34,20 +34,24 @@ pub async fn spend(nanoseconds: usize) {
     }
 }
 
-/// Lends the budget to code that counts for itself.
-pub fn lend<T>(work: impl FnOnce(&mut u64) -> T) -> T {
-    let mut budget = BUDGET.get();
-    let outcome = work(&mut budget);
-    BUDGET.set(budget);
-    outcome
+/// Lends the budget to code that counts for itself, at each [`advance`] until it gives a result.
+pub async fn until<T>(mut attempt: impl FnMut(&mut u64) -> Option<T>) -> T {
+    poll_fn(|_| {
+        let mut budget = BUDGET.get();
+        let outcome = attempt(&mut budget);
+        BUDGET.set(budget);
+        outcome.map_or(Poll::Pending, Poll::Ready)
+    })
+    .await
 }
 
 /// Goes on at the next [`advance`].
 pub async fn pause() {
     let mut has_paused = false;
-    poll_fn(|_| match std::mem::replace(&mut has_paused, true) {
-        true => Poll::Ready(()),
-        false => Poll::Pending,
-    })
-    .await;
+    until(|_| std::mem::replace(&mut has_paused, true).then_some(())).await;
+}
+
+/// For work that no tick waits for, and that waits for nothing.
+pub fn at_once<T>(work: impl Future<Output = T>) -> T {
+    advance(pin!(work), &mut { u64::MAX }).expect("it waits for nothing but a budget")
 }

@@ -9,7 +9,7 @@ use hushgate_engine::{
 
 use crate::{
     crew::Host,
-    pace::{lend, pause, spend},
+    pace::{spend, until},
     plan::Input,
     table::{NEW_PLANE_NANOSECONDS, ROW_MULTIPLE, Table, free, zeros},
 };
@@ -25,9 +25,7 @@ pub async fn load<H: Host>(host: &mut H, number: usize, input: &Input) -> Result
         (Table::with_capacity(groups), Vec::with_capacity(LANES * row_bytes));
     for rows in lengths(rows).chain(iter::repeat(0)).take(groups) {
         packed.clear();
-        while !lend(|budget| host.read(number, &mut packed, rows * row_bytes, budget))? {
-            pause().await;
-        }
+        until(|budget| host.read(number, &mut packed, rows * row_bytes, budget)).await?;
         let mut group = zeros(8 * row_bytes);
         let tiles = Arc::make_mut(&mut group).chunks_mut(TILE_WIRES).take_while(|_| rows > 0);
         for (index, wires) in tiles.enumerate() {

@@ -1,7 +1,5 @@
 //! One run of a plan, step by step.
 
-use std::{pin::Pin, sync::Arc};
-
 use hushgate_engine::LANES;
 
 use crate::{
@@ -14,23 +12,8 @@ use crate::{
     table::{self, Table},
 };
 
-type Outcome<H> = Result<H, <H as Host>::Error>;
-
-pub struct Run<H: Host>(Pin<Box<dyn Future<Output = Outcome<H>>>>);
-
-impl<H: Host + 'static> Run<H> {
-    pub fn new(plan: Arc<Plan>, host: H) -> Self {
-        Self(Box::pin(run(plan, host)))
-    }
-
-    /// Works until `budget`, in rough nanoseconds, is spent, or until it has to wait for an input
-    /// or a worker. At the end it gives the host back, and must not be called again.
-    pub fn advance(&mut self, budget: &mut u64) -> Result<Option<H>, H::Error> {
-        pace::advance(self.0.as_mut(), budget).transpose()
-    }
-}
-
-async fn run<H: Host>(plan: Arc<Plan>, mut host: H) -> Outcome<H> {
+/// It waits for nothing but its budget, an input or a worker. At the end it gives the host back.
+pub async fn run<H: Host>(plan: &Plan, mut host: H) -> Result<H, H::Error> {
     let (mut tables, mut inputs) = (Vec::<Table>::new(), 0..);
     for (index, step) in plan.steps.iter().enumerate() {
         let (names, mut read) = (step.tables(), Vec::new());
@@ -57,7 +40,10 @@ async fn run<H: Host>(plan: Arc<Plan>, mut host: H) -> Outcome<H> {
         let mut next = || read.remove(0);
         tables.push(match *step {
             Step::Load(ref input) => {
-                packing::load(&mut host, inputs.next().unwrap_or_default(), input).await?
+                let number = inputs.next().unwrap_or_default();
+                let (key, table) =
+                    (host.sort_key(number), packing::load(&mut host, number, input).await?);
+                if key.is_empty() { table } else { sort::sort_by(&host, table, key).await }
             }
             Step::Map { rows, circuit: own, ref sources } => {
                 map::map(&host, circuit(own), reading(rows, sources, read)).await

@@ -13,7 +13,7 @@ use crate::{
     kernels::{self, Action, lanes_with},
     network::{self, Stage, position_bits},
     pace::spend,
-    table::{LANE_BITS, Table, collect, concatenate},
+    table::{LANE_BITS, NEW_PLANE_NANOSECONDS, Table, collect, concatenate},
 };
 
 /// Sorts runs whose lengths are powers of two, and merges them, so that no padding is sorted.
@@ -25,6 +25,32 @@ pub async fn sort(host: &impl Host, table: Table, key_bits: usize) -> Table {
         sorted = if sorted.is_empty() { run } else { merge(host, run, sorted, key_bits).await };
     }
     sorted
+}
+
+/// Sorts by any planes, each listed once. The last matters most, and some are inverted.
+pub async fn sort_by(host: &impl Host, table: Table, mut order: Vec<(usize, bool)>) -> Table {
+    let (key_bits, mut back) = (order.len(), vec![None; table[0].len()]);
+    order
+        .iter()
+        .enumerate()
+        .for_each(|(at, &(plane, inverted))| back[plane] = Some((at, inverted)));
+    let place = |(plane, known): (usize, Option<_>)| {
+        order.extend(known.is_none().then_some((plane, false)));
+        known.unwrap_or((order.len() - 1, false))
+    };
+    let back: Vec<_> = back.into_iter().enumerate().map(place).collect();
+    rearrange(sort(host, rearrange(table, &order).await, key_bits).await, &back).await
+}
+
+async fn rearrange(mut table: Table, order: &[(usize, bool)]) -> Table {
+    for group in &mut table {
+        let plane = |&(at, inverted): &(usize, bool)| {
+            Lanes(group[at].0.map(|it| if inverted { !it } else { it }))
+        };
+        *group = order.iter().map(plane).collect();
+        spend(order.len() * NEW_PLANE_NANOSECONDS).await;
+    }
+    table
 }
 
 /// Both tables must be sorted. One of them backwards after the other is a bitonic sequence.

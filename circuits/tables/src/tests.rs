@@ -31,10 +31,10 @@ impl Host for Lists {
         to: &mut Vec<u8>,
         length: usize,
         _: &mut u64,
-    ) -> Result<bool, Infallible> {
+    ) -> Option<Result<(), Infallible>> {
         to.extend(&self.bytes[self.read..][..length]);
         self.read += length;
-        Ok(true)
+        Some(Ok(()))
     }
 
     fn write(&mut self, rows: Vec<u8>) {

@@ -5,13 +5,13 @@ mod platform;
 
 use std::{ops::ControlFlow, process::ExitCode, rc::Rc};
 
-use hushgate_core::{Platform, Program};
+use hushgate_core::{Platform, Process};
 use hushgate_link::PublicKey;
 use hushgate_linux::{Arguments, Linux};
 use platform::Machine;
 
 /// Runs the program that `make` gives for the provider's key and this machine.
-pub fn main<P: Program>(make: impl FnOnce(PublicKey, Rc<dyn Platform>) -> P) -> ExitCode {
+pub fn main<P: Process>(make: impl FnOnce(PublicKey, Rc<dyn Platform>) -> P) -> ExitCode {
     // The host reads standard error, and a panic's message could quote a value.
     std::panic::set_hook(Box::new(|panic| {
         eprintln!("evaluator: failed at {:?}", panic.location())
@@ -25,7 +25,7 @@ pub fn main<P: Program>(make: impl FnOnce(PublicKey, Rc<dyn Platform>) -> P) -> 
     )
 }
 
-fn serve<P: Program>(make: impl FnOnce(PublicKey, Rc<dyn Platform>) -> P) -> Result<(), String> {
+fn serve<P: Process>(make: impl FnOnce(PublicKey, Rc<dyn Platform>) -> P) -> Result<(), String> {
     hushgate_linux::forbid_core_dumps();
     let arguments = Arguments::of_this_process()?;
     let (provider, listen) = (arguments.provider, arguments.listen);

@@ -33,7 +33,7 @@ impl AnyRoute {
     pub(crate) fn check_names(&self) -> Result<(), String> {
         match self {
             Self::Ring { request } => request.check_names(),
-            Self::Core(route) => route.check_names(),
+            Self::Core(route) => target::check_names(route),
         }
     }
 }

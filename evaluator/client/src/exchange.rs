@@ -4,14 +4,13 @@ use std::io::{self, ErrorKind, Read, Write};
 
 use hushgate_link::{EVALUATOR_ADDRESS, PublicKey, random_bytes};
 use hushgate_protocol::{
-    Hash,
-    evidence::{self, Evidence},
+    Hash, evidence,
     messages::{Code, Refusal},
     route::Route,
 };
 use zeroize::Zeroizing;
 
-use crate::{AnyRoute, Body, verifier::Attested};
+use crate::{AnyRoute, Body, Evidence, verifier::Attested};
 
 /// A longer body waits for the go-ahead, so that a refusal does not cost a whole upload.
 const EAGER_BYTES: u64 = 32 * 1024;

@@ -5,6 +5,7 @@ mod any_route;
 mod body;
 pub mod certificate;
 mod dialer;
+mod evidence;
 mod exchange;
 mod gauge;
 #[cfg(not(target_os = "linux"))]
@@ -23,6 +24,7 @@ pub use std::os::unix::net::UnixStream as LocalStream;
 pub use any_route::AnyRoute;
 pub use body::Body;
 pub use dialer::{Destination, DialError, Dialer};
+pub use evidence::Evidence;
 pub use exchange::{Client, Reply, Unattested, Watcher, head};
 pub use gauge::Shortfall;
 pub use tunnel::Tunnel;

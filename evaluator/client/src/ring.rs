@@ -5,11 +5,12 @@ use std::{collections::BTreeMap, net::SocketAddr};
 use hushgate_link::{PublicKey, SecretKey};
 use ring::hmac;
 use serde::{Deserialize, Serialize};
+
+use crate::Evidence;
 use zeroize::Zeroizing;
 
 use hushgate_protocol::{
     Hash, check_name,
-    evidence::Evidence,
     manifest::Manifest,
     messages::{Code, Refusal},
     route::JobName,
@@ -89,7 +90,7 @@ pub struct Circle {
 
 impl Circle {
     pub fn of(manifest: &Manifest) -> Option<Self> {
-        let (finisher, parties) = manifest.ring()?;
+        let (finisher, parties) = manifest.rings().next()?;
         Some(Self { finisher: finisher.clone(), parties: parties.into_iter().cloned().collect() })
     }
 

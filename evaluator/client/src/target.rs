@@ -1,6 +1,9 @@
 //! A request as its method and target. `Route::parse` reads them back.
 
-use hushgate_protocol::route::{JobName, Route};
+use hushgate_protocol::{
+    check_name,
+    route::{JobName, Route},
+};
 
 pub fn method_and_target(route: &Route) -> (&'static str, String) {
     let mut query = Vec::new();
@@ -14,9 +17,9 @@ pub fn method_and_target(route: &Route) -> (&'static str, String) {
             with("wait", wait_seconds);
         }
         Route::ListJobs { after, .. } => with("after", after),
-        Route::Submit { ports, .. }
-        | Route::Stream { ports, .. }
-        | Route::Replace { ports, .. } => ports.iter().for_each(|port| with("port", port)),
+        Route::Submit { ports, .. } | Route::Stream { ports, .. } => {
+            ports.iter().for_each(|port| with("port", port))
+        }
         Route::JobStatus { wait_seconds, .. } | Route::Outputs { wait_seconds, .. } => {
             with("wait", wait_seconds);
         }
@@ -28,7 +31,9 @@ pub fn method_and_target(route: &Route) -> (&'static str, String) {
         format!("jobs/{}/{}{rest}", job.function, job.id)
     };
     // An evaluator ignores a query that it does not know, so a term goes in the path.
-    let stating = |batch: &Option<u64>| batch.map(|it| format!("/batch/{it}")).unwrap_or_default();
+    let term =
+        |word, number: &Option<u64>| number.map(|it| format!("/{word}/{it}")).unwrap_or_default();
+    let stating = |batch, turn| term("batch", batch) + &term("replace", turn);
     let (method, path) = match route {
         Route::Quote { .. } => ("GET", "quote".into()),
         Route::Provision => ("POST", "provision".into()),
@@ -37,18 +42,14 @@ pub fn method_and_target(route: &Route) -> (&'static str, String) {
         Route::ListMembers { group } => ("GET", format!("members/{group}")),
         Route::AddMembers { group } => ("POST", format!("members/{group}")),
         Route::RemoveMembers { group } => ("DELETE", format!("members/{group}")),
-        Route::Submit { job, batch, .. } => ("PUT", of(job, &stating(batch)) + "/inputs"),
+        Route::Submit { job, batch, turn, .. } => {
+            ("PUT", of(job, &stating(batch, turn)) + "/inputs")
+        }
+        Route::SubmitStored { job, input, batch, turn } => {
+            ("PUT", of(job, &stating(batch, turn)) + "/stored/" + input)
+        }
         Route::Stream { job, batch, first_row, .. } => {
-            ("PUT", format!("{}/stream/{first_row}", of(job, &stating(&Some(*batch)))))
-        }
-        Route::SubmitStored { job, input, batch } => {
-            ("PUT", of(job, &stating(batch)) + "/stored/" + input)
-        }
-        Route::Replace { job, batch, turn, .. } => {
-            ("PUT", format!("{}/replace/{turn}/inputs", of(job, &stating(batch))))
-        }
-        Route::ReplaceStored { job, input, batch, turn } => {
-            ("PUT", format!("{}/replace/{turn}/stored/{input}", of(job, &stating(batch))))
+            ("PUT", of(job, &format!("/batch/{batch}/stream/{first_row}")))
         }
         Route::Open { job } => ("POST", of(job, "/open")),
         Route::Close { job } => ("POST", of(job, "/close")),
@@ -67,6 +68,40 @@ pub fn method_and_target(route: &Route) -> (&'static str, String) {
     (method, format!("/v1/{path}{}{query}", if query.is_empty() { "" } else { "?" }))
 }
 
+/// Names stand in the path as they are, so none may hold a delimiter.
+pub fn check_names(route: &Route) -> Result<(), String> {
+    match route {
+        Route::ListMembers { group }
+        | Route::AddMembers { group }
+        | Route::RemoveMembers { group } => check_name("a group", group),
+        Route::Submit { job, .. }
+        | Route::Stream { job, .. }
+        | Route::Open { job }
+        | Route::Close { job }
+        | Route::Certificate { job, .. }
+        | Route::JobStatus { job, .. }
+        | Route::Outputs { job, .. }
+        | Route::Cancel { job } => check_job(job),
+        Route::ListJobs { function, .. } => check_name("a function", function),
+        Route::SubmitStored { job, input, .. } => {
+            check_job(job).and(check_name("a stored input", input))
+        }
+        Route::PutInput { input, .. }
+        | Route::DeleteInput { input }
+        | Route::Grant { input }
+        | Route::Revoke { input } => check_name("a stored input", input),
+        Route::Quote { .. }
+        | Route::Provision
+        | Route::Status
+        | Route::Stop
+        | Route::ListInputs => Ok(()),
+    }
+}
+
+pub fn check_job(job: &JobName) -> Result<(), String> {
+    check_name("a function", &job.function).and(check_name("a job", &job.id))
+}
+
 /// Percent-encoding, as in a URL's query.
 fn escape(text: &str) -> String {
     let escaped = |byte: u8| match byte {
@@ -83,7 +118,12 @@ mod tests {
     #[test]
     fn a_ports_name_stays_text_in_a_query() {
         let job = JobName { function: "f".into(), id: "1".into(), member: None };
-        let route = Route::Submit { job, ports: vec!["x[0] & y=+%41 €".into()], batch: Some(3) };
+        let route = Route::Submit {
+            job,
+            ports: vec!["x[0] & y=+%41 €".into()],
+            batch: Some(3),
+            turn: Some(2),
+        };
         let (method, target) = method_and_target(&route);
         assert_eq!(Route::parse(method, &target), Ok(route));
     }

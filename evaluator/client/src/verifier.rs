@@ -1,6 +1,7 @@
 //! Checks a quote. Only this module can make the [`Attested`] that a client needs.
 
 mod evaluations;
+mod names;
 mod platform;
 
 use dcap_qvl::{
@@ -8,15 +9,14 @@ use dcap_qvl::{
 };
 pub use evaluations::least_evaluation;
 use hushgate_link::PublicKey;
+pub use names::{FLAGS, STATUSES, check_names};
 use platform::list;
 pub use platform::{MITIGATED, Platform, Unfit};
 use serde::{Deserialize, Serialize};
 
-use hushgate_protocol::{
-    Hash,
-    evidence::{self, Evidence},
-    manifest::Platforms,
-};
+use crate::evidence::{Evidence, claims_to_be_simulated};
+
+use hushgate_protocol::{Hash, evidence, manifest::Platforms};
 
 /// The FMSPC of the runtimes that have no platform. Their collateral is built in.
 const NO_PLATFORM: [u8; 6] = [0; 6];
@@ -148,7 +148,7 @@ pub fn attest(
 
 /// Checks a quote's signatures, platform and measurement, but not what it binds.
 pub fn verify(quote: &[u8], policy: &Policy) -> Result<Report, AttestationError> {
-    let (platform, simulated) = (platform(quote)?, evidence::claims_to_be_simulated(quote));
+    let (platform, simulated) = (platform(quote)?, claims_to_be_simulated(quote));
     // The mark picks the root, so nothing under the test root is ever reported as genuine.
     let verifier = match simulated {
         true if !policy.allow_simulated => return Err(AttestationError::Simulated),
@@ -205,7 +205,7 @@ pub fn platform(quote: &[u8]) -> Result<Option<(String, String)>, AttestationErr
     }
     let fmspc = dcap_qvl::intel::quote_fmspc(&parsed).map_err(unreadable)?;
     let authority = dcap_qvl::intel::quote_ca(&parsed).map_err(unreadable)?;
-    let has_none = fmspc == NO_PLATFORM && evidence::claims_to_be_simulated(quote);
+    let has_none = fmspc == NO_PLATFORM && claims_to_be_simulated(quote);
     Ok((!has_none).then(|| (hex::encode_upper(fmspc), authority.as_id_str().into())))
 }
 

@@ -10,15 +10,17 @@ pub mod reveal;
 
 pub mod work;
 
+pub mod request;
+
 mod storage;
 
-pub mod evaluation;
+pub mod quotas;
 
-pub mod access;
+pub mod program;
 
-pub mod jobs;
+pub mod function;
 
-pub mod kinds;
+pub mod ledger;
 
 pub mod quotes;
 
@@ -28,19 +30,17 @@ mod deployment;
 
 mod boot;
 
-pub mod exchange;
-
-mod unfinished;
-
 mod server;
 
 mod routes;
 
 mod evaluator;
 
+pub use boot::{Placements, plain_placements};
 pub use deployment::Deployment;
-pub use evaluator::{Evaluator, Program};
+pub use evaluator::{Evaluator, Process, Serving};
 pub use hushgate_image_reader::Source;
 pub use hushgate_store::Disk;
 pub use platform::{Cover, Platform, wipe_stack};
+pub use routes::Routes;
 pub use server::Server;

@@ -1,172 +1,154 @@
 //! The HTTP service: who gets a link, and what each request does.
 
-mod certificates;
 mod jobs;
 mod provider;
-mod quotes;
 mod stored;
+mod uploads;
+
+use std::rc::Rc;
 
 use hushgate_link::{
     Admission, DEFAULT_RATE, PublicKey, Refusal as NoLink,
-    http::{Head, Reservation, Response, Service},
+    http::{Head, Response},
 };
 use hushgate_protocol::{
-    messages::Code,
-    route::{JobName, Route},
+    evidence,
+    messages::{self, Code},
+    route::Route,
+    sizes::{
+        CONNECTIONS_PER_LINK, CONNECTIONS_PER_MEMBERS_LINK, LINKS_PER_MEMBER, LINKS_PER_PARTY,
+    },
 };
 
 use crate::{
-    Deployment, Server,
-    exchange::{Begun, Exchange},
-    jobs::{Jobs, Segment},
-    work::memory::{self, Promise},
+    Server,
+    ledger::Ledger,
+    request::{Exchange, Request, supersede},
+    work::Outcome,
 };
 
-const LINKS_PER_PARTY: u8 = 32;
-const LINKS_PER_MEMBER: u8 = 2;
-const CONNECTIONS_PER_LINK: usize = 16;
-const CONNECTIONS_PER_MEMBERS_LINK: usize = 4;
-
-impl Server {
-    /// The terms of a named party's links. Parties are few, and members must not lock them out.
-    pub fn assured_admission(rate: u32) -> Admission {
-        Admission {
-            rate,
-            links_for_key: LINKS_PER_PARTY,
-            links_in_all: usize::MAX,
-            connections: CONNECTIONS_PER_LINK,
-        }
-    }
-
+pub trait Routes: 'static {
+    fn server(&self) -> &Server;
+    fn admit(&self, peer: &PublicKey) -> Result<Admission, NoLink>;
     /// Begins a request that the holder of the key `peer` has made.
-    pub fn route(&mut self, peer: PublicKey, head: &Head) -> Begun<Self> {
-        let route = Route::parse(&head.method, &head.target)
-            .map_err(|cause| Code::Invalid.because(cause))?;
-        match route {
-            Route::Quote { nonce } => quotes::quote(self, peer, &nonce),
-
-            Route::Submit { job, ports, batch } => {
-                self.upload(peer, head, job, &ports, batch, None)
-            }
-            Route::Replace { job, ports, batch, turn } => {
-                self.upload(peer, head, job, &ports, batch, Some(turn))
-            }
-            Route::Stream { job, ports, batch, first_row } => {
-                let seat = self.serving()?.seat_to_give(&peer, job)?;
-                let (Deployment { jobs, quotas, .. }, place) =
-                    (self.serving()?, (batch, first_row));
-                Ok(Box::new(Segment::new(seat, &ports, place, head.body_bytes, jobs, quotas)?))
-            }
-            Route::Open { job } => jobs::start(self, &peer, job, Jobs::open),
-            Route::Close { job } => jobs::start(self, &peer, job, Jobs::close),
-            Route::ListJobs { function, after } => {
-                jobs::list(self.serving()?, &peer, &function, &after)
-            }
-            Route::Certificate { job, note, wait_seconds } => {
-                certificates::certificate(self, &peer, job, note, wait_seconds)
-            }
-            Route::JobStatus { job, wait_seconds } => jobs::status(self, &peer, job, wait_seconds),
-            Route::Outputs { job, wait_seconds } => jobs::outputs(self, &peer, job, wait_seconds),
-            Route::Cancel { job } => jobs::cancel(self.serving()?, &peer, job),
-
-            Route::SubmitStored { job, input, batch } => {
-                stored::submit(self.serving()?, &peer, job, input, batch, None, head)
-            }
-            Route::ReplaceStored { job, input, batch, turn } => {
-                stored::submit(self.serving()?, &peer, job, input, batch, Some(turn), head)
-            }
-            Route::ListInputs => stored::list(self.serving()?, &peer),
-            Route::PutInput { input, version } => {
-                let subject = (peer, input.clone());
-                self.unfinished.end(&subject);
-                let upload = stored::put(self.serving()?, &peer, input, version, head)?;
-                Ok(self.unfinished.track(subject, upload))
-            }
-            Route::DeleteInput { input } => {
-                self.unfinished.end(&(peer, input.clone()));
-                stored::delete(self.serving()?, &peer, &input)
-            }
-            Route::Grant { input } => stored::grant(self.serving()?, &peer, input, head),
-            Route::Revoke { input } => stored::revoke(self.serving()?, &peer, input, head),
-
-            _ if peer != self.provider => {
-                Err(Code::Forbidden.because("only the provider may do this"))
-            }
-            Route::Provision => provider::provision(self, head),
-            Route::Status => provider::status(self),
-            Route::Stop => provider::stop(self),
-            Route::ListMembers { group } => provider::list_members(self.serving()?, &group),
-            Route::AddMembers { group } => provider::add_members(group, head),
-            Route::RemoveMembers { group } => provider::remove_members(group, head),
-        }
-    }
-
-    fn upload(
-        &mut self,
-        peer: PublicKey,
-        head: &Head,
-        job: JobName,
-        ports: &[String],
-        batch: Option<u64>,
-        turn: Option<u64>,
-    ) -> Begun<Self> {
-        // The repeat of a cut replacement has a new turn, and must still get its room.
-        let subject = (peer, format!("{job:?} {ports:?}"));
-        let begin = |server: &mut Self| -> Begun<Self> {
-            let deployment = server.serving()?;
-            let seat = deployment.seat_to_give(&peer, job.clone())?;
-            Ok(Box::new(deployment.upload(seat, ports, batch, turn, head.body_bytes)?))
-        };
-        // Two clients may send the same at once, so the earlier gives way only for room.
-        let upload = begin(self).or_else(|_| {
-            self.unfinished.end(&subject);
-            begin(self)
-        })?;
-        Ok(self.unfinished.track(subject, upload))
-    }
+    fn begin(self: Rc<Self>, peer: PublicKey, head: &Head) -> Outcome<Exchange>;
 }
 
-impl Service for Server {
-    type Exchange = Box<dyn Exchange<Self>>;
+impl Routes for Server {
+    fn server(&self) -> &Server {
+        self
+    }
 
     fn admit(&self, peer: &PublicKey) -> Result<Admission, NoLink> {
-        let assured = Self::assured_admission;
-        let Some(Deployment { manifest, callers, .. }) = self.deployment() else {
-            return (*peer == self.provider)
-                .then(|| assured(DEFAULT_RATE))
-                .ok_or(NoLink::Unprovisioned);
+        let (assured, is_provider) = (Self::assured_admission, *peer == self.provider);
+        let Some(deployment) = self.deployment() else {
+            return is_provider.then(|| assured(DEFAULT_RATE)).ok_or(NoLink::Unprovisioned);
         };
-        match callers.identify(peer) {
-            Some(caller) if caller.is_member && *peer != self.provider => Ok(Admission {
+        let manifest = &deployment.manifest;
+        match deployment.ledger().roles.identify(peer) {
+            Some(caller) if caller.is_member && !is_provider => Ok(Admission {
                 rate: manifest.rate(&caller.role),
                 links_for_key: LINKS_PER_MEMBER,
                 links_in_all: manifest.limits.links as usize,
                 connections: CONNECTIONS_PER_MEMBERS_LINK,
             }),
             Some(caller) => Ok(assured(manifest.rate(&caller.role))),
-            None if *peer == self.provider => Ok(assured(manifest.network.packets_per_second)),
+            None if is_provider => Ok(assured(manifest.network.packets_per_second)),
             None => Err(NoLink::Stranger),
         }
     }
 
-    fn reserve(&self, bytes: usize) -> Option<Reservation> {
-        let bytes = bytes as u64;
-        (memory::spare(&*self.platform) >= bytes).then(|| Box::new(Promise::new(bytes)) as _)
+    fn begin(self: Rc<Self>, peer: PublicKey, head: &Head) -> Outcome<Exchange> {
+        let route =
+            Route::parse(&head.method, &head.target).map_err(|it| Code::Invalid.because(it))?;
+        let begin =
+            || Exchange::begin(head, |request| self.clone().answer(peer, route.clone(), request));
+        let (subject, may_share) = match &route {
+            // Two clients may send the same at once, so the earlier gives way only for room. The
+            // repeat of a cut replacement has a new turn, and must still get its room.
+            Route::Submit { job, ports, .. } => ((peer, format!("{job:?} {ports:?}")), true),
+            Route::PutInput { input, .. } | Route::DeleteInput { input } => {
+                ((peer, input.clone()), false)
+            }
+            _ => return begin(),
+        };
+        let mut uploads = self.uploads.borrow_mut();
+        let exchange = may_share.then(begin).and_then(Result::ok).map(Ok).unwrap_or_else(|| {
+            uploads.iter().filter(|it| it.0 == subject).for_each(|it| supersede(&it.1));
+            begin()
+        })?;
+        uploads.retain(|(_, handle)| handle.strong_count() > 0);
+        if !matches!(route, Route::DeleteInput { .. }) {
+            uploads.push((subject, exchange.handle()));
+        }
+        Ok(exchange)
+    }
+}
+
+impl Server {
+    /// The terms of a named party's links. Parties are few, and members must not lock them out.
+    pub fn assured_admission(rate: u32) -> Admission {
+        let (links_for_key, connections) = (LINKS_PER_PARTY, CONNECTIONS_PER_LINK);
+        Admission { rate, links_for_key, links_in_all: usize::MAX, connections }
     }
 
-    fn begin(&mut self, peer: &PublicKey, head: &Head) -> Result<Self::Exchange, Response> {
-        Ok(self.route(*peer, head)?)
-    }
+    async fn answer(
+        self: Rc<Self>,
+        peer: PublicKey,
+        route: Route,
+        request: Rc<Request>,
+    ) -> Outcome<Response> {
+        let (peer, request) = (&peer, &request);
+        let seat = |job| self.serving()?.seat(peer, job);
+        let giving = |job| self.serving()?.seat_to_give(peer, job);
+        match route {
+            Route::Quote { nonce } => {
+                let nonce = evidence::asked_by(peer, &nonce);
+                let data = evidence::report_data(&self.own_key, &nonce, &self.manifest_hash());
+                self.quotes.order(*peer, data).await.map(messages::binary)
+            }
+            Route::Submit { job, ports, batch, turn } => {
+                self.submit(giving(job)?, &ports, batch, turn, request).await
+            }
+            Route::Stream { job, ports, batch, first_row } => {
+                self.stream(giving(job)?, &ports, batch, first_row, request).await
+            }
+            Route::Open { job } => self.start(&giving(job)?, Ledger::open),
+            Route::Close { job } => self.start(&giving(job)?, Ledger::close),
+            Route::Cancel { job } => self.decide(&seat(job)?, Ledger::cancel),
+            Route::ListJobs { function, after } => self.list_jobs(peer, &function, &after),
+            Route::JobStatus { job, wait_seconds } => {
+                self.status_of(&seat(job)?, wait_seconds).await
+            }
+            Route::Outputs { job, wait_seconds } => {
+                self.outputs(seat(job)?, wait_seconds, request).await
+            }
+            Route::Certificate { job, note, wait_seconds } => {
+                self.certify(&seat(job)?, note, wait_seconds).await
+            }
 
-    fn receive(&mut self, exchange: &mut Self::Exchange, bytes: &[u8]) -> usize {
-        exchange.receive(bytes)
-    }
+            Route::ListInputs => self.list_inputs(peer),
+            Route::PutInput { input, version } => self.put(&(*peer, input), version, request).await,
+            Route::DeleteInput { input } => self.delete(&(*peer, input)).await,
+            Route::Grant { input } => self.grant(&(*peer, input), request).await,
+            Route::Revoke { input } => self.revoke(&(*peer, input), request).await,
+            Route::SubmitStored { job, input, batch, turn } => {
+                self.submit_stored(giving(job)?, input, batch, turn, request).await
+            }
 
-    fn respond(&mut self, exchange: &mut Self::Exchange) -> Option<Response> {
-        exchange.respond(self).unwrap_or_else(|refusal| Some(refusal.into()))
-    }
-
-    fn delivered(&mut self, mut exchange: Self::Exchange) {
-        exchange.delivered(self);
+            _ if *peer != self.provider => {
+                Err(Code::Forbidden.because("only the provider may do this"))
+            }
+            Route::Provision => self.provision(request).await,
+            Route::Status => Ok(self.status()),
+            Route::Stop => Ok(self.stop(request)),
+            Route::ListMembers { group } => self.list_members(&group),
+            Route::AddMembers { group } => {
+                self.change_members(&group, Ledger::enrol, request).await
+            }
+            Route::RemoveMembers { group } => {
+                self.change_members(&group, Ledger::expel, request).await
+            }
+        }
     }
 }

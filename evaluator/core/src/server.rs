@@ -1,40 +1,42 @@
 //! The state of an evaluator: unprovisioned, booting or serving. The routes act on it.
 
-use std::{rc::Rc, time::Duration};
+use std::{
+    cell::{Cell, OnceCell, RefCell},
+    rc::{Rc, Weak},
+    time::Duration,
+};
 
 use hushgate_link::PublicKey;
-use hushgate_protocol::{
-    Hash,
-    messages::{Code, Refusal},
-};
+use hushgate_protocol::{Hash, messages::Code};
 
 use crate::{
-    Deployment, Platform,
-    boot::Boot,
-    kinds::Kinds,
+    Deployment, Placements, Platform,
     quotes::Quotes,
-    unfinished::Unfinished,
-    work::{self, Budget, Work},
+    request::Answer,
+    work::{self, Budget, Clock, Outcome, Scheduler, Task},
 };
 
-pub(crate) enum State {
-    /// With the reason why the last attempt failed.
-    Unprovisioned(Option<Refusal>),
-    Booting(Box<Boot>),
-    Serving(Box<Deployment>),
-}
+/// Who uploads, and to where.
+pub(crate) type Subject = (PublicKey, String);
 
 pub struct Server {
     pub provider: PublicKey,
-    pub platform: Rc<dyn Platform>,
-    pub quotes: Quotes,
-    pub now: Duration,
     pub(crate) own_key: PublicKey,
-    pub(crate) kinds: Kinds,
-    pub(crate) state: State,
-    pub(crate) open_links: usize,
-    pub(crate) stops_at: Option<Duration>,
-    pub(crate) unfinished: Unfinished<Self>,
+    pub platform: Rc<dyn Platform>,
+    pub(crate) placements: Placements,
+    pub clock: Clock,
+    pub quotes: Rc<Quotes>,
+    pub scheduler: Scheduler,
+    pub(crate) open_links: Cell<usize>,
+    pub(crate) stops_at: Cell<Option<Duration>>,
+    /// So that the repeat of a cut command can take its place: a killed client cannot be told from
+    /// a slow one for two minutes, and its upload holds room.
+    pub(crate) uploads: RefCell<Vec<(Subject, Weak<RefCell<Answer>>)>>,
+    pub(crate) boot: RefCell<Option<Task<Outcome<Deployment>>>>,
+    /// What became of the last boot, once it has ended.
+    pub(crate) booted: Cell<Option<Outcome>>,
+    deployment: OnceCell<Deployment>,
+    signers_quote: OnceCell<Task<()>>,
 }
 
 impl Server {
@@ -42,58 +44,56 @@ impl Server {
         own_key: PublicKey,
         provider: PublicKey,
         platform: Rc<dyn Platform>,
-        kinds: Kinds,
+        placements: Placements,
     ) -> Self {
+        let quotes = Rc::<Quotes>::default();
         Self {
             provider,
-            platform,
-            quotes: Quotes::default(),
-            now: Duration::ZERO,
             own_key,
-            kinds,
-            state: State::Unprovisioned(None),
-            open_links: 0,
-            stops_at: None,
-            unfinished: Unfinished::new(),
+            platform,
+            placements,
+            clock: quotes.clock.clone(),
+            quotes,
+            scheduler: Scheduler::default(),
+            open_links: Cell::new(0),
+            stops_at: Cell::new(None),
+            uploads: RefCell::default(),
+            boot: RefCell::default(),
+            booted: Cell::new(None),
+            deployment: OnceCell::new(),
+            signers_quote: OnceCell::new(),
         }
     }
 
     pub fn deployment(&self) -> Option<&Deployment> {
-        match &self.state {
-            State::Serving(deployment) => Some(deployment),
-            _ => None,
-        }
+        self.deployment.get()
     }
 
-    pub fn serving(&mut self) -> Result<&mut Deployment, Refusal> {
-        match &mut self.state {
-            State::Serving(deployment) => Ok(deployment),
-            _ => Err(Code::Conflict.because("the evaluator is not provisioned")),
-        }
+    pub fn serving(&self) -> Outcome<&Deployment> {
+        self.deployment().ok_or_else(|| Code::Conflict.because("the evaluator is not provisioned"))
     }
 
     /// Works for about `budget` nanoseconds. Says whether anything ended that a request may await.
-    pub fn work(&mut self, budget: Budget) -> bool {
+    pub fn work(&self, budget: Budget) -> bool {
         let mut for_wiping = budget / 4;
         work::shred(&mut for_wiping);
         self.platform.release_memory(&mut for_wiping);
-        let budget = &mut (budget - budget / 4 + for_wiping);
-        if let State::Serving(deployment) = &mut self.state
-            && let Some(signer) = &mut deployment.signer
-        {
-            signer.work(self.now, self.own_key, &mut self.quotes);
+        if let Some(deployment @ Deployment { manifest, hash, signer, .. }) = self.deployment() {
+            let ask = || signer.clone().get_quote(*hash, self.own_key, self.quotes.clone());
+            manifest
+                .certificates
+                .then(|| self.signers_quote.get_or_init(|| self.scheduler.spawn(ask())));
+            deployment.start_jobs(&self.scheduler);
         }
-        let has_quote = self.quotes.work(self.now, &*self.platform);
-        self.state = match &mut self.state {
-            State::Serving(deployment) => return deployment.work(self.now, budget) || has_quote,
-            State::Unprovisioned(_) => return has_quote,
-            State::Booting(boot) => match boot.step(budget) {
-                Ok(None) => return has_quote,
-                Ok(Some(deployment)) => State::Serving(Box::new(deployment)),
-                Err(refusal) => State::Unprovisioned(Some(refusal)),
-            },
-        };
-        true
+        let has_quote = self.quotes.work(&*self.platform);
+        let any_ended = self.scheduler.run(budget - budget / 4 + for_wiping);
+        self.deployment().inspect(|deployment| deployment.collect_jobs());
+        let outcome = self.boot.borrow().as_ref().and_then(Task::poll);
+        if let Some(outcome) = outcome {
+            self.booted.set(Some(outcome.map(|deployment| _ = self.deployment.set(deployment))));
+            self.boot.take();
+        }
+        has_quote || any_ended
     }
 
     /// The disk's reads and writes, if they are due.

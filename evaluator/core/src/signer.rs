@@ -1,11 +1,12 @@
 //! The key that signs certificates. Its one quote is asked for by the clock, never by a job.
 
-use std::{collections::VecDeque, rc::Rc, sync::Arc, time::Duration};
+use std::{cell::OnceCell, rc::Rc, sync::Arc, time::Duration};
 
 use hushgate_link::{PublicKey, random_bytes};
 use hushgate_protocol::{
     Hash,
     certificate::{self, Issued, Statement},
+    messages::Code,
 };
 use ring::{
     digest,
@@ -13,8 +14,8 @@ use ring::{
 };
 
 use crate::{
-    quotes::{Order, Quotes},
-    work::{Budget, Step, Work, spend},
+    quotes::{ADVICE, Quotes},
+    work::{Outcome, spend, wait_for},
 };
 
 const RETRY_AFTER: Duration = Duration::from_secs(20);
@@ -22,88 +23,49 @@ const BYTES_AT_ONCE: usize = 8 << 10;
 const SIGNING_NANOSECONDS: usize = 100_000;
 
 pub struct Signer {
-    key: Rc<Ed25519KeyPair>,
+    key: Ed25519KeyPair,
     public: Hash,
-    manifest: Hash,
-    quote: Option<Vec<u8>>,
-    order: Option<Order>,
-    next_try: Duration,
+    pub quote: OnceCell<Vec<u8>>,
 }
 
 impl Signer {
-    pub fn new(manifest: Hash) -> Self {
+    pub fn generate() -> Self {
         let key = Ed25519KeyPair::from_seed_unchecked(&random_bytes::<32>())
             .expect("any 32 bytes are a key");
         let public = Hash(std::array::from_fn(|index| key.public_key().as_ref()[index]));
-        Self {
-            key: key.into(),
-            public,
-            manifest,
-            quote: None,
-            order: None,
-            next_try: Duration::ZERO,
-        }
+        Self { key, public, quote: OnceCell::new() }
     }
 
-    /// Asks for the quote until the host has given one.
-    pub fn work(&mut self, now: Duration, own_key: PublicKey, quotes: &mut Quotes) {
-        match self.order.as_ref().map(|order| order.poll(now)) {
-            Some(Ok(None)) => {}
-            Some(outcome) => (self.quote, self.order) = (outcome.unwrap_or_default(), None),
-            None if self.quote.is_none() && now >= self.next_try => {
-                let data = certificate::report_data(&self.public, &self.manifest);
-                self.order = Some(quotes.order(now, own_key, data));
-                self.next_try = now + RETRY_AFTER;
-            }
-            None => {}
-        }
-    }
-
-    pub fn has_quote(&self) -> bool {
-        self.quote.is_some()
-    }
-
-    pub fn sign(&self, statement: Statement, outputs: Vec<Arc<Vec<u8>>>) -> Option<Signing> {
-        Some(Signing {
-            key: self.key.clone(),
-            issued: Issued { statement, signer: self.public, quote: self.quote.clone()? },
-            outputs: outputs.into(),
-            hashed_of_first: 0,
-            digest: digest::Context::new(&digest::SHA256),
-        })
-    }
-}
-
-/// Hashes the outputs, a piece at a time, and gives the body of the response.
-pub struct Signing {
-    key: Rc<Ed25519KeyPair>,
-    issued: Issued,
-    outputs: VecDeque<Arc<Vec<u8>>>,
-    hashed_of_first: usize,
-    digest: digest::Context,
-}
-
-impl Work for Signing {
-    type Output = Vec<u8>;
-
-    fn step(&mut self, budget: &mut Budget) -> Step<Vec<u8>> {
-        while *budget > 0 {
-            let Some(piece) = self.outputs.front() else {
-                spend(budget, SIGNING_NANOSECONDS);
-                let message = self.issued.message(&self.digest.clone().finish().into());
-                let fields = serde_json::to_vec(&self.issued).expect("it has only text as keys");
-                return Ok(Some([self.key.sign(&message).as_ref(), &fields].concat()));
-            };
-            let rest = &piece[self.hashed_of_first..];
-            let count = rest.len().min(BYTES_AT_ONCE);
-            self.digest.update(&rest[..count]);
-            spend(budget, 100 + 3 * count);
-            self.hashed_of_first += count;
-            if self.hashed_of_first == piece.len() {
-                self.outputs.pop_front();
-                self.hashed_of_first = 0;
+    /// Asks until the host has given one.
+    pub async fn get_quote(self: Rc<Self>, manifest: Hash, own_key: PublicKey, quotes: Rc<Quotes>) {
+        loop {
+            let next_try = quotes.clock.get() + RETRY_AFTER;
+            match quotes.order(own_key, certificate::report_data(&self.public, &manifest)).await {
+                Ok(quote) => return drop(self.quote.set(quote)),
+                Err(_) => wait_for(|| quotes.clock.get() >= next_try).await,
             }
         }
-        Ok(None)
+    }
+
+    /// Gives the body of the response.
+    pub async fn sign(
+        self: Rc<Self>,
+        statement: Statement,
+        outputs: Vec<Arc<Vec<u8>>>,
+    ) -> Outcome<Vec<u8>> {
+        let quote = self.quote.get().cloned().ok_or_else(|| {
+            Code::Busy.because(format!(
+                "busy, retry: the host has given no quote for the signing key yet; {ADVICE}"
+            ))
+        })?;
+        let mut digest = digest::Context::new(&digest::SHA256);
+        for bytes in outputs.iter().flat_map(|piece| piece.chunks(BYTES_AT_ONCE)) {
+            spend(100 + 3 * bytes.len()).await;
+            digest.update(bytes);
+        }
+        spend(SIGNING_NANOSECONDS).await;
+        let issued = Issued { statement, signer: self.public, quote };
+        let fields = serde_json::to_vec(&issued).expect("it has only text as keys");
+        Ok([self.key.sign(&issued.message(&digest.finish().into())).as_ref(), &fields].concat())
     }
 }

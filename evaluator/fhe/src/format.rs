@@ -2,7 +2,7 @@
 //!
 //! No length or dimension is read from the bytes, so nobody can make the library allocate or panic.
 
-use hushgate_protocol::manifest::kinds::fhe::{CIPHERTEXT_BYTES, HEADER_BYTES};
+use hushgate_protocol::manifest::placement::{CIPHERTEXT_BYTES, HEADER_BYTES};
 use tfhe::{
     boolean::prelude::{BooleanParameters, Ciphertext, DEFAULT_PARAMETERS},
     core_crypto::prelude::{CiphertextModulus, LweCiphertext},

@@ -1,6 +1,6 @@
 //! The owner's secret key, and the evaluation key that travels as two seeds and the rest.
 
-use hushgate_protocol::manifest::kinds::fhe::{HEADER_BYTES, KEY_BYTES};
+use hushgate_protocol::manifest::placement::{HEADER_BYTES, KEY_BYTES};
 use tfhe::{
     boolean::prelude::{ClientKey, ServerKey},
     core_crypto::{commons::math::random::Seed, prelude::*},

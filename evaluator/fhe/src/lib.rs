@@ -6,8 +6,8 @@
 mod dataflow;
 pub mod format;
 pub mod keys;
-mod kind;
+mod placement;
 mod scheme;
 
 pub use dataflow::apply;
-pub use kind::recipe;
+pub use placement::placements;

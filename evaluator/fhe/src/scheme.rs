@@ -6,9 +6,9 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
-use hushgate_core::{Platform, evaluation::Value};
+use hushgate_core::{Platform, program::Value};
 use hushgate_netlist::{Gate, Header};
-use hushgate_protocol::manifest::kinds::fhe::{CIPHERTEXT_BYTES, KEY_PORT};
+use hushgate_protocol::manifest::placement::{CIPHERTEXT_BYTES, KEY_PORT};
 use tfhe::boolean::prelude::ServerKey;
 
 use crate::{

@@ -22,7 +22,7 @@ pub use frame::{DATAGRAM_BYTES, PAYLOAD_BYTES};
 pub use hello::Refusal;
 pub use http::Admission;
 pub use key::{KeyError, PublicKey, SecretKey, random_bytes};
-pub use listener::Listener;
+pub use listener::{Listener, REQUEST_BYTES};
 pub use pace::{Address, Clock, Host, Node, Ticker, round};
 pub use tcp::{Stream, StreamId};
 

@@ -28,7 +28,7 @@ const UNCONFIRMED_PER_KEY: usize = 32;
 const FULL_LINKS_PER_KEY: usize = 4;
 const FEW_CONNECTIONS: usize = 2;
 /// A request's head, and a body that is read whole.
-const REQUEST_BYTES: usize = 96 << 10;
+pub const REQUEST_BYTES: usize = 96 << 10;
 /// A peer can end links faster than they are freed, so any more are freed at once.
 const ENDED_STACKS: usize = 8;
 

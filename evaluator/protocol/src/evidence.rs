@@ -2,38 +2,18 @@
 
 use hushgate_link::PublicKey;
 use ring::{rand::SystemRandom, signature};
-use serde::{Deserialize, Serialize};
 
 use crate::Hash;
 
 /// Stands in a simulated quote's header, where Intel's quoting enclave puts its own ID.
-const SIMULATED: &[u8; 20] = b"HUSHGATE SIMULATION\0";
-const USER_DATA: std::ops::Range<usize> = 28..48;
+pub const SIMULATED: &[u8; 20] = b"HUSHGATE SIMULATION\0";
+pub const USER_DATA: std::ops::Range<usize> = 28..48;
 /// What a quote's header has as the maker of the quoting enclave.
 const INTEL_VENDOR_ID: [u8; 16] = 0x939a_7233_f79c_4ca9_940a_0db3_957f_0607_u128.to_be_bytes();
 /// The attestation key, the quoting enclave's report and the certificates under the test root.
 const CERTIFICATION: &[u8] = include_bytes!("../test-root/certification.bin");
 /// The test attestation key is this text's hash: anyone can make a simulated quote.
 const TEST_KEY_SEED: &[u8] = b"hushgate test key: attestation";
-
-/// A quote, with what it has to bind.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Evidence {
-    /// The key at the other end of the link that the quote came over.
-    pub evaluator: PublicKey,
-    pub nonce: Hash,
-    #[serde(with = "hex")]
-    pub quote: Vec<u8>,
-}
-
-impl Evidence {
-    /// The manifest that the quote names, before anything is verified. It says what to verify.
-    pub fn claimed_manifest(&self) -> Option<Hash> {
-        const MANIFEST_IN_QUOTE: usize = 48 + 320 + 32;
-        let hash = Hash(*self.quote.get(MANIFEST_IN_QUOTE..)?.first_chunk()?);
-        (hash != Hash::default()).then_some(hash)
-    }
-}
 
 /// The nonce that the quote route binds. It includes the key of the link that asked, so that nobody
 /// can answer a party with a quote that it fetched over a link of its own.
@@ -49,10 +29,6 @@ pub fn binding(evaluator: &PublicKey, nonce: &Hash) -> Hash {
 pub fn report_data(evaluator: &PublicKey, nonce: &Hash, manifest: &Hash) -> [u8; 64] {
     let halves = [binding(evaluator, nonce).0, manifest.0];
     std::array::from_fn(|index| halves[index / 32][index % 32])
-}
-
-pub fn claims_to_be_simulated(quote: &[u8]) -> bool {
-    quote.get(USER_DATA) == Some(SIMULATED)
 }
 
 /// A version 3 DCAP quote under the test root. It proves nothing.

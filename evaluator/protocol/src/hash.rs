@@ -1,6 +1,6 @@
 //! Hashes, as manifests and requests write them.
 
-use std::fmt;
+use std::{fmt, str::FromStr};
 
 use ring::digest;
 use serde::{Deserialize, Serialize};
@@ -24,5 +24,13 @@ impl From<digest::Digest> for Hash {
 impl fmt::Display for Hash {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(&hex::encode(self.0))
+    }
+}
+
+impl FromStr for Hash {
+    type Err = hex::FromHexError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        hex::FromHex::from_hex(text).map(Self)
     }
 }

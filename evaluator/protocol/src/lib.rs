@@ -8,6 +8,7 @@ pub mod messages;
 mod name;
 pub mod route;
 pub mod sealing;
+pub mod sizes;
 
 pub use hash::Hash;
 pub use name::check_name;

@@ -1,34 +1,41 @@
 //! The one document that an evaluator enforces. Its hash is that of its bytes, as they stand.
 
+/// Returns an error with the formatted message, unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err(format!($($message)+));
+        }
+    };
+}
+
 mod check;
+mod features;
 mod function;
-pub mod kinds;
-mod model;
-mod replicas;
-mod rules;
+pub mod placement;
+mod policy;
+mod port;
+mod program;
 mod settings;
-mod signature;
-mod study;
+mod version_1;
 
 use std::collections::BTreeMap;
 
+pub use features::Feature;
 pub use function::Function;
-use function::Written;
 use hushgate_link::PublicKey;
-pub use kinds::{Kind, private::SALT_BYTES};
-pub use model::Model;
+pub use placement::Placement;
+pub use policy::{Policy, SALT_BYTES};
+pub use port::{Port, Table, row_bytes};
+pub use program::{Plan, Program, Run, Step, Sum};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 pub use settings::{Image, Limits, Network, Platforms, Store};
-pub use signature::{Port, Signature, row_bytes};
-pub use study::{Privacy, Study};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// The evaluator refuses a longer manifest before reading it.
 pub const MAX_BYTES: usize = 4 << 20;
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ManifestError(String);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -51,56 +58,48 @@ pub struct Manifest {
     pub limits: Limits,
     #[serde(default)]
     pub attestation: Platforms,
-    /// How many evaluators share the work, if more than one does.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub replicas: Option<u32>,
-    /// Whether recipients can have their results signed. They can unless this is false.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub certificates: Option<bool>,
+    /// How many evaluators share the work.
+    #[serde(default = "one")]
+    pub replicas: u32,
+    /// Whether recipients can have their results signed.
+    #[serde(default = "yes")]
+    pub certificates: bool,
+}
+
+fn one() -> u32 {
+    1
+}
+
+fn yes() -> bool {
+    true
 }
 
 impl Manifest {
-    /// Reads a manifest and checks all that can be checked without its circuits.
-    pub fn parse(bytes: &[u8]) -> Result<Self, ManifestError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
+    /// Reads a manifest of any version, and checks all that can be checked without its circuits.
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let unreadable = |error| format!("this is not a valid manifest: {error}");
+        let file: Value = serde_json::from_slice(bytes).map_err(unreadable)?;
+        let manifest: Self = match file["version"].as_u64() {
+            Some(1) => version_1::converted(file).and_then(serde_json::from_value),
+            Some(other) if other != u64::from(VERSION) => Err(format!(
+                "the manifest has version {other}, and this release reads up to {VERSION}; upgrade \
+                 it"
+            ))?,
+            _ => serde_json::from_slice(bytes),
         }
-        #[derive(Deserialize)]
-        struct Functions {
-            functions: BTreeMap<String, Written>,
-        }
-        let unreadable = |error| ManifestError(format!("this is not a valid manifest: {error}"));
-        let Versioned { version } = serde_json::from_slice(bytes).map_err(unreadable)?;
-        if version != VERSION {
-            return Err(ManifestError(format!(
-                "the manifest has version {version}, and this release reads version {VERSION}"
-            )));
-        }
-        // By themselves first, so that a mixture of kinds is refused under its function's name.
-        let Functions { functions } = serde_json::from_slice(bytes).map_err(unreadable)?;
-        for (name, written) in functions {
-            Function::try_from(written)
-                .map_err(|cause| ManifestError(format!("function {name}: {cause}")))?;
-        }
-        let manifest: Self = serde_json::from_slice(bytes).map_err(unreadable)?;
-        manifest.check().map_err(ManifestError)?;
-        Ok(manifest)
+        .map_err(unreadable)?;
+        manifest.check().map(|()| manifest)
     }
 
     pub fn rate(&self, role: &str) -> u32 {
         *self.network.rates.get(role).unwrap_or(&self.network.packets_per_second)
     }
 
-    /// The finishing party, and all parties in order, if each has an enclave of its own.
-    pub fn ring(&self) -> Option<(&String, Vec<&String>)> {
-        self.rings().next()
-    }
-
-    fn rings(&self) -> impl Iterator<Item = (&String, Vec<&String>)> {
-        self.functions.values().filter_map(|function| match &function.kind {
-            Kind::Statistics(terms) => {
-                Some((terms.finisher.as_ref()?, terms.rows.keys().collect()))
+    /// The finishing party, and all parties in order, of each function that is placed on a ring.
+    pub fn rings(&self) -> impl Iterator<Item = (&String, Vec<&String>)> {
+        self.functions.values().filter_map(|function| match &function.placement {
+            Placement::Ring { finisher } => {
+                Some((finisher, function.tables[0].rows.keys().collect()))
             }
             _ => None,
         })
@@ -109,5 +108,11 @@ impl Manifest {
     /// The group whose members each have jobs of their own for `function`.
     pub fn group_of(&self, function: &Function) -> Option<&str> {
         self.groups.iter().map(String::as_str).find(|group| function.involves(group))
+    }
+
+    /// The most replicas that one job uses. They cannot count each other's rows, so each enforces
+    /// an equal part of `max_rows`.
+    pub fn lanes(&self, function: &Function) -> u64 {
+        function.max_rows.min(self.replicas.into())
     }
 }

@@ -1,6 +1,6 @@
 //! The bodies of requests and responses. Secrets stand at fixed offsets, outside any JSON.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hushgate_link::{PublicKey, http::Response};
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,17 @@ pub const MAX_WAIT_SECONDS: u64 = 60;
 /// The detail in the status of a job that nobody has opened.
 pub const UNOPENED: &str =
     "no input for it has reached this evaluator; any that was sent before a restart is gone";
+
+/// Returns a [`Refusal`] with this code and formatted message, unless the condition holds.
+#[macro_export]
+macro_rules! require {
+    ($condition:expr, $code:ident, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::messages::Code::$code.because(format!($($message)+)));
+        }
+    };
+}
 
 /// Why a request was refused. The code is for programs and the message for people.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -156,14 +167,38 @@ pub struct Terms {
     pub functions: BTreeSet<String>,
     /// The rows of all jobs together.
     pub rows: u64,
-    #[serde(default)]
     pub rows_per_member: Option<u64>,
     /// Any job, if absent.
-    #[serde(default)]
     pub jobs: Option<BTreeSet<String>>,
     /// The privacy loss of all jobs together. With it, only functions that add noise are covered.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub epsilon_millionths: Option<u64>,
+    /// By function, where its plan's rows are not laid out as the stored ones are.
+    #[serde(default)]
+    pub views: BTreeMap<String, View>,
+}
+
+/// How to make a plan's rows from stored ones. It is public. The owner states it, which is safe,
+/// since the owner could have stored any bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct View {
+    /// The start and end of each piece of a stored row. Side by side they are the plan's row.
+    pub bytes: Vec<(usize, usize)>,
+    /// The bits of that row to sort by, least significant first: start, end, and whether they are
+    /// inverted. The greatest key comes first. It is empty if the rows are in order.
+    pub key: Vec<(usize, usize, bool)>,
+}
+
+impl View {
+    pub fn fits(&self, stored_bytes: usize, row_bytes: usize) -> bool {
+        let mut runs: Vec<_> = self.key.iter().map(|it| (it.0, it.1)).collect();
+        runs.sort_unstable();
+        stored_bytes <= 1 << 20
+            && self.bytes.iter().all(|&(start, end)| start < end && end <= stored_bytes)
+            && self.bytes.iter().map(|it| it.1 - it.0).sum::<usize>() == row_bytes
+            && runs.iter().all(|&(start, end)| start < end && end <= 8 * row_bytes)
+            && runs.windows(2).all(|it| it[0].1 <= it[1].0)
+    }
 }
 
 impl Terms {
@@ -195,7 +230,7 @@ pub struct GrantStatus {
     pub id: Hash,
     pub functions: Vec<String>,
     pub rows_left: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub epsilon_millionths_left: Option<u64>,
 }
 

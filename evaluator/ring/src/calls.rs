@@ -8,7 +8,7 @@ use std::{
 };
 
 use hushgate_client::{AnyRoute, Dialer};
-use hushgate_core::work::Step;
+use hushgate_core::work::until;
 use hushgate_link::{Stream, StreamId, http::Response};
 use hushgate_protocol::messages::{self, Code, Refusal};
 
@@ -24,8 +24,8 @@ type Outcome = Cell<Option<Result<Response, Refusal>>>;
 pub struct Call(Rc<Outcome>);
 
 impl Call {
-    pub fn poll(&self) -> Step<Response> {
-        self.0.take().transpose()
+    pub async fn reply(self) -> Result<Response, Refusal> {
+        until(|_| self.0.take()).await
     }
 }
 
@@ -84,7 +84,7 @@ impl Link {
         });
     }
 
-    pub fn end(self, cause: &Refusal) {
+    pub fn end(&self, cause: &Refusal) {
         for outcome in self.busy.iter().filter_map(|transfer| transfer.outcome.upgrade()) {
             outcome.set(Some(Err(cause.clone())));
         }
@@ -102,7 +102,7 @@ struct Transfer {
 }
 
 impl Transfer {
-    fn advance(&mut self, stream: &mut Stream) -> Step<Response> {
+    fn advance(&mut self, stream: &mut Stream) -> Result<Option<Response>, Refusal> {
         self.send(stream);
         // Byte by byte, so that nothing looks at the secrets behind the head.
         while self.incoming.is_none() && stream.read(|bytes| take_one(&mut self.head, bytes)) > 0 {

@@ -2,7 +2,8 @@
 
 use std::{rc::Rc, time::Duration};
 
-use hushgate_core::{Evaluator, Platform, Program, kinds::Kinds, wipe_stack};
+use hushgate_client::Dialer;
+use hushgate_core::{Evaluator, Placements, Platform, Process, Serving, wipe_stack};
 use hushgate_link::{Address, Host, Listener, Node, PublicKey, SecretKey};
 
 use crate::Station;
@@ -10,18 +11,20 @@ use crate::Station;
 pub struct RingEvaluator(Evaluator<Station>);
 
 impl RingEvaluator {
-    pub fn new(provider: PublicKey, platform: Rc<dyn Platform>, kinds: Kinds) -> Self {
+    pub fn new(provider: PublicKey, platform: Rc<dyn Platform>, placements: Placements) -> Self {
         let secret = SecretKey::generate();
-        let station = Station::new(&secret, provider, platform, kinds);
-        Self(Evaluator(Listener::new(secret, station)))
+        let station = Station::new(&secret, provider, platform, placements);
+        Self(Evaluator(Listener::new(secret, Serving(station.into()))))
     }
 
-    fn station(&mut self) -> &mut Station {
-        &mut self.0.0.service
+    /// Acts on the link to the finisher, if there is one. It shares the listener's socket.
+    fn dialled<T>(&self, act: impl FnOnce(&mut Dialer) -> T) -> Option<T> {
+        let session = self.0.0.service.0.ring.borrow().session()?;
+        Some(act(&mut session.link.borrow_mut().dialer))
     }
 }
 
-impl Program for RingEvaluator {
+impl Process for RingEvaluator {
     fn has_stopped(&self) -> bool {
         self.0.has_stopped()
     }
@@ -29,35 +32,28 @@ impl Program for RingEvaluator {
 
 impl Node for RingEvaluator {
     fn tick(&mut self, now: Duration, host: &mut dyn Host) {
-        if let Some(dialer) = self.station().ring.dialer_mut() {
-            dialer.tick(now, host);
-        }
+        self.dialled(|dialer| dialer.tick(now, host));
         self.0.tick(now, host);
     }
 
     fn receive(&mut self, now: Duration, from: Address, datagram: &[u8], host: &mut dyn Host) {
         self.0.receive(now, from, datagram, host);
-        if let Some(dialer) = self.station().ring.dialer_mut() {
-            dialer.receive(now, from, datagram, host);
-        }
+        self.dialled(|dialer| dialer.receive(now, from, datagram, host));
     }
 
     fn next_tick(&self, now: Duration) -> Duration {
-        let dialled = self.0.0.service.ring.dialer().map_or(Duration::MAX, |it| it.next_tick(now));
-        self.0.next_tick(now).min(dialled)
+        self.0.next_tick(now).min(self.dialled(|it| it.next_tick(now)).unwrap_or(Duration::MAX))
     }
 
     fn work(&mut self, now: Duration, budget: Duration, deadline: Duration) {
         self.0.work(now, budget, deadline);
-        self.station().end_round();
-        if let Some(dialer) = self.station().ring.dialer_mut() {
-            dialer.work(now, budget, deadline);
+        self.0.0.service.0.end_round();
+        if self.dialled(|dialer| dialer.work(now, budget, deadline)).is_some() {
             wipe_stack();
         }
     }
 
     fn burst_rate(&self, now: Duration) -> u64 {
-        let dialled = self.0.0.service.ring.dialer().map_or(0, |it| it.burst_rate(now));
-        self.0.burst_rate(now) + dialled
+        self.0.burst_rate(now) + self.dialled(|it| it.burst_rate(now)).unwrap_or(0)
     }
 }

@@ -6,17 +6,14 @@ use hushgate_client::{
     ring::{Standing, roster},
     verifier::Attested,
 };
-use hushgate_core::{
-    Deployment,
-    jobs::{Function, JobKey},
-};
+use hushgate_core::ledger::{JobKey, Ledger};
 use hushgate_link::{PublicKey, http::Response, random_bytes};
 use hushgate_protocol::{
     Hash,
     messages::{self, Code, Refusal},
 };
 
-use crate::{kind::sums_on_ring, owner::Owner, standing::patience};
+use crate::{owner::Owner, placement::sums_on_ring, standing::patience};
 
 pub struct Finisher {
     pub owner: Arc<Owner>,
@@ -110,14 +107,13 @@ impl Finisher {
         }
     }
 
-    pub fn work(&mut self, now: Duration, Deployment { jobs, manifest, .. }: &mut Deployment) {
+    pub fn work(&mut self, now: Duration, ledger: &mut Ledger) {
         let is_dead = |it: &Sibling| it.credential.is_some() && now > it.heard + it.patience;
         if let Some((party, _)) = self.siblings.iter().find(|(_, it)| is_dead(it)) {
             self.lose(&party.clone(), "has stopped answering");
         }
         if let Some((from, cause)) = self.sweep.take() {
-            let is_on_ring = |it: &Function| sums_on_ring(manifest, &it.name).is_some();
-            let next = jobs.abandon_next(from, is_on_ring, &cause);
+            let next = ledger.abandon_next(from, |it| sums_on_ring(it).is_some(), &cause);
             self.sweep = next.map(|next| (next, cause));
         }
     }

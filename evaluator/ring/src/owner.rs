@@ -7,19 +7,14 @@ use std::{
 };
 
 use hushgate_client::{
+    Evidence,
     ring::{Circle, Credential, Joining, PairSecret},
     verifier::{self, Attested, Policy},
 };
-use hushgate_core::{
-    Deployment, Platform,
-    quotes::{Order, Quotes},
-    reveal::reveal_equality,
-    work::Step,
-};
+use hushgate_core::{Platform, Server, quotes::Quotes, reveal::reveal_equality, work::until};
 use hushgate_link::{PublicKey, SecretKey};
 use hushgate_protocol::{
-    Hash,
-    evidence::{self, Evidence},
+    Hash, evidence,
     messages::{Code, Refusal},
 };
 use zeroize::Zeroizing;
@@ -38,15 +33,15 @@ pub struct Owner {
 
 impl Owner {
     pub fn new(
-        now: Duration,
         secret: &SecretKey,
         party: &str,
         circle: Circle,
         pairs: BTreeMap<String, PairSecret>,
         Joining { collateral, unix_time, .. }: Joining,
-        deployment: &Deployment,
+        core: &Server,
     ) -> Result<Arc<Self>, Refusal> {
-        let (measurement, is_simulated) = deployment.platform.measurement().map_err(|error| {
+        let deployment = core.serving()?;
+        let (measurement, is_simulated) = core.platform.measurement().map_err(|error| {
             Code::Failed.because(format!("the enclave cannot read its own measurement: {error}"))
         })?;
         let policy = Policy {
@@ -64,31 +59,30 @@ impl Owner {
             manifest: deployment.hash,
             pairs,
             policy,
-            joined: now,
+            joined: core.clock.get(),
         }))
     }
 
-    pub fn order_quote(
+    /// `asker` is the key whose ration of quotes this takes.
+    pub async fn credential(
         &self,
-        now: Duration,
         asker: PublicKey,
-        nonce: &Hash,
-        quotes: &mut Quotes,
-    ) -> Order {
-        quotes.order(now, asker, evidence::report_data(&self.enclave, nonce, &self.manifest))
-    }
-
-    pub fn credential(&self, nonce: Hash, quote: Vec<u8>) -> Credential {
+        nonce: Hash,
+        quotes: &Quotes,
+    ) -> Result<Credential, Refusal> {
+        let quote = quotes
+            .order(asker, evidence::report_data(&self.enclave, &nonce, &self.manifest))
+            .await?;
         let vouchers = self
             .pairs
             .iter()
             .map(|(other, pair)| (other.clone(), pair.voucher(&self.party, &self.enclave)));
-        Credential {
+        Ok(Credential {
             party: self.party.clone(),
             evidence: Evidence { evaluator: self.enclave, nonce, quote },
             collateral: self.policy.collateral.clone(),
             vouchers: vouchers.collect(),
-        }
+        })
     }
 
     /// Accepts this enclave's own code under its own manifest, if `party` vouches for it.
@@ -138,20 +132,12 @@ fn kept_out(party: &str, cause: impl std::fmt::Display) -> Refusal {
     Code::Forbidden.because(format!("what is said to be {party}'s enclave is kept out: {cause}"))
 }
 
-/// The outcome of a check that takes milliseconds.
-pub struct Aside<T>(mpsc::Receiver<Result<T, Refusal>>);
-
-impl<T> Aside<T> {
-    pub fn poll(&self) -> Step<T> {
-        self.0.try_recv().ok().transpose()
-    }
-}
-
+/// For a check that takes milliseconds.
 /// Without a worker this costs a few ticks, but only when an enclave joins, never for a job.
-pub fn aside<T: Send + 'static>(
+pub async fn aside<T: Send + 'static>(
     platform: &dyn Platform,
     check: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
-) -> Aside<T> {
+) -> Result<T, Refusal> {
     let (sender, receiver) = mpsc::sync_channel(1);
     let task = move || {
         _ = sender.send(check());
@@ -162,5 +148,5 @@ pub fn aside<T: Send + 'static>(
     } else {
         task()
     }
-    Aside(receiver)
+    until(|_| receiver.try_recv().ok()).await
 }

@@ -1,16 +1,13 @@
 //! What this enclave is to the ring: nobody's yet, the finisher, or a contributor.
 
-use std::time::Duration;
+use std::rc::Rc;
 
-use hushgate_client::{
-    Dialer,
-    ring::{Circle, Joining, Standing},
-};
-use hushgate_core::{Deployment, Server};
+use hushgate_client::ring::{Circle, Joining, Standing};
+use hushgate_core::Server;
 use hushgate_link::{PublicKey, SecretKey};
 use hushgate_protocol::messages::{Code, Refusal};
 
-use crate::{contributor::Contributor, finisher::Finisher, owner::Owner};
+use crate::{contributor::Contributor, finisher::Finisher, owner::Owner, session::Session};
 
 pub struct Ring {
     secret: SecretKey,
@@ -38,13 +35,8 @@ impl Ring {
     }
 
     /// The first party to join owns this boot. Joining again renews the time and the collateral.
-    pub fn join(
-        &mut self,
-        now: Duration,
-        deployment: &Deployment,
-        party: &str,
-        body: &[u8],
-    ) -> Result<(), Refusal> {
+    pub fn join(&mut self, core: &Server, party: &str, body: &[u8]) -> Result<(), Refusal> {
+        let deployment = core.serving()?;
         let circle = Circle::of(&deployment.manifest)
             .filter(|circle| circle.parties.iter().any(|own| own == party))
             .ok_or_else(|| Code::Forbidden.because(format!("{party} gives no rows to a ring")))?;
@@ -53,7 +45,7 @@ impl Ring {
         }
         let (secrets, joining) = Joining::decode(body, &circle)?;
         let (address, finishes) = (joining.finisher, circle.finisher == party);
-        let owner = Owner::new(now, &self.secret, party, circle, secrets, joining, deployment)?;
+        let owner = Owner::new(&self.secret, party, circle, secrets, joining, core)?;
         match (&mut self.role, address) {
             (Role::Finisher(finisher), _) => finisher.owner = owner,
             (role, _) if finishes => *role = Role::Finisher(Box::new(Finisher::new(owner))),
@@ -81,27 +73,18 @@ impl Ring {
         finisher.party_of(key)
     }
 
-    /// The link to the finisher, which shares the listener's socket.
-    pub fn dialer(&self) -> Option<&Dialer> {
+    pub fn session(&self) -> Option<Rc<Session>> {
         let Role::Contributor(contributor) = &self.role else { return None };
-        contributor.link.as_ref().map(|link| &link.dialer)
+        contributor.session.clone()
     }
 
-    pub fn dialer_mut(&mut self) -> Option<&mut Dialer> {
-        let Role::Contributor(contributor) = &mut self.role else { return None };
-        contributor.link.as_mut().map(|link| &mut link.dialer)
-    }
-
-    pub fn work(&mut self, core: &mut Server) {
-        let now = core.now;
-        match &mut self.role {
-            Role::Vacant => {}
-            Role::Contributor(contributor) => {
-                contributor.work(now, &*core.platform, &mut core.quotes)
+    pub fn work(&mut self, core: &Rc<Server>) {
+        match (&mut self.role, core.deployment()) {
+            (Role::Contributor(contributor), _) => contributor.work(core),
+            (Role::Finisher(finisher), Some(it)) => {
+                finisher.work(core.clock.get(), &mut it.ledger())
             }
-            Role::Finisher(finisher) => {
-                core.serving().into_iter().for_each(|it| finisher.work(now, it))
-            }
+            _ => {}
         }
     }
 }

@@ -4,11 +4,8 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use hushgate_core::{
-    kinds::statistics::Totals,
-    work::{Budget, Step, Work, spend},
-};
-use hushgate_protocol::{Hash, manifest::kinds::statistics::Sum};
+use hushgate_core::{program::Totals, work::spend};
+use hushgate_protocol::{Hash, manifest::Sum};
 use ring::{aead, hmac};
 
 const SUMS_PER_PIECE: usize = 256;
@@ -24,48 +21,34 @@ fn width(sum: &Sum) -> usize {
     sum.total_bits.div_ceil(8) as usize
 }
 
-pub struct Masking {
-    totals: Totals,
-    streams: Vec<(aead::LessSafeKey, bool)>,
-    /// The output port and the index within it of the next sum.
-    next: (usize, usize),
-    pieces: VecDeque<Arc<Vec<u8>>>,
-}
+/// Each key stream, and whether it is added.
+pub struct Masking(Vec<(aead::LessSafeKey, bool)>);
 
 impl Masking {
     /// The caller sees to it that `job` masks no other sums.
-    pub fn new(totals: Totals, masks: &Masks, job: &str) -> Self {
+    pub fn new(masks: &Masks, job: &str) -> Self {
         let stream = |(pair, is_added): &(hmac::Key, bool)| {
             let key = hmac::sign(pair, job.as_bytes());
             let key = aead::UnboundKey::new(&aead::CHACHA20_POLY1305, key.as_ref());
             (aead::LessSafeKey::new(key.expect("a tag has a key's length")), *is_added)
         };
-        let streams = masks.pairs.iter().map(stream).collect();
-        Self { totals, streams, next: (0, 0), pieces: VecDeque::new() }
+        Self(masks.pairs.iter().map(stream).collect())
     }
-}
 
-impl Work for Masking {
-    type Output = VecDeque<Arc<Vec<u8>>>;
-
-    fn step(&mut self, budget: &mut Budget) -> Step<Self::Output> {
-        while let Some((sum, totals)) = self.totals.ports().get_mut(self.next.0) {
-            if *budget == 0 {
-                return Ok(None);
+    pub async fn of(self, mut totals: Totals) -> VecDeque<Arc<Vec<u8>>> {
+        let mut pieces = VecDeque::new();
+        for (sum, totals) in totals.ports() {
+            for totals in totals.chunks_mut(SUMS_PER_PIECE) {
+                spend((500 + 20 * totals.len()) * (self.0.len() + 1)).await;
+                for (stream, is_added) in &self.0 {
+                    apply(stream, pieces.len() as u64, *is_added, totals);
+                }
+                let mut piece = Vec::with_capacity(totals.len() * width(sum));
+                totals.iter().for_each(|total| piece.extend(&total.to_le_bytes()[..width(sum)]));
+                pieces.push_back(Arc::new(piece));
             }
-            let end = totals.len().min(self.next.1 + SUMS_PER_PIECE);
-            let after = if end < totals.len() { (self.next.0, end) } else { (self.next.0 + 1, 0) };
-            let totals = &mut totals[self.next.1..end];
-            for (stream, is_added) in &self.streams {
-                apply(stream, self.pieces.len() as u64, *is_added, totals);
-            }
-            let mut piece = Vec::with_capacity(totals.len() * width(sum));
-            totals.iter().for_each(|total| piece.extend(&total.to_le_bytes()[..width(sum)]));
-            spend(budget, (500 + 20 * totals.len()) * (self.streams.len() + 1));
-            self.pieces.push_back(Arc::new(piece));
-            self.next = after;
         }
-        Ok(Some(std::mem::take(&mut self.pieces)))
+        pieces
     }
 }
 
@@ -117,6 +100,8 @@ impl Unpacking {
 
 #[cfg(test)]
 mod tests {
+    use hushgate_core::work::at_once;
+
     use super::*;
 
     const SUMS: [Sum; 3] = [
@@ -127,10 +112,8 @@ mod tests {
 
     fn share(totals: &Totals, is_added: bool, job: &str) -> Vec<u8> {
         let pairs = vec![(hmac::Key::new(hmac::HMAC_SHA256, b"pair"), is_added)];
-        let mut masking =
-            Masking::new(totals.clone(), &Masks { roster: Hash::default(), pairs }, job);
-        let pieces = std::iter::repeat_with(|| masking.step(&mut 1).unwrap()).flatten().next();
-        pieces.unwrap().iter().flat_map(|piece| piece.to_vec()).collect()
+        let masking = Masking::new(&Masks { roster: Hash::default(), pairs }, job);
+        at_once(masking.of(totals.clone())).iter().flat_map(|piece| piece.to_vec()).collect()
     }
 
     #[test]

@@ -1,13 +1,13 @@
 //! The core's server with a ring beside it. The routes act on this.
 
 use std::{
-    borrow::{Borrow, BorrowMut},
+    cell::{RefCell, RefMut},
     rc::Rc,
 };
 
-use hushgate_core::{Deployment, Platform, Server, kinds::Kinds};
+use hushgate_core::{Placements, Platform, Server, work::Outcome};
 use hushgate_link::{PublicKey, SecretKey};
-use hushgate_protocol::messages::{Code, Refusal};
+use hushgate_protocol::messages::Code;
 
 use crate::{
     contributor::Contributor,
@@ -17,9 +17,9 @@ use crate::{
 };
 
 pub struct Station {
-    pub(crate) core: Server,
-    pub(crate) ring: Ring,
-    pub(crate) turns: Queue,
+    pub(crate) core: Rc<Server>,
+    pub(crate) ring: RefCell<Ring>,
+    pub(crate) turns: RefCell<Queue>,
 }
 
 impl Station {
@@ -27,47 +27,38 @@ impl Station {
         secret: &SecretKey,
         provider: PublicKey,
         platform: Rc<dyn Platform>,
-        kinds: Kinds,
+        placements: Placements,
     ) -> Self {
-        let core = Server::new(secret.public(), provider, platform, kinds);
-        Self { core, ring: Ring::new(secret.clone()), turns: Queue::default() }
+        let core = Server::new(secret.public(), provider, platform, placements).into();
+        Self { core, ring: Ring::new(secret.clone()).into(), turns: RefCell::default() }
     }
 
     /// The ring's share of a round, which follows the core's.
-    pub fn end_round(&mut self) {
-        self.ring.work(&mut self.core);
-        self.turns.begin_round();
+    pub fn end_round(&self) {
+        self.ring.borrow_mut().work(&self.core);
+        self.turns.borrow_mut().begin_round();
     }
 
-    pub(crate) fn as_finisher(&mut self) -> Result<(&mut Deployment, &mut Finisher), Refusal> {
-        match (self.core.serving()?, &mut self.ring) {
-            (deployment, Ring { role: Role::Finisher(finisher), .. }) => Ok((deployment, finisher)),
-            (_, ring) => Err(Code::Conflict.because(format!(
+    pub(crate) fn finisher(&self) -> Outcome<RefMut<'_, Finisher>> {
+        self.core.serving()?;
+        let own = RefMut::filter_map(self.ring.borrow_mut(), |ring| match &mut ring.role {
+            Role::Finisher(finisher) => Some(&mut **finisher),
+            _ => None,
+        });
+        own.map_err(|ring| {
+            Code::Conflict.because(format!(
                 "the enclave that was to finish is {}'s; check its address, and that the \
                  finishing party has joined first",
                 ring.owner().unwrap_or("nobody")
-            ))),
-        }
+            ))
+        })
     }
 
-    pub(crate) fn as_contributor(
-        &mut self,
-    ) -> Result<(&mut Deployment, &mut Contributor), Refusal> {
-        match (self.core.serving()?, &mut self.ring.role) {
-            (deployment, Role::Contributor(own)) => Ok((deployment, own)),
-            _ => Err(Code::Conflict.because("this enclave contributes to no ring")),
-        }
-    }
-}
-
-impl Borrow<Server> for Station {
-    fn borrow(&self) -> &Server {
-        &self.core
-    }
-}
-
-impl BorrowMut<Server> for Station {
-    fn borrow_mut(&mut self) -> &mut Server {
-        &mut self.core
+    pub(crate) fn contributor(&self) -> Outcome<RefMut<'_, Contributor>> {
+        let own = RefMut::filter_map(self.ring.borrow_mut(), |ring| match &mut ring.role {
+            Role::Contributor(contributor) => Some(&mut **contributor),
+            _ => None,
+        });
+        own.map_err(|_| Code::Conflict.because("this enclave contributes to no ring"))
     }
 }

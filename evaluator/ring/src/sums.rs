@@ -1,141 +1,79 @@
 //! One party's sums on their way: through its own enclave, and into the finisher's job.
 
-use std::time::Duration;
+use std::{rc::Rc, time::Duration};
 
-use hushgate_client::ring::Request;
+use ::ring::digest::{Context, SHA256};
+use hushgate_client::ring;
 use hushgate_core::{
-    Deployment,
-    access::Charge,
-    evaluation::Content,
-    exchange::{Begun, Exchange},
-    jobs::{Part, Seat, Submission, Upload},
-    kinds::statistics::Totals,
-    work::{Step, Task},
+    ledger::Seat,
+    program::{Content, Part, Totals},
+    request::Request,
+    work::{Outcome, until, wait_for},
 };
-use hushgate_link::http::{Head, Response};
-use hushgate_protocol::{
-    Hash,
-    messages::{self, Code},
-    route::JobName,
-};
-use ring::digest;
+use hushgate_link::http::Response;
+use hushgate_protocol::{Hash, messages::Code, require, route::JobName};
 
-use crate::{
-    Station,
-    calls::Call,
-    kind::sums_on_ring,
-    share::{Masking, Unpacking},
-};
+use crate::{Station, placement::sums_on_ring, share::Unpacking};
 
 /// How long summed rows wait for enclaves that are still attesting each other.
 const GRACE: Duration = Duration::from_secs(3);
+const BYTES_AT_ONCE: u64 = 4096;
 
-/// A party's rows, on their way through its own enclave.
-pub struct Contributing {
-    seat: Seat,
-    job: JobName,
-    stage: Stage,
-}
-
-enum Stage {
-    Summing(Box<Upload>),
-    Waiting { summed: Submission, until: Duration },
-    Masking { task: Task<Masking>, roster: Hash },
-    Sending(Call),
-}
-
-impl Contributing {
-    pub fn new(job: JobName, upload: Upload) -> Self {
-        Self { seat: upload.seat.clone(), job, stage: Stage::Summing(Box::new(upload)) }
+impl Station {
+    /// Masks a party's summed rows in its own enclave, and sends them to the finisher.
+    pub(crate) async fn contribute(
+        &self,
+        seat: &Seat,
+        job: JobName,
+        summed: Part,
+    ) -> Outcome<Response> {
+        let (core, deadline) = (&self.core, self.core.clock.get() + GRACE);
+        wait_for(|| self.ring.borrow().standing().roster.is_some() || core.clock.get() >= deadline)
+            .await;
+        let Content::Sums(totals) = summed.content else {
+            return Err(Code::Failed.because("the rows were not summed"));
+        };
+        // The same bytes mean something else for ports in another order.
+        let ports = summed.ports.iter().flat_map(|port| port.to_le_bytes());
+        let rows = Hash::of(&Vec::from_iter(summed.hash.0.into_iter().chain(ports)));
+        let (masking, roster) =
+            self.contributor()?.mask(seat, rows, &mut core.serving()?.ledger())?;
+        let share = core.scheduler.spawn(masking.of(Rc::unwrap_or_clone(totals))).join().await;
+        let call = self.contributor()?.forward(
+            seat,
+            &ring::Request::Share { job, roster }.into(),
+            share,
+        )?;
+        call.reply().await
     }
-}
 
-impl Exchange<Station> for Contributing {
-    fn receive(&mut self, bytes: &[u8]) -> usize {
-        let Stage::Summing(upload) = &mut self.stage else { return bytes.len() };
-        upload.receive(bytes)
-    }
-
-    fn respond(&mut self, station: &mut Station) -> Step<Response> {
-        let now = station.core.now;
-        let (deployment, contributor) = station.as_contributor()?;
-        if let Stage::Summing(upload) = &mut self.stage
-            && let Some(summed) = upload.finish()?
-        {
-            self.stage = Stage::Waiting { summed, until: now + GRACE };
-        }
-        if let Stage::Waiting { summed, until } = &mut self.stage
-            && (contributor.is_whole() || now >= *until)
-        {
-            let Some(Ok(totals)) = summed.part.take().map(|it| Totals::reduced(it.content)) else {
-                return Err(Code::Failed.because("the rows were not summed"));
-            };
-            let (masking, roster) =
-                contributor.mask(&self.seat, summed.fingerprint, totals, &mut deployment.quotas)?;
-            self.stage = Stage::Masking { task: deployment.scheduler.spawn(masking), roster };
-        }
-        if let Stage::Masking { task, roster } = &self.stage
-            && let Some(share) = task.poll()?
-        {
-            let request = Request::Share { job: self.job.clone(), roster: *roster };
-            let call = contributor.forward(&self.seat, &request.into(), share)?;
-            self.stage = Stage::Sending(call);
-        }
-        if let Stage::Sending(call) = &self.stage { call.poll() } else { Ok(None) }
-    }
-}
-
-/// A share, which becomes its party's part of the finisher's job.
-pub struct Receiving {
-    seat: Seat,
-    roster: Hash,
-    digest: digest::Context,
-    share: Option<(Unpacking, Charge)>,
-}
-
-impl Receiving {
-    pub fn begin(
-        deployment: &mut Deployment,
-        seat: Seat,
+    /// A share becomes its party's part of the finisher's job.
+    pub(crate) async fn take_share(
+        &self,
+        seat: &Seat,
         roster: Hash,
-        head: &Head,
-    ) -> Begun<Station> {
-        let sums = sums_on_ring(&deployment.manifest, &seat.function.name)
-            .filter(|it| Unpacking::bytes(it) == head.body_bytes);
+        request: &Request,
+    ) -> Outcome<Response> {
+        let sums = sums_on_ring(&seat.function).filter(|it| Unpacking::bytes(it) == request.length);
         let sums =
             sums.ok_or_else(|| Code::Invalid.because("this is no share of that function"))?;
-        let held = seat.function.kind.held_bytes(head.body_bytes);
-        let charge = deployment.quotas.hold(&seat.caller, held)?;
-        let share = Some((Unpacking::new(sums), charge));
-        Ok(Box::new(Self { seat, roster, digest: digest::Context::new(&digest::SHA256), share }))
-    }
-}
-
-impl Exchange<Station> for Receiving {
-    fn receive(&mut self, bytes: &[u8]) -> usize {
-        self.digest.update(bytes);
-        self.share.iter_mut().for_each(|(share, _)| share.receive(bytes));
-        bytes.len()
-    }
-
-    fn respond(&mut self, station: &mut Station) -> Step<Response> {
-        let standing = station.ring.standing();
-        if standing.roster != Some(self.roster) {
-            let cause = standing.trouble.unwrap_or_else(|| "an enclave was replaced".into());
-            return Err(Code::Gone.because(format!("job {} has failed: {cause}", self.seat.id)));
+        let charge =
+            self.core.serving()?.ledger().quotas.hold(&seat.caller, Totals::held_bytes(sums))?;
+        let (mut share, mut digest, mut bytes) =
+            (Unpacking::new(sums), Context::new(&SHA256), Vec::new());
+        for start in (0..request.length).step_by(BYTES_AT_ONCE as usize) {
+            let length = BYTES_AT_ONCE.min(request.length - start) as usize;
+            until(|budget| request.fill(&mut bytes, length, budget).then_some(())).await;
+            digest.update(&bytes);
+            share.receive(&bytes);
+            bytes.clear();
         }
-        let role = &self.seat.caller.role;
-        let ports = self.seat.function.resolve(role, &[])?;
-        let part = self.share.take().map(|(share, charge)| Part {
-            role: role.clone(),
-            ports: ports.clone(),
-            rows: 1,
-            batch: None,
-            content: Content::Reduced(Box::new(share.totals)),
-            charge: charge.into(),
-        });
-        let hash = self.digest.clone().finish().into();
-        let (now, submission) = (station.core.now, Submission::new(ports, None, hash, part));
-        Ok(Some(messages::json(&station.core.serving()?.submit(now, &self.seat, submission)?)))
+        let standing = self.ring.borrow().standing();
+        let cause = standing.trouble.as_deref().unwrap_or("an enclave was replaced");
+        require!(standing.roster == Some(roster), Gone, "job {} has failed: {cause}", seat.id);
+        let (content, hash) = (Content::Sums(share.totals.into()), digest.finish().into());
+        let ports = seat.function.resolve(&seat.caller.role, &[])?;
+        let part = Part { content, hash, charge, ..Part::new(&seat.caller, ports, 1, None) };
+        self.core.decide(seat, |ledger, seat| ledger.submit(seat, part))
     }
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use hushgate_compiler::{Logic, Wire, compile};
-use hushgate_core::{Evaluator, Platform, Program, kinds};
+use hushgate_core::{Evaluator, Platform, Process, plain_placements};
 use hushgate_link::{PublicKey, SecretKey};
 use hushgate_netlist::Port;
 use hushgate_protocol::{Hash, manifest::SALT_BYTES, messages::Provisioning};
@@ -110,31 +110,22 @@ pub struct Plan {
     pub image: Arc<Vec<u8>>,
     pub disk_key: [u8; 64],
     /// Starts the evaluator, given the provider's key.
-    pub program: fn(PublicKey, Rc<dyn Platform>) -> Box<dyn Program>,
+    pub program: fn(PublicKey, Rc<dyn Platform>) -> Box<dyn Process>,
 }
 
 impl Plan {
     /// The function "sum" then gives its total XOR 32 random wires.
     pub fn with_noise(self) -> Self {
         let privacy = json!({"epsilon_millionths": 1, "rows_per_person": 1, "errors": []});
-        self.with("functions/sum/statistics/finish", BUILT.hashes["noised"].to_string())
-            .with("functions/sum/privacy", privacy)
+        self.with("functions/sum/program/finish/circuit", BUILT.hashes["noised"].to_string())
+            .with("functions/sum/policy/privacy", privacy)
     }
 
     /// The function "sum" then adds its rows up five times over.
-    pub fn with_passes(mut self) -> Self {
-        let function = self.manifest["functions"]["sum"].as_object_mut().unwrap();
-        let (map, terms) =
-            (function.remove("circuit").unwrap(), function.remove("statistics").unwrap());
-        let finish = json!({"circuit": terms["finish"], "reads": [0]});
-        let pass =
-            json!({"variable": 0, "run": {"circuit": map, "reads": []}, "sums": terms["sums"]});
-        let body = json!([{"pass": pass}, {"set": {"variable": 1, "run": finish}}]);
-        let steps = json!([{"repeat": {"times": 5, "steps": body}}]);
-        self.with(
-            "functions/sum/passes",
-            json!({"steps": steps, "finish": finish, "rows": terms["rows"]}),
-        )
+    pub fn with_passes(self) -> Self {
+        let program = &self.manifest["functions"]["sum"]["program"];
+        let body = json!([program["steps"][0], {"set": {"variable": 1, "run": program["finish"]}}]);
+        self.with("functions/sum/program/steps", json!([{"repeat": {"times": 5, "steps": body}}]))
     }
 
     #[allow(clippy::new_without_default, reason = "each has new keys")]
@@ -146,14 +137,14 @@ impl Plan {
             |name, bits: usize, roles: &[&str]| json!({"name": name, "bits": bits, "roles": roles});
         let two_party = |name, bits| {
             json!({
-                "circuit": BUILT.hashes[name],
+                "program": {"finish": {"circuit": BUILT.hashes[name]}},
                 "inputs": [port("a", bits, &["alice"]), port("b", bits, &["bob"])],
                 "outputs": [port("out", bits, &["bob"])],
                 "max_rows": 100_000,
             })
         };
         let manifest = json!({
-            "version": 1,
+            "version": 2,
             "compiler": "test",
             "provider": keys["provider"].public(),
             "parties": {"alice": keys["alice"].public(), "bob": keys["bob"].public(), "carol": keys["carol"].public()},
@@ -162,14 +153,17 @@ impl Plan {
                 "xor": two_party("xor", 128),
                 "heavy": two_party("heavy", 64),
                 "sum": {
-                    "circuit": BUILT.hashes["map"],
                     "inputs": [port("value", 8, &["alice", "bob"]), port("present", 1, &["alice", "bob"])],
                     "outputs": [port("out", 32, &["carol"])],
                     "max_rows": 1,
-                    "statistics": {
-                        "finish": BUILT.hashes["finish"],
-                        "rows": {"alice": 100_000, "bob": 300},
-                        "sums": [{"count": 1, "bits": 8, "total_bits": 32}],
+                    "tables": [{"inputs": ["value", "present"], "rows": {"alice": 100_000, "bob": 300}}],
+                    "program": {
+                        "steps": [{"pass": {
+                            "variable": 0,
+                            "run": {"circuit": BUILT.hashes["map"], "reads": []},
+                            "sums": [{"count": 1, "bits": 8, "total_bits": 32}],
+                        }}],
+                        "finish": {"circuit": BUILT.hashes["finish"], "reads": [0]},
                     },
                 },
                 "quote": {
@@ -180,7 +174,8 @@ impl Plan {
                     ],
                     "outputs": [port("out", 8, &["customers"])],
                     "max_rows": 100,
-                    "private": {"gates": PRIVATE_GATES},
+                    "program": {"universal": PRIVATE_GATES},
+                    "policy": {"secret": {"input": "programming"}},
                 },
             },
             "image": BUILT.terms,
@@ -193,11 +188,13 @@ impl Plan {
             manifest,
             image: BUILT.image.clone(),
             disk_key: DISK_KEY,
-            program: |provider, machine| Box::new(Evaluator::new(provider, machine, kinds::recipe)),
+            program: |provider, machine| {
+                Box::new(Evaluator::new(provider, machine, plain_placements))
+            },
         }
     }
 
-    pub(crate) fn start(&self, machine: impl Platform + 'static) -> Box<dyn Program> {
+    pub(crate) fn start(&self, machine: impl Platform + 'static) -> Box<dyn Process> {
         (self.program)(self.keys["provider"].public(), Rc::new(machine))
     }
 
@@ -212,13 +209,14 @@ impl Plan {
 
     /// Adds the function "query", which runs [`query_plan`] for carol.
     pub fn with_query(self) -> Self {
-        let capacities = json!({"numbers": {"alice": QUERY_ROWS[0], "bob": QUERY_ROWS[1]}});
+        let capacities = json!({"alice": QUERY_ROWS[0], "bob": QUERY_ROWS[1]});
+        let plan = json!({"file": BUILT.hashes["plan"], "rows": RESULT_ROWS, "working_bytes": 20 << 20, "sql": ""});
         let function = json!({
-            "circuit": BUILT.hashes["plan"],
             "inputs": [{"name": "numbers", "bits": 32, "roles": ["alice", "bob"]}],
             "outputs": [{"name": "result", "bits": 32, "roles": ["carol"]}],
             "max_rows": RESULT_ROWS,
-            "query": {"tables": capacities, "working_bytes": 20 << 20, "sql": ""},
+            "tables": [{"inputs": ["numbers"], "rows": capacities}],
+            "program": {"plan": plan},
         });
         self.with("functions/query", function)
     }

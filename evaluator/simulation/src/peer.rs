@@ -194,18 +194,21 @@ impl Peer {
     }
 
     pub fn submit(&mut self, function: &str, id: &str, rows: &[u8]) -> Reply {
-        self.ask(Route::Submit { job: job(function, id), ports: Vec::new(), batch: None }, rows)
+        self.ask(
+            Route::Submit { job: job(function, id), ports: Vec::new(), batch: None, turn: None },
+            rows,
+        )
     }
 
     /// A single row that may meet `batch` rows.
     pub fn submit_for(&mut self, function: &str, id: &str, row: &[u8], batch: usize) -> Reply {
         let (job, batch) = (job(function, id), Some(batch as u64));
-        self.ask(Route::Submit { job, ports: Vec::new(), batch }, row)
+        self.ask(Route::Submit { job, ports: Vec::new(), batch, turn: None }, row)
     }
 
     pub fn submit_ports(&mut self, function: &str, id: &str, ports: &[&str], rows: &[u8]) -> Reply {
         let ports = ports.iter().map(|port| port.to_string()).collect();
-        self.ask(Route::Submit { job: job(function, id), ports, batch: None }, rows)
+        self.ask(Route::Submit { job: job(function, id), ports, batch: None, turn: None }, rows)
     }
 
     /// One segment of all this peer's ports, in a stream of `batch` rows.
@@ -264,6 +267,7 @@ impl Peer {
             rows_per_member: Some(rows),
             jobs: None,
             epsilon_millionths: None,
+            views: Default::default(),
         }
     }
 
@@ -279,6 +283,7 @@ impl Peer {
                 job: job(function, id),
                 input: receipt.name.clone(),
                 batch: None,
+                turn: None,
             },
             &body,
         )

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use hushgate_client::Evidence;
 use hushgate_client::ring::{Credential, PairSecret};
 use hushgate_link::{PublicKey, SecretKey};
-use hushgate_protocol::{
-    Hash,
-    evidence::{self, Evidence},
-};
-use hushgate_ring::{RingEvaluator, recipe};
+use hushgate_protocol::{Hash, evidence};
+use hushgate_ring::{RingEvaluator, placements};
 use serde_json::json;
 
 use crate::{MEASUREMENT, Plan};
@@ -19,14 +17,14 @@ pub const PARTIES: [&str; 4] = ["alice", "bob", "carol", "dave"];
 pub fn plan() -> Plan {
     let (mut plan, dave) = (Plan::new(), SecretKey::generate());
     plan.keys.insert("dave", dave.clone());
-    plan.program = |provider, machine| Box::new(RingEvaluator::new(provider, machine, recipe));
+    plan.program = |provider, machine| Box::new(RingEvaluator::new(provider, machine, placements));
     plan.with("parties/dave", dave.public().to_string())
         .with("store/tick_microseconds", 10_000)
         .with("functions/sum/inputs/0/roles", json!(PARTIES))
         .with("functions/sum/inputs/1/roles", json!(PARTIES))
         .with("functions/sum/outputs/0/roles", json!(PARTIES[..3]))
-        .with("functions/sum/statistics/rows", json!(BTreeMap::from(PARTIES.map(|it| (it, 1)))))
-        .with("functions/sum/statistics/finisher", "alice")
+        .with("functions/sum/tables/0/rows", json!(BTreeMap::from(PARTIES.map(|it| (it, 1)))))
+        .with("functions/sum/placement", json!({"mode": "ring", "finisher": "alice"}))
 }
 
 pub fn manifest_hash(plan: &Plan) -> Hash {

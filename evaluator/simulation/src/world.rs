@@ -11,7 +11,7 @@ use std::{
 };
 
 use hushgate_client::{Destination, Dialer};
-use hushgate_core::{Cover, Disk, Platform, Program, Source};
+use hushgate_core::{Cover, Disk, Platform, Process, Source};
 use hushgate_link::{Address, Clock, Host, Node, SecretKey, round};
 use hushgate_memory_disk::MemoryDisk;
 use hushgate_protocol::{Hash, evidence};
@@ -242,7 +242,7 @@ pub struct State {
     pub now: Duration,
     pub wire: Wire,
     pub machine: Machine,
-    pub evaluator: Running<Box<dyn Program>>,
+    pub evaluator: Running<Box<dyn Process>>,
     pub peers: Vec<Running<Dialer>>,
     /// Further enclaves, by port.
     pub others: BTreeMap<u16, Running<Box<dyn Node>>>,

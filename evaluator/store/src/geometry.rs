@@ -109,16 +109,6 @@ impl Geometry {
         self.sync_ticks() * self.blocks_per_tick
     }
 
-    /// One cache of content each epoch: the limit for an object that does not stay in the cache.
-    pub fn read_bytes_per_second(&self) -> f64 {
-        self.cache_bytes() as f64 / self.epoch().as_secs_f64()
-    }
-
-    /// Into an empty store. The rate falls with the free room, to a ninth of this.
-    pub fn write_bytes_per_second(&self) -> f64 {
-        CHUNK_BYTES as f64 * f64::from(self.blocks_per_tick) / self.tick.as_secs_f64()
-    }
-
     /// Blocks that objects may take.
     pub(crate) fn capacity(&self) -> u32 {
         self.slots - self.slots.div_ceil(JOURNAL_SHARE)

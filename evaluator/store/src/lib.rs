@@ -179,12 +179,6 @@ impl Store {
         self.objects.commit(writer)
     }
 
-    /// Gives up an unfinished version. Dropping the writer does the same, by the next tick.
-    pub fn abort(&mut self, writer: Writer) {
-        drop(writer);
-        self.objects.tidy();
-    }
-
     /// Removes an object, at the moment when the change becomes durable.
     pub fn delete(&mut self, id: &ObjectId) -> Result<Change, Error> {
         self.objects.delete(id)

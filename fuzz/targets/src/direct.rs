@@ -2,10 +2,10 @@
 //!
 //! Each part of an input is a byte for who asks, a line with the method and target, and the body.
 
-use std::{borrow::BorrowMut, time::Duration};
+use std::time::Duration;
 
 use hushgate_client::AnyRoute;
-use hushgate_core::Server;
+use hushgate_core::{Routes, Serving};
 use hushgate_link::{
     PublicKey,
     http::{Head, Response, Service},
@@ -28,14 +28,14 @@ pub fn script(requests: Vec<(u8, impl Into<AnyRoute>, Vec<u8>)>) -> Vec<u8> {
 }
 
 pub struct Direct<S> {
-    service: S,
+    service: Serving<S>,
     /// What its program does in a round, beside the core's work.
-    end_round: fn(&mut S),
+    end_round: fn(&S),
 }
 
-impl<S: Service + BorrowMut<Server>> Direct<S> {
-    pub fn provisioned(service: S, end_round: fn(&mut S), plan: &Plan) -> Self {
-        let mut evaluator = Self { service, end_round };
+impl<S: Routes> Direct<S> {
+    pub fn provisioned(service: S, end_round: fn(&S), plan: &Plan) -> Self {
+        let mut evaluator = Self { service: Serving(service.into()), end_round };
         evaluator.ask(plan.keys["provider"].public(), Route::Provision, &plan.provisioning());
         evaluator
     }
@@ -59,7 +59,7 @@ impl<S: Service + BorrowMut<Server>> Direct<S> {
         };
         let is_refused = |part: &&[u8]| play(part).is_none_or(|reply| reply.status != 200);
         let refused = parts(input).take(16).filter(is_refused).count();
-        self.ask(self.service.borrow().provider, Route::Status, &[]);
+        self.ask(self.service.0.server().provider, Route::Status, &[]);
         refused == 0
     }
 
@@ -89,11 +89,11 @@ impl<S: Service + BorrowMut<Server>> Direct<S> {
                 }
                 return Some(response);
             }
-            let server: &mut Server = self.service.borrow_mut();
-            server.now += ROUND;
-            server.tick(server.now, Duration::MAX);
+            let server = self.service.0.server();
+            server.clock.update(|now| now + ROUND);
+            server.tick(server.clock.get(), Duration::MAX);
             server.work(ROUND.as_nanos() as u64);
-            (self.end_round)(&mut self.service);
+            (self.end_round)(&self.service.0);
         }
         None
     }

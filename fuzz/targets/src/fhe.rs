@@ -6,7 +6,7 @@ use hushgate_fhe::{
     format::{self, EVALUATION_KEY, VALUE},
     keys::{self, SecretKey},
 };
-use hushgate_protocol::manifest::kinds::fhe::{CIPHERTEXT_BYTES, HEADER_BYTES, KEY_BYTES};
+use hushgate_protocol::manifest::placement::{CIPHERTEXT_BYTES, HEADER_BYTES, KEY_BYTES};
 
 use crate::overlay;
 

@@ -1,11 +1,7 @@
 //! A provider's manifest. One that passes is booted, and each of its functions gets a job.
 
 use hushgate_protocol::{
-    manifest::{
-        Manifest,
-        kinds::{Kind, one_time::OneTime},
-        row_bytes,
-    },
+    manifest::{Manifest, row_bytes},
     messages::JobState,
     route::Route,
 };
@@ -21,10 +17,10 @@ pub fn small_plan() -> Plan {
     let mut plan = Plan::new()
         .with("store/bytes", 40_000)
         .with("functions/xor/max_rows", 300)
-        .with("functions/xor/stream", true);
+        .with("functions/xor/policy/stream", true);
     let functions = plan.manifest["functions"].as_object_mut().unwrap();
     functions.retain(|name, _| ["xor", "sum", "quote"].contains(&name.as_str()));
-    plan.with("functions/sum/statistics/rows", serde_json::json!({"alice": 3, "bob": 2}))
+    plan.with("functions/sum/tables/0/rows", serde_json::json!({"alice": 3, "bob": 2}))
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
@@ -36,11 +32,11 @@ pub fn seeds() -> Vec<Vec<u8>> {
 
 pub fn run(input: &[u8]) -> bool {
     let Ok(manifest) = Manifest::parse(input) else { return false };
-    let mut classes = manifest.functions.values().filter_map(|function| match &function.kind {
-        Kind::Private(class) | Kind::OneTime(OneTime::Private(class)) => Some(class),
-        _ => None,
-    });
-    if classes.any(|class| u64::from(class.gates) > MOST) {
+    if manifest
+        .functions
+        .values()
+        .any(|it| it.program.universal.is_some_and(|it| u64::from(it) > MOST))
+    {
         return true;
     }
     // Keys and the image are new in each process, so they cannot come from the input.
@@ -56,11 +52,7 @@ pub fn run(input: &[u8]) -> bool {
     for name in ["alice", "bob"] {
         let mut party = world.party(name);
         for (function, terms) in &manifest.functions {
-            let capacity = match &terms.kind {
-                Kind::Statistics(statistics) => statistics.rows.get(name),
-                Kind::Passes(passes) => passes.rows.get(name),
-                _ => None,
-            };
+            let capacity = terms.tables.first().and_then(|table| table.rows.get(name));
             let rows = *capacity.unwrap_or(&terms.max_rows).min(&MOST) as usize;
             let width = row_bytes(terms.inputs.iter().filter(|port| port.has(name)));
             if party.submit(function, "1", &vec![1; rows * width]).is_ok() && name == "bob" {

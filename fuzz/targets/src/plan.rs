@@ -1,9 +1,9 @@
 //! A query's plan. Any that passes the checks must run, and at one cost whatever its tables hold.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, pin::pin};
 
 use hushgate_simulation::{pattern, query::query_plan};
-use hushgate_tables::{Host, Plan, Run};
+use hushgate_tables::{Host, Plan, pace::advance};
 
 /// Larger plans are valid, and only slow.
 const MOST_BYTES: u64 = 16 << 20;
@@ -13,12 +13,13 @@ pub fn seeds() -> Vec<Vec<u8>> {
 }
 
 pub fn run(file: &[u8]) -> bool {
-    let Ok(plan) = Plan::parse(file).map(Arc::new) else { return false };
+    let Ok(plan) = Plan::parse(file) else { return false };
     if plan.working_bytes() <= MOST_BYTES {
         let [first, second] = [1, 2].map(|seed| {
             let mut budget = u64::MAX;
-            let Ok(host) = Run::new(plan.clone(), Noise { seed, written: 0 }).advance(&mut budget);
-            assert_eq!(host.unwrap().written, plan.result_rows * plan.result_bits().div_ceil(8));
+            let run = hushgate_tables::run(&plan, Noise { seed, written: 0 });
+            let Ok(host) = advance(pin!(run), &mut budget).unwrap();
+            assert_eq!(host.written, plan.result_rows * plan.result_bits().div_ceil(8));
             budget
         });
         assert_eq!(first, second);
@@ -40,9 +41,9 @@ impl Host for Noise {
         target: &mut Vec<u8>,
         length: usize,
         _: &mut u64,
-    ) -> Result<bool, Infallible> {
+    ) -> Option<Result<(), Infallible>> {
         target.extend(pattern(length, self.seed));
-        Ok(true)
+        Some(Ok(()))
     }
 
     fn write(&mut self, rows: Vec<u8>) {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use hushgate_core::{Server, kinds::recipe};
+use hushgate_core::{Server, plain_placements};
 use hushgate_link::{PublicKey, SecretKey};
 use hushgate_protocol::{Hash, manifest::Port, messages::Terms, route::Route, sealing::Receipt};
 use hushgate_simulation::{Machine, Peer, Plan, and_program, job};
@@ -50,7 +50,7 @@ pub fn conversations() -> Vec<Vec<Request>> {
     let submit = |who, function, bytes| {
         (
             who,
-            Route::Submit { job: job(function, "1"), ports: Vec::new(), batch: None },
+            Route::Submit { job: job(function, "1"), ports: Vec::new(), batch: None, turn: None },
             vec![1; bytes],
         )
     };
@@ -61,7 +61,7 @@ pub fn conversations() -> Vec<Vec<Request>> {
     let [_, for_one_job] = granting("xor", "a", 2, &[1; 32], 2);
     let once = (
         ALICE,
-        Route::SubmitStored { job: job("xor", "2"), input: input(), batch: None },
+        Route::SubmitStored { job: job("xor", "2"), input: input(), batch: None, turn: None },
         for_one_job.2,
     );
     let [put_program, grant_program] = granting("quote", "programming", 1, &and_program(true), 1);
@@ -87,7 +87,12 @@ pub fn conversations() -> Vec<Vec<Request>> {
             submit(BOB, "sum", 4),
             (
                 BOB,
-                Route::Submit { job: job("xor", "1"), ports: vec!["b".into()], batch: None },
+                Route::Submit {
+                    job: job("xor", "1"),
+                    ports: vec!["b".into()],
+                    batch: None,
+                    turn: None,
+                },
                 vec![1; 32],
             ),
             ask(ALICE, Route::Cancel { job: job("xor", "1") }),
@@ -99,7 +104,12 @@ pub fn conversations() -> Vec<Vec<Request>> {
             submit(ALICE, "xor", 16),
             (
                 ALICE,
-                Route::Replace { job: job("xor", "1"), ports: Vec::new(), batch: None, turn: 1 },
+                Route::Submit {
+                    job: job("xor", "1"),
+                    ports: Vec::new(),
+                    batch: None,
+                    turn: Some(1),
+                },
                 vec![3; 16],
             ),
             ask(BOB, Route::ListJobs { function: "xor".into(), after: Hash::default() }),
@@ -113,7 +123,12 @@ pub fn conversations() -> Vec<Vec<Request>> {
         vec![
             (
                 ALICE,
-                Route::Submit { job: job("xor", "1"), ports: Vec::new(), batch: Some(300) },
+                Route::Submit {
+                    job: job("xor", "1"),
+                    ports: Vec::new(),
+                    batch: Some(300),
+                    turn: None,
+                },
                 vec![1; 16],
             ),
             segment(0, 256),
@@ -136,7 +151,8 @@ thread_local! {
 pub fn run(input: &[u8]) -> bool {
     let (plan, member) = (PLAN.with(Clone::clone), MEMBERS_KEY.with(Clone::clone));
     let [alice, bob, provider] = ["alice", "bob", "provider"].map(|it| plan.keys[it].public());
-    let server = Server::new(PublicKey([9; 32]), provider, Rc::new(Machine::new(&plan)), recipe);
+    let server =
+        Server::new(PublicKey([9; 32]), provider, Rc::new(Machine::new(&plan)), plain_placements);
     let mut evaluator = Direct::provisioned(server, |_| (), &plan);
     evaluator.ask(provider, Route::AddMembers { group: "customers".into() }, &member.0);
     evaluator.play(&[alice, bob, member, provider], input)

@@ -9,7 +9,7 @@ use hushgate_client::{
 };
 use hushgate_link::{PublicKey, SecretKey};
 use hushgate_protocol::{Hash, manifest::Manifest, route::Route};
-use hushgate_ring::{Station, recipe};
+use hushgate_ring::{Station, placements};
 use hushgate_simulation::{
     Machine, Plan, job, policy,
     ring_members::{self, Forgery, PARTIES, manifest_hash},
@@ -56,7 +56,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let roster = roster(&BTreeMap::from_iter(PARTIES.map(String::from).into_iter().zip(enclaves)));
     let ask = |who, request: Request| (who, AnyRoute::from(request), Vec::new());
     let share = |who| (who, Request::Share { job: job("sum", "1"), roster }.into(), vec![who; 4]);
-    let rows = Route::Submit { job: job("sum", "1"), ports: Vec::new(), batch: None };
+    let rows = Route::Submit { job: job("sum", "1"), ports: Vec::new(), batch: None, turn: None };
     let total = Route::Outputs { job: job("sum", "1"), wait_seconds: 1 };
     let mut sum = Vec::from(SIBLINGS.map(share));
     sum.extend([
@@ -77,7 +77,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
 pub fn run(input: &[u8]) -> bool {
     let plan = &PLAN.with(Clone::clone);
     let [alice, bob, provider] = ["alice", "bob", "provider"].map(|it| plan.keys[it].public());
-    let station = Station::new(&finisher(), provider, Rc::new(Machine::new(plan)), recipe);
+    let station = Station::new(&finisher(), provider, Rc::new(Machine::new(plan)), placements);
     let mut evaluator = Direct::provisioned(station, Station::end_round, plan);
     evaluator.ask(alice, Request::Join, &joining(plan));
     for (&party, who) in PARTIES[1..].iter().zip(SIBLINGS) {

@@ -2,6 +2,7 @@ from .builder import *
 from .circuits import *
 from .client import *
 from .image import *
+from .manifest import *
 from .plans import *
 from .platforms import *
 from .protection import *

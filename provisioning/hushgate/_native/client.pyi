@@ -8,7 +8,6 @@ PAYLOAD_BYTES: int
 GRANTS_PER_REVOCATION: int
 MAX_WAIT_SECONDS: int
 MEMBERS_PER_REQUEST: int
-SALT_BYTES: int
 SIGNATURE_BYTES: int
 
 @final
@@ -101,11 +100,7 @@ def quote_platform(quote: bytes) -> tuple[str, str] | None:
 def claimed_manifest(evidence: str) -> str | None:
     """The hash of the manifest that unverified evidence names, if it names one."""
 
-def checked_manifest(text: bytes) -> str:
-    """The manifest with every default spelled out."""
-
 def check_name(what: str, name: str) -> None: ...
 def public_key_bytes(text: str) -> bytes: ...
-def function_kinds(manifest: bytes) -> dict[str, str]: ...
 def link_cadence(rate: int) -> tuple[int, int]:
     """The datagrams in each tick, and the bytes that may be under way."""

@@ -5,9 +5,6 @@ FHE_KEY_PORT: str
 ONE_TIME_MEMORY: bytes
 """The netlist that the evaluator runs for every one-time program."""
 
-def carrier(manifest: bytes, name: str) -> str:
-    """The terms of the jobs that carry a protected function's tokens or ciphertexts."""
-
 @final
 class OneTimeProgram:
     def __new__(cls, file: bytes) -> OneTimeProgram: ...

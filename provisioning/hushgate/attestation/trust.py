@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar
 
-from hushgate import _native, kinds
+from hushgate import _native
 from hushgate.attestation import measuring
 from hushgate.attestation.collateral import Source, evaluation
 from hushgate.attestation.gramine_files import Package
 from hushgate.errors import AttestationError, HushgateError
+from hushgate.kinds.placement import program_for
 from hushgate.manifest import Manifest
 
 SIMULATION = "SIMULATION: the evidence is simulated, and nothing is protected from the host."
@@ -66,7 +67,7 @@ class Trust:
             quote,
             lambda policy: _native.attest(evidence, content, policy),
             self._trusted(quote, with_loader=True, manifest=manifest),
-            manifest["attestation"],
+            manifest.attestation,
             held=json.loads(evidence).get("collateral"),
         )
         _warn(json.loads(proof.report))
@@ -75,7 +76,7 @@ class Trust:
     def renewed(self, evidence: str, manifest: Manifest) -> str | None:
         """Today's collateral for a live evaluator, once its evidence has verified with that."""
         self.attest(evidence, manifest, provisioned=True)
-        return self.collateral_for(quote_of(evidence), manifest["attestation"])
+        return self.collateral_for(quote_of(evidence), manifest.attestation)
 
     def verify(
         self,
@@ -122,7 +123,7 @@ class Trust:
                 quote,
                 lambda policy: _native.verify_certificate(*signed, policy),
                 self._trusted(quote, with_loader=True, manifest=manifest),
-                manifest["attestation"],
+                manifest.attestation,
                 at,
                 collateral,
             )
@@ -156,7 +157,7 @@ class Trust:
         own = measuring.trusted_measurements(
             on_hardware=_native.quote_platform(quote) is not None,
             with_loader=with_loader,
-            program=kinds.program_for(manifest) if manifest else "default",
+            program=program_for(manifest) if manifest else "default",
             package=package,
         )
         return [*self.measurements, *own]
@@ -195,7 +196,7 @@ def quote_of(evidence: str | bytes) -> bytes:
 
 def accepted_platforms(
     terms: Mapping[str, Any] | None, table: Path | None, also: Sequence[str]
-) -> dict[str, Any]:
+) -> Mapping[str, Any]:
     """The `[attestation]` table of a TOML file, or else a manifest's `terms`, or else the default.
 
     `also` names more statuses, flags and advisories.
@@ -209,7 +210,7 @@ def accepted_platforms(
     for name in also:
         is_flag, is_advisory = name in _native.PLATFORM_FLAGS, name.startswith("INTEL-")
         kind = "flags" if is_flag else "advisories" if is_advisory else "statuses"
-        accepted[kind] = [*accepted.get(kind, []), name]
+        accepted[kind] = [*(accepted.get(kind) or ()), name]
     return accepted
 
 

@@ -81,7 +81,7 @@ def datagram_ticks(recording: Recording) -> Finding:
     manifest, phases = recording.manifest, recording.phases
     rates = [manifest.rate(role) for role in [*manifest.parties, *manifest.groups]]
     in_step = manifest.store_geometry().blocks_per_tick == 1 and all(
-        rate * manifest["store"]["tick_microseconds"] == 1_000_000 for rate in rates
+        rate * manifest.store.tick_microseconds == 1_000_000 for rate in rates
     )
     bursts = {_native.link_cadence(rate)[0] for rate in rates}
     rounds: list[list[Call]] = [[]]

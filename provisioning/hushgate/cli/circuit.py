@@ -10,12 +10,12 @@ from typing import Any
 
 import click
 from click.core import ParameterSource
+from msgspec import to_builtins
 
 from hushgate._native import ENGINE_PATHS
 from hushgate.authoring import sources
 from hushgate.authoring.running import DEFAULT_SECONDS, source_deadline
 from hushgate.circuits.circuit import Circuit
-from hushgate.circuits.passes import Passes, count_passes
 from hushgate.cli.trusting import trust_option
 from hushgate.cli.values import (
     FILE,
@@ -98,18 +98,21 @@ def info(source: str, format: str | None, program: Path | None, rows: int, as_js
             raise click.UsageError("--rows is for joint statistics, and this is one circuit.")
         facts = _facts(loaded)
         lines = _port_lines(loaded.inputs, loaded.outputs) + _size_lines("", loaded)
-    elif isinstance(joint := loaded.compile(rows), Passes):
-        count = count_passes(joint.terms()["steps"])
-        for_each = sum(it.run.circuit.gates * times for it, times in joint.assignments() if it.sums)
+    elif not (only := (joint := loaded.compile(rows)).program.only_pass):
+        count, passes = (
+            joint.program.passes,
+            (it for it in joint.program.assignments() if it[0].sums),
+        )
+        for_each = sum(joint.by_hash[it.run.circuit].gates * times for it, times in passes)
         gates = sum(it.gates for it in joint.circuits)
         facts = {"rows": rows, "passes": count, "gates": gates, "finish": _facts(joint.finish)}
         lines = [f"Joint statistics over up to {rows:,} rows, in {count} pass{'es' * (count != 1)}"]
         lines += _port_lines(loaded.inputs, joint.finish.outputs)
         lines += [f"Gates: {gates:,} in {len(joint.circuits)} circuits; a row meets {for_each:,}"]
     else:
-        each_row, finish, sums = joint
+        each_row, finish = joint.circuits
         facts = {"rows": rows, "map": _facts(each_row), "finish": _facts(finish)}
-        facts["sums"] = [asdict(layout) for layout in sums]
+        facts["sums"] = to_builtins(only.sums)
         lines = [f"Joint statistics over up to {rows:,} rows"]
         lines += _port_lines(loaded.inputs, finish.outputs)
         lines += _size_lines("Map ", each_row) + _size_lines("Finish ", finish)

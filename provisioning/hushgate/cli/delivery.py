@@ -36,7 +36,7 @@ class Delivery:
         if path := self.certificate:
             from hushgate.party.certificate import check_possible
 
-            check_possible(self.access.identity.manifest, self.job)
+            check_possible(self.job)
             used = [*inputs, self.results.output, self.access.key, self.access.manifest]
             if any(it and it.resolve() == path.resolve() for it in used):
                 raise HushgateError(

@@ -18,7 +18,7 @@ from hushgate.cli.jobs import (
 from hushgate.cli.trusting import trust_option
 from hushgate.cli.values import FILE, Inputs, input_options, json_option
 from hushgate.errors import HushgateError
-from hushgate.kinds.private import commitment_to
+from hushgate.kinds.secret import commitment_to
 from hushgate.link.keys import read_key
 from hushgate.party.renewing import Watch
 from hushgate.party.stored_inputs import StoredInput, budget_in_words, grant_terms, renewal_of

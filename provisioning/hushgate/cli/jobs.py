@@ -142,7 +142,7 @@ def submit(
     job.kind.check_inputs(job.role, packed)
     delivery.check_room(packed, stored)
     with access.party() as party:
-        if not replace and {*job.function.givers()} - {job.role}:
+        if not replace and {*job.function.data_owners()} - {job.role}:
             _mention_waiting_jobs(party, job)
         try:
             outputs = party.submit(
@@ -202,7 +202,7 @@ def _say_who(party: Party, job: Job) -> None:
 
 
 def _who(job: Job, status: JobStatus) -> str:
-    owners = job.function.givers()
+    owners = job.function.data_owners()
     absent = [it for it in owners if it not in status.took_part]
     count = f"{len(status.took_part)} of {len(owners)} parties took part"
     return f"{count}; absent: {', '.join(absent) or 'none'}." if status.took_part else ""

@@ -67,7 +67,7 @@ def attest(
         source = click.get_current_context().get_parameter_source("manifest")
         is_named = source == ParameterSource.COMMANDLINE
         manifest = Manifest.load(access.manifest) if access.manifest and is_named else None
-        content, terms = quote.read_bytes(), manifest["attestation"] if manifest else None
+        content, terms = quote.read_bytes(), manifest.attestation if manifest else None
         platforms = accepted_platforms(terms, accept_table, accept)
         report = access.trust.verify(content, platforms, at, manifest)
     elif accept or accept_table or at is not None:
@@ -79,7 +79,7 @@ def attest(
         manifest = access.identity.manifest
         with access.connection() as live:
             report = live.report | {"evaluator": live.evaluator, "manifest": manifest.hash}
-        content, platforms = quote_of(live.evidence), manifest["attestation"]
+        content, platforms = quote_of(live.evidence), manifest.attestation
         if save_quote:
             with replacing(save_quote, private=False) as file:
                 file.write(content)

@@ -42,7 +42,7 @@ def create(function: str, circuit: str, inputs: Inputs, path: Path, access: Acce
     packed = inputs.pack(access.identity.ports_to_give(target))
     with access.party() as party:
         job = once.create(party, function, circuit, packed, path)
-    days = access.identity.manifest["limits"]["keep_seconds"] / 86_400
+    days = access.identity.manifest.limits.keep_seconds / 86_400
     click.echo(
         f"Wrote {path}, with {path.stat().st_size:,} bytes. "
         "Give it to its receiver and to nobody else.\n"

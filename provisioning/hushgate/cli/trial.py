@@ -17,7 +17,7 @@ from hushgate.cli.table_options import Given, TableOptions, table_options
 from hushgate.cli.trusting import trust_option
 from hushgate.cli.values import FILE, FOLDER, Command, Inputs, Results
 from hushgate.errors import HushgateError
-from hushgate.kinds import study
+from hushgate.kinds import policy
 from hushgate.manifest import Function
 from hushgate.ports import Packed, Port
 from hushgate.tables import records
@@ -155,7 +155,7 @@ def rehearse(
                 refuse_unused("the data that you gave sets the number of rows", "rows")
             if all(
                 it.name in given.get(role, {})
-                for role in function.givers()
+                for role in function.data_owners()
                 for it in function.inputs(role)
             ):
                 refuse_unused("you gave every input, so none is made up", "rows", "seed")
@@ -184,7 +184,7 @@ def _show_noised(function: Function, received: "Data", exact: dict[str, Packed])
     for role, outputs in received.items():
         _show_start(f"{function.name}: {role}", function.outputs(role), outputs)
     _show_start(f"{function.name}: without noise, nobody", function.outputs(), exact)
-    click.echo("\n" + "\n".join(study.noise(function)))
+    click.echo("\n" + "\n".join(policy.noise(function)))
 
 
 def _show_start(who: str, ports: list[Port], outputs: dict[str, Packed]) -> None:
@@ -202,7 +202,7 @@ def _given_tables(function: Function, table_of: dict[str, Path], inputs: Inputs)
         raise HushgateError("a query takes no --input; give each table with --table")
     places = {
         f"{role}.{port.name}": (role, port)
-        for role in function.givers()
+        for role in function.data_owners()
         for port in function.inputs(role)
     }
     files: dict[str, Given] = {}
@@ -290,7 +290,7 @@ def audit(
     # In a run of its own, since strace would blur the timing.
     manifest, windows = recorded.manifest, windows or round(250 * seconds)
     rate = max([1000, *map(manifest.rate, manifest.parties)])
-    has_cover = manifest["network"].get("cover_work", True)
+    has_cover = manifest.network.cover_work
     minutes = windows * gaps.SECONDS_PER_WINDOW / 60
     click.echo(f"Timing the gaps takes about {minutes:.1f} minutes, on an idle machine.", err=True)
     timing = gaps.finding(gaps.judge(gaps.record(windows, (), hosting, rate, cover_work=has_cover)))

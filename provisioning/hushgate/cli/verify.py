@@ -40,7 +40,7 @@ def _account(proved: Certificate, manifest: Manifest, access: Access) -> Iterato
     yield "Took part (check each key with its holder: the provider wrote this list)"
     for name in proved.took_part:
         yield f"  {name}: {manifest.parties.get(name, 'whomever the provider enrols')}"
-    if absent := [it for it in function.givers() if it not in proved.took_part]:
+    if absent := [it for it in function.data_owners() if it not in proved.took_part]:
         yield f"Absent: {', '.join(absent)}"
     yield f"The recipient's key is {manifest.parties.get(proved.recipient, proved.member)}."
     yield f"The evaluator's measurement is {report['measurement']}."

@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from msgspec import structs, to_builtins
+
 from hushgate import _native
 from hushgate.circuits.privacy import spelled
 from hushgate.deployment import explaining, findings
 from hushgate.errors import printable
 from hushgate.manifest import Function, Manifest
-from hushgate.ports import Port
+from hushgate.manifest.function import Side
 
-_SECTIONS = ("network", "store", "limits", "attestation")
+_SECTIONS = ("replicas", "compiler", "network", "store", "limits", "attestation")
 _CHECK = "Only `hushgate manifest check` on a source that you have read can say what it does now."
-_VERBS = {"inputs": "gives", "outputs": "receives"}
+_VERBS: dict[Side, str] = {"inputs": "gives", "outputs": "receives"}
 
 
 def changes(old: Manifest, new: Manifest, party: str | None) -> list[str]:
@@ -59,14 +61,11 @@ def _people(old: Manifest, new: Manifest, party: str | None) -> Iterator[str]:
 
 
 def _function(old: Function, new: Function, party: str | None) -> Iterator[str]:
-    if old.kind != new.kind:
-        yield f"Its kind was {old.kind}, and is now {new.kind}."
+    if _form(old) != _form(new):
+        yield f"It was {_form(old)}, and is now {_form(new)}."
     yield from _roles(old, new, party)
     for side in _VERBS:
-        before, after = (
-            {it["name"]: Port(it["name"], it["bits"], it.get("kind", "")) for it in own.terms[side]}
-            for own in (old, new)
-        )
+        before, after = ({it.name: it.port for it in own.ports(side)} for own in (old, new))
         for name, port in after.items():
             if before.get(name) != port:
                 was = f", and was {before[name].describe()}" if name in before else ", and is new"
@@ -74,13 +73,14 @@ def _function(old: Function, new: Function, party: str | None) -> Iterator[str]:
         yield from (f"{side[:-1].title()} {it} is gone." for it in before if it not in after)
     if old.quorum != new.quorum:
         yield f"The quorum was {old.quorum or 'all parties'}, and is {new.quorum or 'all parties'}."
-    if old.stream != new.stream:
-        verb = "may now" if new.stream else "may no longer"
+    if old.terms.policy.stream != new.terms.policy.stream:
+        verb = "may now" if new.terms.policy.stream else "may no longer"
         yield f"A party {verb} read outputs before it has chosen all its rows."
     if old.privacy != new.privacy:
         yield f"Privacy was {_privacy(old)}, and is {_privacy(new)}."
     yield from _values("", _other_terms(old), _other_terms(new))
     yield from _computation(old, new)
+    yield from _query(old, new)
 
 
 def _roles(old: Function, new: Function, party: str | None) -> Iterator[str]:
@@ -103,22 +103,41 @@ def _computation(old: Function, new: Function) -> Iterator[str]:
         if why
         else "WHAT IT COMPUTES HAS CHANGED. "
     ) + _CHECK
-    if old.kind == new.kind == "query":
-        yield from _query(old, new)
-        if new.compiler != _native.VERSION and old.terms["circuit"] != new.terms["circuit"]:
+    before, after = (structs.replace(it.program, plan=None) for it in (old, new))
+    plans = [it.program.plan and it.program.plan.file for it in (old, new)]
+    if new.program.plan and not after.steps and before == after:
+        if new.compiler != _native.VERSION and plans[0] != plans[1]:
             yield changed
-    elif "passes" in old.terms or "passes" in new.terms:
-        before, after = ([it.terms.get(key) for key in ("passes", "circuit")] for it in (old, new))
-        yield "Its circuits are the same." if before == after else changed
-        yield from _query(old, new)
-    elif old.terms.get("circuit") != new.terms.get("circuit"):
+    elif _each_row(old) is None or _each_row(new) is None:
+        yield "Its circuits are the same." if (before, plans[0]) == (after, plans[1]) else changed
+    elif _each_row(old) != _each_row(new):
         # What one row adds does not depend on the capacities.
         is_expected = old.compiler != new.compiler or old.privacy != new.privacy
         yield changed if is_expected else f"WHAT IT COMPUTES HAS CHANGED. {_CHECK}"
-    elif _finishing(old) != _finishing(new):
+    elif new.is_private:
+        yield "It is still private."
+    elif before != after:
         yield f"Each row adds the same, and only the outputs' circuit differs. {changed}"
     else:
-        yield "Its circuit is the same." if "circuit" in new.terms else "It is still private."
+        yield "Its circuit is the same."
+
+
+def _form(function: Function) -> str:
+    if function.program.plan:
+        return "statistics over a query's rows" if function.program.steps else "a query"
+    if function.is_private:
+        return "a private function"
+    return "joint statistics" if function.capacities else "a circuit on each row"
+
+
+def _each_row(function: Function) -> str | None:
+    """The hash of the one circuit that each row meets. None if there are several."""
+    program = function.program
+    if program.only_pass:
+        return program.only_pass.run.circuit
+    return (
+        None if program.steps or program.plan else program.finish.circuit if program.finish else ""
+    )
 
 
 def _other_settings(old: Function, new: Function) -> str:
@@ -135,28 +154,24 @@ def _other_settings(old: Function, new: Function) -> str:
 def _query(old: Function, new: Function) -> Iterator[str]:
     # The new text is believed because its review compiles it to the listed plan.
     # All of it is shown, since two changed comments can hide the lines between them.
-    before, after = (
-        it.terms.get("query", {}).get("sql", "").expandtabs(4).strip("\n") for it in (old, new)
-    )
+    plans = (it.program.plan for it in (old, new))
+    before, after = (it.sql.expandtabs(4).strip("\n") if it else "" for it in plans)
     if after:
         yield "The query is the same." if before == after else "The query has changed. It is now:"
         yield from (f"  | {it}" for it in after.split("\n") if before != after)
 
 
-def _finishing(function: Function) -> list[Any]:
-    statistics = function.terms.get("statistics", {})
-    return [statistics.get("finish"), statistics.get("sums")]
-
-
 def _other_terms(function: Function) -> dict[str, Any]:
     """All that has no sentence of its own."""
-    terms, query = function.terms, function.terms.get("query", {})
+    terms, plan = function.terms, function.program.plan
     return {
-        "the row capacity of": function.capacities or query.get("tables", {}),
-        "the ring's finisher": function.finisher,
-        "the listed errors": terms.get("privacy", {}).get("errors"),
-        "join_rows": query.get("join_rows"),
-        **{name: terms.get(name) for name in ("max_rows", "private", "model", "protection")},
+        "the row capacity of": function.capacities or function.query_tables,
+        "the listed errors": terms.policy.privacy and terms.policy.privacy.errors,
+        "join_rows": plan and plan.join_rows,
+        "max_rows": terms.max_rows,
+        "private gates": terms.program.universal,
+        "private" if function.is_private else "model": to_builtins(terms.policy.secret),
+        "placement": to_builtins(terms.placement),
     }
 
 
@@ -167,11 +182,10 @@ def _privacy(function: Function) -> str:
 
 
 def _settings(old: Manifest, new: Manifest) -> Iterator[str]:
-    if old.has_certificates != new.has_certificates:
+    if old.document.certificates != new.document.certificates:
         yield explaining.certificates(new)
     before, after = (
-        {"replicas": it.replicas, **{name: it[name] for name in ("compiler", *_SECTIONS)}}
-        for it in (old, new)
+        {name: to_builtins(getattr(it, name)) for name in _SECTIONS} for it in (old, new)
     )
     yield from _values("", before, after)
 
@@ -194,9 +208,12 @@ def _shown(value: Any) -> str:
 def _subtractions(old: Manifest, new: Manifest, party: str | None) -> Iterator[str]:
     for name in sorted(old.functions.keys() & new.functions.keys()):
         before, after = old.functions[name], new.functions[name]
-        others = sorted({*before.givers()} ^ {*after.givers()})
-        pools_rows = before.capacities or "query" in before.terms
-        if others and pools_rows and (not party or after.involves(party) or before.involves(party)):
+        others = sorted({*before.data_owners()} ^ {*after.data_owners()})
+        if (
+            others
+            and before.terms.tables
+            and (not party or after.involves(party) or before.involves(party))
+        ):
             yield (
                 f"if the same rows go to {name} under both manifests, a recipient can subtract the "
                 f"two results, and so learn the part of {', '.join(others)}."

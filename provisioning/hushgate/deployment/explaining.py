@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from msgspec import structs
+
 from hushgate import kinds
 from hushgate.deployment import findings
 from hushgate.errors import printable
-from hushgate.kinds import model, study
+from hushgate.kinds import placement, policy, secret
 from hushgate.manifest import Function, Manifest
 from hushgate.ports import Port
 
@@ -33,7 +35,7 @@ def size(count: float) -> str:
 
 
 def terms(manifest: Manifest) -> Iterator[str]:
-    yield f"Manifest {manifest.hash}, compiled by Hushgate {printable(manifest['compiler'])}"
+    yield f"Manifest {manifest.hash}, compiled by Hushgate {printable(manifest.compiler)}"
     yield f"The provider's key is {manifest.provider}."
     yield "\nParties (check each key with its holder: the provider wrote this list)"
     for name, key in manifest.parties.items():
@@ -50,7 +52,7 @@ def terms(manifest: Manifest) -> Iterator[str]:
         yield f"\n{manifest.replicas} replicas share each batch, and divide its rows evenly."
     yield f"\n{certificates(manifest)}"
     yield from _limits(manifest)
-    platforms = manifest["attestation"]
+    platforms = manifest.attestation
     statuses = ", ".join(platforms["statuses"]) or "none"
     yield f"Accepted platform statuses, which are Intel's verdicts on a machine: {statuses}."
     if (advisories := platforms.get("advisories")) is not None:
@@ -71,38 +73,39 @@ def facts(manifest: Manifest) -> dict[str, Any]:
 
 
 def certificates(manifest: Manifest) -> str:
-    if not manifest.has_certificates:
+    if not manifest.document.certificates:
         return "Certificates are off: no recipient can prove a result to an outsider."
     return "Certificates are on: a recipient can prove to anyone its outputs, and who took part."
 
 
 def _limits(manifest: Manifest) -> Iterator[str]:
-    limits, store = manifest["limits"], manifest["store"]
+    limits, store = manifest.limits, manifest.store
     yield "\nLimits"
-    for name, value in limits.items():
+    for name, value in structs.asdict(limits).items():
         amount = size(value) if name.endswith("_bytes") else f"{value:,}"
         yield f"  {name} = {amount}: {_LIMITS[name]}"
-    yield f"\nInputs and outputs wait for up to {limits['keep_seconds'] / DAY:.3g} days."
-    circuits = f"Circuits have {size(store['circuit_memory_bytes'])} of memory."
+    yield f"\nInputs and outputs wait for up to {limits.keep_seconds / DAY:.3g} days."
+    circuits = f"Circuits have {size(store.circuit_memory_bytes)} of memory."
     if not manifest.has_store:
         yield f"There is no store, so no input can be kept for later jobs. {circuits}"
         return
-    blocks = store.get("blocks_per_tick", 1)
-    when = " while any party's link is open" * store.get("slow_when_idle", True)
+    blocks = store.blocks_per_tick
+    when = " while any party's link is open" * store.slow_when_idle
     yield (
-        f"The store holds at least {size(store['bytes'])}, and moves "
+        f"The store holds at least {size(store.bytes)}, and moves "
         f"{'a block' if blocks == 1 else f'{blocks:,} blocks'} every "
-        f"{store['tick_microseconds'] / 1000:g} ms{when}. It may use "
-        f"{size(store['memory_bytes'])} of memory. {circuits}"
+        f"{store.tick_microseconds / 1000:g} ms{when}. It may use "
+        f"{size(store.memory_bytes)} of memory. {circuits}"
     )
 
 
 def function_terms(function: Function) -> Iterator[str]:
     kind = kinds.of(function)
     yield from kind.describe()
-    yield from model.describe(function)
+    yield from secret.describe(function)
+    yield from placement.describe(function)
     yield kind.describe_rows()
-    yield from study.describe(function)
+    yield from policy.describe(function)
     yield from _ports(function.inputs(), function.roles("inputs"), "Input", "from")
     yield from _ports(function.outputs(), function.roles("outputs"), "Output", "to")
 

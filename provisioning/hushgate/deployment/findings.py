@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from hushgate import _native, kinds
-from hushgate.kinds import model, study
+from hushgate.kinds import policy, secret
 from hushgate.manifest import Function, Manifest
 from hushgate.manifest.findings import HOST, Finding, listed
 
@@ -22,7 +22,7 @@ def concerning(owner: str | None, findings: Iterable[Finding]) -> list[Finding]:
 
 def _of_function(function: Function, manifest: Manifest) -> Iterator[Finding]:
     own = [*kinds.of(function).findings()]
-    yield from (*own, *model.findings(function), *study.findings(function))
+    yield from (*own, *secret.findings(function), *policy.findings(function))
     if not any(it.kind == "one_person" for it in own):
         for other in (it for it in manifest.functions.values() if it.name != function.name):
             yield from _of_both(function, other)
@@ -48,12 +48,12 @@ def _of_both(function: Function, other: Function) -> Iterator[Finding]:
 
 def _exact_tables(function: Function) -> set[tuple[str, str]]:
     """Each table of a query without noise, with each party that gives it."""
-    tables = {} if function.privacy else function.terms.get("query", {}).get("tables", {})
+    tables = {} if function.privacy else function.query_tables
     return {(table, party) for table, parties in tables.items() for party in parties}
 
 
 def _of_platforms(manifest: Manifest) -> Iterator[Finding]:
-    accepted, everyone = manifest["attestation"], [*manifest.parties, *manifest.groups]
+    accepted, everyone = manifest.attestation, [*manifest.parties, *manifest.groups]
 
     def found(setting: str, which: str, why: str) -> Finding:
         text = f"platforms with the {which} are accepted, {why}"
@@ -61,14 +61,14 @@ def _of_platforms(manifest: Manifest) -> Iterator[Finding]:
 
     for status in (it for it in accepted["statuses"] if it != "UpToDate"):
         yield found("statuses", f"status {status}", "though Intel knows of flaws in them.")
-    for advisory in sorted({*accepted.get("advisories", ())} - {*_native.MITIGATED_ADVISORIES}):
+    for advisory in sorted({*(accepted["advisories"] or ())} - {*_native.MITIGATED_ADVISORIES}):
         yield found("advisories", f"flaw {advisory}", "and nothing here mitigates it.")
     for flag in accepted["flags"]:
         yield found("flags", f"flag {flag}", "which gives the host more means of attack.")
 
 
 def _of_timing(manifest: Manifest) -> Iterator[Finding]:
-    if not manifest["network"].get("cover_work", True):
+    if not manifest.network.cover_work:
         text = "cover work is off, so whoever watches the network can tell when large jobs run."
         everyone = [*manifest.parties, *manifest.groups]
         yield Finding("timing", None, everyone, [HOST], "network.cover_work", text)

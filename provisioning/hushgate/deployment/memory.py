@@ -4,7 +4,8 @@ Every party at all its limits at once would need memory that grows with the squa
 So they share it. There is enough for one party at all its limits while each of the others runs a
 command, and past that the evaluator answers `busy`.
 
-The figures follow the evaluator's structures; tests/host/test_enclave_size.py holds them to it.
+The sizes of its structures come from its own code, and
+tests/host/test_enclave_size.py holds the sums to it.
 """
 
 from collections import Counter
@@ -14,19 +15,13 @@ from dataclasses import dataclass
 from hushgate import _native, kinds
 from hushgate.attestation.sizes import GIB, MOST_WORKERS, enclave_for
 from hushgate.errors import HushgateError
+from hushgate.kinds import placement
 from hushgate.manifest import Function, Manifest
 
-_KIB, _MIB = 1 << 10, 1 << 20
-RUNTIME_BYTES = 128 * _MIB
+RUNTIME_BYTES = 128 << 20
 """The library operating system, the program and the threads' stacks."""
 
-_LINKS_PER_PARTY, _FULL_LINKS = 32, 4
-_CONNECTIONS, _FEW_CONNECTIONS, _MEMBERS_CONNECTIONS = 16, 2, 4
-_REQUEST_BYTES, _STORED_INPUTS, _GRANT_BYTES = 96 * _KIB, 256, 128 * _KIB
-_ENDED_JOB_BYTES, _SUBMISSION_BYTES, _OPEN_JOB_BYTES, _MEMBER_BYTES = 48, 64, 2 * _KIB, 512
-_FETCHED_OUTPUTS_BYTES, _KEPT_FOR_LINKS_BYTES = 16 * _MIB, 32 * _MIB
-_CHUNK_INPUT_BYTES, _LANES = _MIB, 256
-_LEAST_COVER_BYTES, _MOST_COVER_BYTES = _MIB, 4 * _MIB
+_FULL_LINKS, _FEW_CONNECTIONS = 4, 2
 _JOINT_JOBS = 10_000
 """That every party can take part in, in one boot."""
 _RUNNING_JOBS = 8
@@ -49,9 +44,9 @@ def plan(manifest: Manifest, resident: int, working: int, chosen: int | None = N
 
     Unless the total is `chosen`, it is all of the smallest enclave that will do.
     """
-    code = manifest["store"]["circuit_memory_bytes"]
+    code = manifest.store.circuit_memory_bytes
     workers = (MOST_WORKERS + 1) * working
-    cover = MOST_WORKERS * min(max(working, _LEAST_COVER_BYTES), _MOST_COVER_BYTES)
+    cover = MOST_WORKERS * min(max(working, _native.COVER_BYTES[0]), _native.COVER_BYTES[1])
     reserved = max(kinds.of(it).reserved_bytes() for it in manifest.functions.values())
     parts = {
         "held inputs and outputs": _held(manifest),
@@ -67,7 +62,7 @@ def plan(manifest: Manifest, resident: int, working: int, chosen: int | None = N
     parts["circuits"] += code
     parts |= {"workers": workers, "runtime": RUNTIME_BYTES}
     uncounted, needed = code + workers + RUNTIME_BYTES, sum(parts.values())
-    fixed = parts["store"] + resident + _largest_output(manifest) + 4 * _KEPT_FOR_LINKS_BYTES
+    fixed = parts["store"] + resident + _largest_output(manifest) + 4 * _native.KEPT_FOR_LINKS_BYTES
     least = uncounted + (fixed + cover + reserved) * 8 // 7
     if chosen and chosen < least:
         raise HushgateError(
@@ -83,20 +78,24 @@ def _largest_output(manifest: Manifest) -> int:
 
 def _held(manifest: Manifest) -> int:
     """One party holds all that fits its limit and its open jobs, and each other one job's worth."""
-    limits, largest_output = manifest["limits"], _largest_output(manifest)
-    members = limits["members"] * bool(manifest.groups)
-    held = 2 * limits["group_held_bytes"] * bool(members)
-    places = limits["open_jobs"] * (1 + members) + _FULL_LINKS * _CONNECTIONS + _STORED_INPUTS
+    limits, largest_output = manifest.limits, _largest_output(manifest)
+    members = limits.members * bool(manifest.groups)
+    held = 2 * limits.group_held_bytes * bool(members)
+    places = (
+        limits.open_jobs * (1 + members)
+        + _FULL_LINKS * _native.CONNECTIONS_PER_LINK
+        + _native.INPUTS_PER_PARTY
+    )
     largest_input: dict[str, int] = {}
     for function in manifest.functions.values():
         length = kinds.of(function).held_bytes() or GIB
-        for giver in manifest.parties.keys() & function.givers():
-            largest_input[giver] = max(largest_input.get(giver, 0), length)
+        for owner in manifest.parties.keys() & function.data_owners():
+            largest_input[owner] = max(largest_input.get(owner, 0), length)
     *others, largest = sorted([0, *largest_input.values()])
-    amounts = [places * largest, limits["open_jobs"] * largest_output, *others]
-    held += sum(min(limits["held_bytes"], it) for it in amounts)
+    amounts = [places * largest, limits.open_jobs * largest_output, *others]
+    held += sum(min(limits.held_bytes, it) for it in amounts)
     # Inputs are taken only while there is room for one more job's outputs.
-    return int(held + 2 * largest_output + _FETCHED_OUTPUTS_BYTES)
+    return held + 2 * largest_output + _native.FETCHED_BYTES
 
 
 def _links(manifest: Manifest) -> int:
@@ -105,35 +104,40 @@ def _links(manifest: Manifest) -> int:
     def link(role: str | None, connections: int) -> int:
         # A window each way, for each connection and once more for repairs.
         window = 2 * _native.link_cadence(manifest.rate(role))[1]
-        return connections * (window + _REQUEST_BYTES) + window
+        return connections * (window + _native.REQUEST_BYTES) + window
 
     def all_links(role: str | None) -> int:
-        full, few = link(role, _CONNECTIONS), link(role, _FEW_CONNECTIONS)
-        return _FULL_LINKS * full + (_LINKS_PER_PARTY - _FULL_LINKS) * few
+        full, few = link(role, _native.CONNECTIONS_PER_LINK), link(role, _FEW_CONNECTIONS)
+        return _FULL_LINKS * full + (_native.LINKS_PER_PARTY - _FULL_LINKS) * few
 
-    has_ring = any(it.finisher for it in manifest.functions.values())
-    keys = [None, *manifest.parties, *(manifest.parties if has_ring else ())]
+    keys = [None, *manifest.parties, *(manifest.parties if placement.has_ring(manifest) else ())]
     named = max(map(all_links, keys)) + sum(link(role, _FEW_CONNECTIONS) for role in keys)
-    member = max((link(group, _MEMBERS_CONNECTIONS) for group in manifest.groups), default=0)
-    return int(named + manifest["limits"]["links"] * member + _KEPT_FOR_LINKS_BYTES)
+    member = max(
+        (link(group, _native.CONNECTIONS_PER_MEMBERS_LINK) for group in manifest.groups), default=0
+    )
+    return named + manifest.limits.links * member + _native.KEPT_FOR_LINKS_BYTES
 
 
 def _records(manifest: Manifest) -> int:
     """One party uses up all its job IDs by itself, and so do the members."""
 
-    def job(function: Function, givers: int | None) -> int:
+    def job(function: Function, owners: int | None) -> int:
         """A pooled table comes whole. Other inputs can come a port at a time."""
-        ports = function.terms["inputs"][: 1 if function.capacities else None]
-        counts = Counter(role for port in ports for role in port["roles"]).most_common(givers)
-        return _ENDED_JOB_BYTES + sum(count for _, count in counts) * _SUBMISSION_BYTES
+        ports = function.terms.inputs[: 1 if function.capacities else None]
+        counts = Counter(role for port in ports for role in port.roles).most_common(owners)
+        return (
+            _native.ENDED_JOB_BYTES + sum(count for _, count in counts) * _native.SUBMISSION_BYTES
+        )
 
-    limits, functions = manifest["limits"], manifest.functions.values()
-    members = limits["members"] * bool(manifest.groups)
-    alone = limits["jobs"] + min(limits["group_jobs"], members * limits["jobs"])
-    joint = min(_JOINT_JOBS, len(manifest.parties) * limits["jobs"])
+    limits, functions = manifest.limits, manifest.functions.values()
+    members = limits.members * bool(manifest.groups)
+    alone = limits.jobs + min(limits.group_jobs, members * limits.jobs)
+    joint = min(_JOINT_JOBS, len(manifest.parties) * limits.jobs)
     ended = max(alone * job(it, 1) + joint * job(it, None) for it in functions)
-    for_party = limits["open_jobs"] * _OPEN_JOB_BYTES + _STORED_INPUTS * _GRANT_BYTES
-    return int(ended + for_party + members * _MEMBER_BYTES)
+    for_party = (
+        limits.open_jobs * _native.OPEN_JOB_BYTES + _native.INPUTS_PER_PARTY * _native.GRANT_BYTES
+    )
+    return ended + for_party + members * _native.MEMBER_BYTES
 
 
 def _running(manifest: Manifest, working: int) -> int:
@@ -141,16 +145,19 @@ def _running(manifest: Manifest, working: int) -> int:
 
     def chunks(function: Function) -> int:
         inputs, outputs = function.row_bytes("inputs"), function.row_bytes("outputs")
-        rows = max((function.capacities or {}).values(), default=function.max_rows)
-        chunk = min(max(_CHUNK_INPUT_BYTES // inputs, _LANES), 256 * _LANES)
+        rows = max(function.capacities.values(), default=function.max_rows)
+        chunk = min(
+            max(_native.CHUNK_INPUT_BYTES // inputs, _native.LANES),
+            _native.CHUNK_GROUPS * _native.LANES,
+        )
         return min(rows, 2 * MOST_WORKERS * chunk) * (inputs + outputs)
 
-    functions, limits = manifest.functions.values(), manifest["limits"]
+    functions, limits = manifest.functions.values(), manifest.limits
     parties = min(len(manifest.parties), _RUNNING_JOBS)
-    members = limits["links"] * bool(manifest.groups)
+    members = limits.links * bool(manifest.groups)
     for_member = max((chunks(it) for it in functions if manifest.group_of(it)), default=0)
     in_chunks = parties * max(map(chunks, functions))
-    in_chunks += min(members * for_member, 2 * limits["group_held_bytes"])
-    extra = max(kinds.of(it).extra_bytes() for it in functions)
+    in_chunks += min(members * for_member, 2 * limits.group_held_bytes)
+    extra = max(it.terms.placement.memory_bytes for it in functions)
     # A job's memory is set aside when it starts, and counted again as it is allocated.
-    return int(2 * (in_chunks + (parties + members) * working) + parties * extra)
+    return 2 * (in_chunks + (parties + members) * working) + parties * extra

@@ -4,13 +4,15 @@ import logging
 import re
 from pathlib import Path
 
+from msgspec import structs
+
 from hushgate import _native
 from hushgate.authoring import sources
 from hushgate.authoring.confinement.trust import is_trusted, source_within
 from hushgate.authoring.joint.statistics import Statistics
 from hushgate.circuits import served
 from hushgate.circuits.circuit import Circuit
-from hushgate.circuits.passes import Passes
+from hushgate.circuits.program import Program, Run
 from hushgate.deployment import sizing
 from hushgate.deployment.settings import Deployment, FunctionSettings
 from hushgate.errors import HushgateError
@@ -43,9 +45,9 @@ def check(
             return check_deployment(manifest, Path(source))
         return check_source(manifest, source, name, format, query)
     except HushgateError as error:
-        if manifest["compiler"] == _native.VERSION:
+        if manifest.compiler == _native.VERSION:
             raise
-        raise HushgateError(f"{error}\n{_other_release(manifest['compiler'])}") from None
+        raise HushgateError(f"{error}\n{_other_release(manifest.compiler)}") from None
 
 
 def require_own_files(settings: FunctionSettings, folder: Path) -> None:
@@ -61,11 +63,11 @@ def check_deployment(manifest: Manifest, path: Path) -> list[str]:
         require_own_files(function, path.parent)
     compiled = settings.compile(path.parent)
     fitted, _ = sizing.fitted(settings.terms(compiled), compiled, like=manifest)
-    own = Manifest.of(fitted, manifest["image"])
-    sections = ("provider", "parties", "groups", "network", "store", "limits", "attestation")
-    differing = [name for name in sections if own[name] != manifest[name]]
-    differing += ["replicas"] * (own.replicas != manifest.replicas)
-    differing += ["certificates"] * (own.has_certificates != manifest.has_certificates)
+    own = Manifest.of(fitted, manifest.image)
+    sections = (it for it in own.document.__struct_fields__ if it not in ("compiler", "functions"))
+    differing = [
+        it for it in sections if getattr(own.document, it) != getattr(manifest.document, it)
+    ]
     functions = sorted(own.functions.keys() | manifest.functions.keys())
     differing += [
         f"function {it}" for it in functions if own.functions.get(it) != manifest.functions.get(it)
@@ -85,20 +87,21 @@ def check_source(
     found = [function for function in candidates if _matches(loaded, rows, function)]
     if not found:
         advice = "; if its ports are reshaped, check the deployment file instead"
-        if not query and (joined := [it.name for it in candidates if it.kind == "query-passes"]):
+        joined = [it.name for it in candidates if it.program.plan and it.program.steps]
+        if joined and not query:
             advice = f"; for {joined[0]}, give its Python source, and its .sql file with `query=`"
         raise HushgateError(
             f"{source}{f' with {query}' if query else ''} does not compile to "
             f"{f'function {name}' if name else 'any function'} of the manifest{advice}"
         )
-    public = [function.name for function in found if not function.private]
+    public = [function.name for function in found if not function.is_private]
     if not public:
         # Not a match: a script must not take it for one.
         raise HushgateError(
             f"{source} has the ports of {found[0].name}, but that function is private: its owner "
             "chooses what it computes, so no source can be checked against it"
         )
-    unmarked = [it.name for it in found if it.name in public and "model" not in it.terms]
+    unmarked = [it.name for it in found if it.name in public and not it.terms.policy.secret]
     if unmarked and isinstance(loaded, Circuit) and served.is_model(loaded.inputs):
         raise HushgateError(
             f"{source} is a model, whose owner can make it copy any input to any output, but the "
@@ -126,52 +129,34 @@ def _loaded(source: str, format: str | None) -> Loaded:
 
 def _matches(loaded: Loaded, rows: Query | None, function: Function) -> bool:
     """The ports count too: the evaluator cannot compare those of a one-time program."""
-    if rows or function.kind == "query-passes":
-        return (
-            rows is not None
-            and function.kind == "query-passes"
-            and isinstance(loaded, Statistics)
-            and _is_over_query(loaded, rows, function)
-        )
-    if isinstance(loaded, Query) or function.kind == "query":
-        return (
-            isinstance(loaded, Query)
-            and function.kind == "query"
-            and _plan_of(loaded, function) is not None
-        )
+    program = function.program
+    if rows or (program.plan and program.steps):
+        return bool(rows and program.steps) and _is_over_query(loaded, rows, function)
+    if isinstance(loaded, Query):
+        return _plan_of(loaded, function) is not None
     if isinstance(loaded, Circuit):
-        is_same = function.private or function.terms.get("circuit") == loaded.hash
-        return (
-            bool(is_same)
-            and not function.capacities
-            and function.has_ports(loaded.inputs, loaded.outputs)
-        )
+        is_same = function.is_private or program == Program(finish=Run(loaded.hash))
+        return is_same and function.has_ports(loaded.inputs, loaded.outputs)
     if not function.capacities:
         return False
     try:
         joint, errors, _ = loaded.traced(sum(function.capacities.values()), function.privacy)
     except HushgateError as error:
         return _unless_inapplicable(error)
-    if function.privacy and function.privacy.terms(errors) != function.terms["privacy"]:
+    if function.privacy and function.privacy.terms(errors) != function.terms.policy.privacy:
         return False
-    if isinstance(joint, Passes):
-        is_same = joint.terms() | {"rows": function.capacities} == function.terms.get("passes")
-    else:
-        listed = function.terms.get("statistics", {})
-        own = (joint.map.hash, joint.finish.hash, [vars(layout) for layout in joint.sums])
-        is_same = own == (function.terms.get("circuit"), listed.get("finish"), listed.get("sums"))
-    return is_same and function.has_ports(loaded.inputs, joint.finish.outputs)
+    return joint.program == program and function.has_ports(loaded.inputs, joint.finish.outputs)
 
 
-def _is_over_query(source: Statistics, query: Query, function: Function) -> bool:
-    if not (plan := _plan_of(query, function)):
+def _is_over_query(source: Loaded, query: Query | None, function: Function) -> bool:
+    if not isinstance(source, Statistics) or not (plan := query and _plan_of(query, function)):
         return False
     try:
-        passes = source.over_query(plan.output, plan.result_rows)
+        joint = source.over_query(plan.output, plan.result_rows)
     except HushgateError as error:
         return _unless_inapplicable(error)
-    own = passes.terms() | {"query_rows": plan.result_rows}
-    return bool(own == function.terms["passes"]) and function.outputs() == [*passes.finish.outputs]
+    own = structs.replace(joint.program, plan=function.program.plan)
+    return own == function.program and function.outputs() == [*joint.finish.outputs]
 
 
 def _unless_inapplicable(error: HushgateError) -> bool:

@@ -1,9 +1,10 @@
 """deployment.toml: what a provider writes, and the manifest entries that it compiles to."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+from msgspec import structs
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -18,21 +19,21 @@ from hushgate import _native
 from hushgate.authoring.sources import is_query, load_statistics
 from hushgate.circuits import served
 from hushgate.circuits.circuit import Circuit
-from hushgate.circuits.joint import PRESENT, JointCircuits
-from hushgate.circuits.passes import Passes
+from hushgate.circuits.joint import PRESENT, Joint
 from hushgate.circuits.privacy import Privacy, millionths, spelled
+from hushgate.circuits.program import Program, Run
 from hushgate.deployment.kubernetes import Kubernetes
 from hushgate.deployment.reshaping import CircuitSettings
 from hushgate.errors import HushgateError
 from hushgate.loading import read_toml
-from hushgate.manifest import port_terms
+from hushgate.manifest.terms import Placement, Policy, PortTerms, Secret, Table, Terms
 from hushgate.ports import Port
 
 if TYPE_CHECKING:
     from hushgate.sql.query.plan import Plan
 
 
-_OF_POOLED_ROWS = ("circuit", "outputs", "placement", "quorum", "privacy")
+_OF_POOLED_ROWS = ("circuit", "outputs", "placement", "protection", "quorum", "privacy", "stream")
 """The keys that joint statistics and queries both take."""
 _OF_QUERIES = ("query", "tables", "join_rows", "max_rows")
 
@@ -65,6 +66,9 @@ class SecretFunction(_Table):
 
     commitment: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = None
     share_outputs: bool = False
+
+    def of(self, input: str) -> Secret:
+        return Secret(input, self.commitment, self.share_outputs)
 
 
 class Private(SecretFunction):
@@ -129,10 +133,10 @@ class Attestation(_Table):
 class Compiled:
     """One function: its entry in the manifest, and the circuits or plan for the image."""
 
-    terms: dict[str, Any]
+    terms: Terms
     circuits: list[Circuit]
     plan: "Plan | None" = None
-    joint: JointCircuits | Passes | None = None
+    joint: Joint | None = None
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -159,15 +163,14 @@ class FunctionSettings(CircuitSettings):
     privacy: PrivacySettings | None = None
 
     def compile(self, folder: Path) -> Compiled:
-        pools_rows = self.rows is not None or self.query or is_query(self.circuit)
-        if (self.quorum or self.privacy) and not pools_rows:
-            raise HushgateError(
-                "only joint statistics, which have `rows`, and queries can have a quorum or privacy"
-            )
-        compiled = self._compile_kind(folder)
-        optional = {"quorum": self.quorum, "stream": self.stream}
-        given = {name: value for name, value in optional.items() if value}
-        return replace(compiled, terms=compiled.terms | given)
+        """Which of these go together is for the manifest's own rules to say."""
+        compiled = self._compile_program(folder)
+        policy, noise = compiled.terms.policy, self.noise()
+        privacy = policy.privacy or (noise.terms([]) if noise else None)
+        policy = Policy(self.quorum, privacy, self.stream, policy.secret)
+        terms = structs.replace(compiled.terms, policy=policy, placement=self._placement())
+        circuits = [Circuit(_native.ONE_TIME_MEMORY)] if self.protection == "one-time" else None
+        return replace(compiled, terms=terms, circuits=circuits or compiled.circuits)
 
     def noise(self) -> Privacy | None:
         if not (given := self.privacy):
@@ -181,55 +184,54 @@ class FunctionSettings(CircuitSettings):
             )
         return Privacy(epsilon, given.rows_per_person)
 
-    def _compile_kind(self, folder: Path) -> Compiled:
+    def _placement(self) -> Placement:
+        if "fhe_memory" in self.model_fields_set and self.protection != "fhe":
+            raise HushgateError('fhe_memory goes with protection = "fhe"')
+        if self.placement == "ring":
+            if self.protection:
+                raise HushgateError("a function runs either on a ring or with `protection`")
+            return Placement("ring", next(iter(self.rows or [""])))
+        memory = int(self.fhe_memory) if self.protection == "fhe" else 0
+        return Placement(self.protection or "single", memory_bytes=memory)
+
+    def _compile_program(self, folder: Path) -> Compiled:
         if self.query is not None:
             return self._statistics_of_query(folder, self.query)
         if is_query(self.circuit):
-            return self._query(folder / self.circuit, self.outputs)
+            return self._query(folder / self.circuit, self.outputs, self.noise())
         if extra := self.model_fields_set & {"tables", "join_rows"}:
             raise HushgateError(f"only a query, in a .sql file, takes {' or '.join(sorted(extra))}")
-        plain = self._compile_plain(folder)
-        if self.protection == "fhe":
-            mode = {"mode": "fhe", "memory_bytes": int(self.fhe_memory)}
-            return Compiled({**plain.terms, "protection": mode}, plain.circuits)
-        if "fhe_memory" in self.model_fields_set:
-            raise HushgateError('fhe_memory goes with protection = "fhe"')
-        if self.protection == "one-time":
-            terms = {**plain.terms, "protection": {"mode": "one-time"}}
-            return Compiled(terms, [Circuit(_native.ONE_TIME_MEMORY)])
-        return plain
+        return self._rows(folder) if self.rows is None else self._statistics(folder, self.rows)
 
-    def _compile_plain(self, folder: Path) -> Compiled:
-        if self.rows is not None:
-            return self._statistics(folder, self.rows)
-        if self.placement == "ring":
-            raise HushgateError("only joint statistics, which have `rows`, can run on a ring")
+    def _rows(self, folder: Path) -> Compiled:
         circuit = self.load(folder)
-        terms = self._terms(
-            circuit.inputs, circuit, {name: [role] for name, role in self.inputs.items()}
-        )
-        if served.is_model(circuit.inputs) and not self.private:
-            terms["model"] = (self.model or SecretFunction()).given()
-        elif self.model:
+        inputs = _assigned("input", circuit.inputs, {k: [v] for k, v in self.inputs.items()})
+        is_model = served.is_model(circuit.inputs) and not self.private
+        if self.model and not is_model:
             raise HushgateError("`model` is for the public source of an imported model")
-        if not self.private:
-            return Compiled({"circuit": circuit.hash, **terms}, [circuit])
-        # Only the ports of a private function's file are used, so it can be a mere outline.
-        inputs, outputs = (sum(p.bits for p in side) for side in (circuit.inputs, circuit.outputs))
-        length = _native.SizeClass(inputs, outputs, self.private.gates).programming_bytes
-        programming = Port("programming", 8 * (length + _native.SALT_BYTES))
-        terms["inputs"].append({**port_terms(programming), "roles": [self.private.owner]})
-        private = self.private.model_dump(exclude={"owner"}, exclude_none=True)
-        return Compiled({**terms, "private": private}, [])
+        secret: Secret | None
+        if private := self.private:
+            # Only the ports of a private function's file are used, so it can be a mere outline.
+            bits = [sum(p.bits for p in side) for side in (circuit.inputs, circuit.outputs)]
+            size = _native.SizeClass(bits[0], bits[1], private.gates)
+            length = size.programming_bytes + _native.SALT_BYTES
+            inputs.append(PortTerms("programming", 8 * length, roles=[private.owner]))
+            program, secret = Program(universal=private.gates), private.of("programming")
+        else:
+            program = Program(finish=Run(circuit.hash))
+            secret = (self.model or SecretFunction()).of(served.PARAMETERS) if is_model else None
+        terms = Terms(
+            inputs=inputs,
+            outputs=_assigned("output", circuit.outputs, self.outputs),
+            max_rows=self.max_rows,
+            program=program,
+            policy=Policy(secret=secret),
+        )
+        return Compiled(terms, [] if private else [circuit])
 
-    def _query(self, path: Path, outputs: dict[str, list[str]]) -> Compiled:
+    def _query(self, path: Path, outputs: dict[str, list[str]], noise: Privacy | None) -> Compiled:
         from hushgate.sql.query import source, terms
 
-        if self.placement == "ring" or self.protection or self.private:
-            raise HushgateError(
-                "a query needs all rows in the clear in one enclave, so it cannot run on a ring, "
-                "under FHE, as a one-time program or as a private function"
-            )
         if extra := self.model_fields_set - {*_OF_POOLED_ROWS, *_OF_QUERIES}:
             raise HushgateError(
                 f"a query takes no {', '.join(sorted(extra))}; say who gives how many rows with "
@@ -237,7 +239,7 @@ class FunctionSettings(CircuitSettings):
             )
         query, most = source.Query.read(path), self.max_rows * ("max_rows" in self.model_fields_set)
         entry, plan = terms.compile_terms(
-            query, self.tables, outputs, self.join_rows, most or None, self.noise()
+            query, self.tables, outputs, self.join_rows, most or None, noise
         )
         return Compiled(entry, [], plan)
 
@@ -247,17 +249,12 @@ class FunctionSettings(CircuitSettings):
 
         if is_query(self.circuit) or not is_query(query):
             raise HushgateError("`query` names a .sql file, whose rows go to a `circuit` in Python")
-        if self.privacy:
-            raise HushgateError(
-                "statistics over a query's rows cannot have privacy, since nothing bounds how many "
-                "of those one person moves; add up in the query itself"
-            )
         source = load_statistics(folder / self.circuit)
-        rows = self._query(folder / query, {RESULT: []})
+        rows = self._query(folder / query, {RESULT: []}, None)
         assert rows.plan, "a query has a plan"
         passes = source.over_query(rows.plan.output, rows.plan.result_rows)
         outputs = _assigned("output", passes.finish.outputs, self.outputs)
-        entry = terms.feeding(rows.terms, rows.plan, passes.terms(), outputs)
+        entry = terms.feeding(rows.terms, rows.plan, passes.program, outputs)
         return Compiled(entry, passes.circuits, rows.plan, passes)
 
     def _statistics(self, folder: Path, rows: dict[str, int]) -> Compiled:
@@ -266,36 +263,22 @@ class FunctionSettings(CircuitSettings):
         source, privacy = load_statistics(folder / self.circuit), self.noise()
         joint, errors, _ = source.traced(sum(rows.values()), privacy)
         columns = (*source.inputs, PRESENT)
-        terms = self._terms(columns, joint.finish, {it.name: sorted(rows) for it in columns})
-        if isinstance(joint, Passes):
-            if self.placement == "ring":
-                raise HushgateError("a ring adds up once, and this source needs several steps")
-            terms["passes"] = joint.terms() | {"rows": rows}
-            return Compiled(terms, joint.circuits, joint=joint)
-        sums = [asdict(layout) for layout in joint.sums]
-        finisher = next(iter(rows)) if self.placement == "ring" else None
-        statistics = {"finish": joint.finish.hash, "rows": rows, "sums": sums, "finisher": finisher}
-        terms = {"circuit": joint.map.hash, **terms, "statistics": statistics}
-        terms |= {"privacy": privacy.terms(errors)} if privacy else {}
+        terms = Terms(
+            inputs=[PortTerms.of(it, sorted(rows)) for it in columns],
+            tables=[Table([it.name for it in columns], rows)],
+            outputs=_assigned("output", joint.finish.outputs, self.outputs),
+            max_rows=1,
+            program=joint.program,
+            policy=Policy(privacy=privacy.terms(errors) if privacy else None),
+        )
         return Compiled(terms, joint.circuits, joint=joint)
 
-    def _terms(
-        self, inputs: tuple[Port, ...], last: Circuit, owners: dict[str, list[str]]
-    ) -> dict[str, Any]:
-        return {
-            "inputs": _assigned("input", inputs, owners),
-            "outputs": _assigned("output", last.outputs, self.outputs),
-            "max_rows": self.max_rows,
-        }
 
-
-def _assigned(
-    side: str, ports: tuple[Port, ...], roles: dict[str, list[str]]
-) -> list[dict[str, Any]]:
+def _assigned(side: str, ports: tuple[Port, ...], roles: dict[str, list[str]]) -> list[PortTerms]:
     names = [port.name for port in ports]
     if unknown := [name for name in roles if name not in names]:
         raise HushgateError(f"the circuit has no {side} {unknown[0]}; it has {', '.join(names)}")
-    return [{**port_terms(port), "roles": roles.get(port.name, [])} for port in ports]
+    return [PortTerms.of(port, roles.get(port.name, [])) for port in ports]
 
 
 class Deployment(_Table):
@@ -332,13 +315,12 @@ class Deployment(_Table):
         """The manifest, but for its image."""
         sections = ("network", "store", "limits", "attestation")
         return {
-            "version": 1,
             "compiler": _native.VERSION,
             "provider": self.provider,
             "parties": self.parties,
             "groups": self.groups,
-            "replicas": self.replicas if self.replicas > 1 else None,
-            "certificates": None if self.certificates else False,
+            "replicas": self.replicas,
+            "certificates": self.certificates,
             "functions": {name: function.terms for name, function in compiled.items()},
             **{name: getattr(self, name).given() for name in sections},
         }

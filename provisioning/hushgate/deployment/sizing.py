@@ -8,15 +8,13 @@ from hushgate.attestation import sizes
 from hushgate.deployment import memory, store_speed
 from hushgate.deployment.settings import Compiled
 from hushgate.errors import HushgateError
+from hushgate.kinds import placement
 from hushgate.manifest import Function, Manifest
+from hushgate.manifest.terms import Image
 
 _MIB = 1 << 20
-_CHUNK_BYTES = 4000
 _BYTES_WITH_CODE = 24
 """For each gate, with both kinds of generated code."""
-_USUAL_CIRCUIT_BYTES = 48 << 20
-_USUAL_HELD_BYTES = 256 * _MIB
-_STREAMED_WORKING_BYTES = 8 * _MIB
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class Footprint:
 
 def draft(terms: dict[str, Any]) -> Manifest:
     """The manifest with its defaults, before there is an image."""
-    return Manifest.of(terms, {"root_hash": "00" * 32, "hash_offset": 0})
+    return Manifest.of(terms, Image("00" * 32, 0))
 
 
 def fitted(
@@ -48,16 +46,15 @@ def fitted(
     terms = terms | {"limits": _room_for_tables(terms, compiled) | terms["limits"]}
     terms = terms | {"store": _room_for_passes(compiled) | terms["store"]}
     manifest = draft(terms)
-    footprints, size = _footprints(manifest, compiled), manifest["store"]["bytes"]
+    footprints, size = _footprints(manifest, compiled), manifest.store.bytes
     # Sealing adds a tag to each 4 KiB, and each circuit has a record and a last, partial chunk.
     streamed = sum(
-        it.bytes + it.bytes // 256 + 3 * _CHUNK_BYTES for it in footprints if it.is_streamed
+        it.bytes + it.bytes // 256 + 3 * _native.CHUNK_BYTES for it in footprints if it.is_streamed
     )
     functions = manifest.functions.values()
-    givers = len(manifest.parties.keys() & {role for it in functions for role in it.givers()})
+    owners = len(manifest.parties.keys() & {role for it in functions for role in it.data_owners()})
     if "bytes" not in terms["store"]:
-        for_each = max(kinds.of(it).store_bytes for it in functions)
-        size = max(size, givers * for_each) + -(-streamed // _MIB) * _MIB
+        size = max(size, owners * placement.store_bytes(manifest)) + -(-streamed // _MIB) * _MIB
     elif size < streamed:
         raise HushgateError(
             f"the circuits that do not fit store.circuit_memory need {streamed:,} bytes of the "
@@ -68,12 +65,10 @@ def fitted(
         if like
         else store_speed.choose(terms["store"], manifest, size, bool(streamed))
     )
-    store = chosen | terms["store"] | {"bytes": size}
-    # The default is left out, as in the manifests that `manifest check` compares with.
-    terms = terms | {"store": {k: v for k, v in store.items() if (k, v) != ("blocks_per_tick", 1)}}
+    terms = terms | {"store": chosen | terms["store"] | {"bytes": size}}
     # What is usable for one object leaves out its record, which a share has to cover.
-    room = draft(terms).store_geometry().usable_bytes + _CHUNK_BYTES - streamed
-    share = {"stored_bytes": room // max(givers, 1) if size else 0}
+    room = draft(terms).store_geometry().usable_bytes + _native.CHUNK_BYTES - streamed
+    share = {"stored_bytes": room // max(owners, 1) if size else 0}
     terms = terms | {"limits": share | terms["limits"]}
     _require_enclave(draft(terms), footprints)
     return terms, footprints
@@ -90,9 +85,7 @@ def memory_for(
 def _room_for_tables(terms: dict[str, Any], compiled: dict[str, Compiled]) -> dict[str, int]:
     """The tables of a query or of several passes wait in memory whole, as a result does."""
     queries = [
-        Function(name, it.terms, "query" if it.plan else "passes")
-        for name, it in compiled.items()
-        if it.plan or "passes" in it.terms
+        Function(name, it.terms) for name, it in compiled.items() if it.plan or _has_passes(it)
     ]
     lengths = (
         max(kinds.of(it).held_bytes() or 0, it.max_rows * it.row_bytes("outputs")) for it in queries
@@ -103,15 +96,19 @@ def _room_for_tables(terms: dict[str, Any], compiled: dict[str, Compiled]) -> di
             f"a function's tables or its result take {needed:,} bytes at one party, and "
             f"limits.held_bytes is {given:,}; raise that, or leave it out"
         )
-    return {"held_bytes": needed} if needed > _USUAL_HELD_BYTES else {}
+    return {"held_bytes": needed} if needed > _native.DEFAULT_HELD_BYTES else {}
+
+
+def _has_passes(function: Compiled) -> bool:
+    return bool(function.terms.program.steps) and not function.terms.program.only_pass
 
 
 def _room_for_passes(compiled: dict[str, Compiled]) -> dict[str, int]:
     """Their circuits run hundreds of times in a job, so they must not come from the store."""
-    own = [circuit for it in compiled.values() if "passes" in it.terms for circuit in it.circuits]
+    own = [circuit for it in compiled.values() if _has_passes(it) for circuit in it.circuits]
     gates = sum({it.hash: it.program.gates for it in own}.values())
     needed = -(-gates * _BYTES_WITH_CODE // _MIB) * _MIB
-    return {"circuit_memory_bytes": _USUAL_CIRCUIT_BYTES + needed} if own else {}
+    return {"circuit_memory_bytes": _native.DEFAULT_CIRCUIT_BYTES + needed} if own else {}
 
 
 def _require_enclave(manifest: Manifest, footprints: list[Footprint]) -> None:
@@ -129,7 +126,7 @@ def _require_enclave(manifest: Manifest, footprints: list[Footprint]) -> None:
 
 def _footprints(manifest: Manifest, compiled: dict[str, Compiled]) -> list[Footprint]:
     """Circuits stay in memory while they fit, in the order in which the evaluator loads them."""
-    footprints, seen, room = [], set(), manifest["store"]["circuit_memory_bytes"]
+    footprints, seen, room = [], set(), manifest.store.circuit_memory_bytes
     for name, function in manifest.functions.items():
         if plan := compiled[name].plan:
             gates = sum(gates for _, _, gates, _ in plan.checked.sizes)
@@ -143,8 +140,8 @@ def _footprints(manifest: Manifest, compiled: dict[str, Compiled]) -> list[Footp
             length = len(program.netlist)
             seen.add(program.hash)
             is_streamed = length > room
-            working = max(program.working_bytes, _STREAMED_WORKING_BYTES * is_streamed)
-            is_kept = "passes" in function.terms
+            working = max(program.working_bytes, _native.STREAMED_WORKING_BYTES * is_streamed)
+            is_kept = _has_passes(compiled[name])
             footprints.append(Footprint(name, program.gates, length, is_streamed, working, is_kept))
             room -= length if length <= room else 0
     return footprints

@@ -11,7 +11,7 @@ from typing import Any
 from hushgate import _native, kinds
 from hushgate.manifest import Manifest
 
-_MIB, _CHUNK_BYTES = 1 << 20, 4000
+_MIB = 1 << 20
 _LEAST_MEMORY_BYTES, _MOST_CACHE_BYTES = 32 * _MIB, 1024 * _MIB
 _SIZE_PER_CACHE, _SIZE_PER_MAPS = 32, 96
 _TICKS_MICROSECONDS = (20_000, 10_000, 5000, 2000, 1000)
@@ -19,8 +19,8 @@ _STORING_MICROSECONDS, _EPOCH_MICROSECONDS = 250_000, 600_000_000
 
 
 def of(manifest: Manifest) -> dict[str, int]:
-    store = {"blocks_per_tick": 1} | manifest["store"]
-    return {name: store[name] for name in ("memory_bytes", "tick_microseconds", "blocks_per_tick")}
+    names = ("memory_bytes", "tick_microseconds", "blocks_per_tick")
+    return {name: getattr(manifest.store, name) for name in names}
 
 
 def choose(given: Mapping[str, Any], draft: Manifest, size: int, streams: bool) -> dict[str, int]:
@@ -33,7 +33,7 @@ def choose(given: Mapping[str, Any], draft: Manifest, size: int, streams: bool) 
     geometry = _native.StoreGeometry(size, memory, tick)
     if geometry.fits_in_cache and not streams:
         # No job waits for the disk, so only storing an input does.
-        blocks = math.ceil(min(_largest_input(draft), size) / _CHUNK_BYTES)
+        blocks = math.ceil(min(_largest_input(draft), size) / _native.CHUNK_BYTES)
         tick = next(
             (it for it in _TICKS_MICROSECONDS if blocks * it <= _STORING_MICROSECONDS), tick
         )
@@ -48,6 +48,6 @@ def _largest_input(manifest: Manifest) -> float:
     return max(
         math.inf
         if kind.held_bytes() is None
-        else max(map(kind.bytes_given, kind.function.givers()))
+        else max(map(kind.bytes_given, kind.function.data_owners()))
         for kind in map(kinds.of, manifest.functions.values())
     )

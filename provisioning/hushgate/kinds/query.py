@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -9,10 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hushgate import _native
+from hushgate.circuits.program import PlanTerms
 from hushgate.errors import HushgateError
 from hushgate.kinds.kind import Kind
 from hushgate.kinds.made_up_rows import made_up
 from hushgate.kinds.part import Part
+from hushgate.kinds.statistics import NO_KEYS, in_passes
 from hushgate.manifest.disclosure import Disclosure
 from hushgate.manifest.findings import Finding
 from hushgate.ports import Packed, Port
@@ -30,17 +33,28 @@ class Query(Kind):
     @property
     def capacities(self) -> Mapping[str, Mapping[str, int]]:
         """By table, then by party."""
-        tables: Mapping[str, Mapping[str, int]] = self.function.terms["query"]["tables"]
-        return tables
+        return self.function.query_tables
 
     def describe(self) -> Iterator[str]:
         yield from self._text()
-        if self._plan:
+        if self.function.program.steps:
+            yield "Its rows stay in the evaluator, as those of joint statistics."
+            yield f"They run {in_passes(self.function.program)}"
+            yield (
+                "Only their source says what the outputs show; "
+                "`hushgate manifest check` proves one."
+            )
+            if causes := self._plan and self._plan.flag_causes:
+                yield "All outputs are hidden if"
+                yield from (f"  {cause.text};" for cause in causes)
+        elif self._plan:
             yield from self._exposure.lines(self._plan)
 
     def describe_rows(self) -> str:
-        padded = f"The result is padded to {self.function.max_rows:,}."
-        return f"Row capacities of {self._listed_capacities()}. {padded}"
+        padded = f" The result is padded to {self.function.max_rows:,}."
+        return f"Row capacities of {self._listed_capacities()}." + padded * (
+            not self.function.program.steps
+        )
 
     def findings(self) -> Iterator[Finding]:
         function = self.function
@@ -48,7 +62,7 @@ class Query(Kind):
             yield Finding(
                 "unchecked",
                 function.name,
-                function.givers(),
+                function.data_owners(),
                 function.recipients(),
                 "compiler",
                 f"nothing shows that {function.name} runs the query that is listed, since release "
@@ -60,7 +74,10 @@ class Query(Kind):
             yield from self._exposure.flag_findings(self._plan)
 
     def _disclosures(self) -> Iterator[Disclosure]:
-        return self._exposure.disclosures()
+        """Rows that go to steps reach nobody. Their totals are those of joint statistics."""
+        for it in self._exposure.disclosures():
+            summed = replace(it, weakness=NO_KEYS, is_per_person=False, raw=[], extremes=[])
+            yield summed if self.function.program.steps else it
 
     def check_batch(self) -> None:
         raise HushgateError(
@@ -81,21 +98,26 @@ class Query(Kind):
         return [Part.padded([it], packed[it.name], self.capacities[it.name][role]) for it in ports]
 
     def made_up(self, role: str, port: Port, rows: int, rng: np.random.Generator) -> Packed:
-        givers = self.capacities[port.name]
-        share = ([*givers].index(role), len(givers))
-        return made_up(records.of(port), rng, min(rows, givers[role]), share)
+        owners = self.capacities[port.name]
+        share = ([*owners].index(role), len(owners))
+        return made_up(records.of(port), rng, min(rows, owners[role]), share)
 
     def held_bytes(self) -> int:
-        return max(map(self.bytes_given, self.function.givers()))
+        return max(map(self.bytes_given, self.function.data_owners()))
 
     def reserved_bytes(self) -> int:
-        tables = sum(map(self.bytes_given, self.function.givers()))
-        return int(tables + self.function.terms["query"]["working_bytes"])
+        tables = sum(map(self.bytes_given, self.function.data_owners()))
+        return tables + self._listed.working_bytes
 
     def bytes_given(self, role: str) -> int:
         return sum(
             it.byte_length * self.capacities[it.name][role] for it in self.function.inputs(role)
         )
+
+    @property
+    def _listed(self) -> PlanTerms:
+        assert self.function.program.plan
+        return self.function.program.plan
 
     def _listed_capacities(self) -> str:
         return "; ".join(
@@ -109,7 +131,7 @@ class Query(Kind):
             if self._plan
             else "Query, on the provider's word alone"
         )
-        text = self.function.terms["query"]["sql"]
+        text = self._listed.sql
         yield from (f"  | {it}" for it in text.expandtabs(4).strip("\n").split("\n"))
 
     @cached_property
@@ -124,9 +146,7 @@ class Query(Kind):
         # A party loads the compiler only to review the query.
         from hushgate.sql.query import source
 
-        return source.Query(
-            self.function.terms["query"]["sql"], f"the query of {self.function.name}"
-        )
+        return source.Query(self._listed.sql, f"the query of {self.function.name}")
 
     @cached_property
     def _plan(self) -> "Plan | None":

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from hushgate.circuits.joint import PRESENT
+from hushgate.circuits.program import Program
 from hushgate.errors import HushgateError
 from hushgate.kinds.kind import Kind
 from hushgate.kinds.part import Part
@@ -23,28 +24,32 @@ class Statistics(Kind):
 
     @property
     def capacities(self) -> Mapping[str, int]:
-        return self.function.capacities or {}
+        return self.function.capacities
 
     def describe(self) -> Iterator[str]:
-        yield from super().describe()
-        yield f"Joint statistics, finished by circuit {self.function.terms['statistics']['finish']}"
+        program = self.function.program
+        if program.only_pass and program.finish:
+            yield f"Circuit {program.only_pass.run.circuit}"
+            yield f"Joint statistics, finished by circuit {program.finish.circuit}"
+        else:
+            yield f"Joint statistics {in_passes(program)}"
 
     def describe_rows(self) -> str:
         listed = ", ".join(f"{party} {rows:,}" for party, rows in self.capacities.items())
         return f"Row capacities: {listed}"
 
     def findings(self) -> Iterator[Finding]:
-        function, givers = self.function, [*self.capacities]
+        function, owners = self.function, [*self.capacities]
         standings: dict[tuple[bool, tuple[Port, ...]], list[str]] = {}
-        for name in (it for it in function.recipients() if [it] != givers):
-            standings.setdefault((name in givers, (*function.outputs(name),)), []).append(name)
+        for name in (it for it in function.recipients() if [it] != owners):
+            standings.setdefault((name in owners, (*function.outputs(name),)), []).append(name)
         for (_, outputs), learners in standings.items() if not function.privacy else ():
             spot = Spot(f"the outputs {', '.join(it.name for it in outputs)}")
             labels = [
                 Datum(_ROWS, it.name, spot) for it in function.inputs() if _groups(it, outputs)
             ]
             yield from Disclosure(
-                function.name, learners, {_ROWS: givers}, spot, NO_KEYS, raw=labels
+                function.name, learners, {_ROWS: owners}, spot, NO_KEYS, raw=labels
             ).findings()
 
     def check_rows(self, role: str, rows: int) -> None:
@@ -59,8 +64,19 @@ class Statistics(Kind):
         return [Part(real.ports, self.capacities[role], real.content)]
 
     def held_bytes(self) -> int:
-        sums = self.function.terms["statistics"]["sums"]
-        return sum(_TOTAL_BYTES * int(it["count"]) for it in sums)
+        if only := self.function.program.only_pass:
+            return sum(_TOTAL_BYTES * it.count for it in only.sums)
+        return max(self.capacities.values()) * self.function.row_bytes("inputs")
+
+    def reserved_bytes(self) -> int:
+        rows = 0 if self.function.program.only_pass else sum(self.capacities.values())
+        return rows * self.function.row_bytes("inputs")
+
+
+def in_passes(program: Program) -> str:
+    assert program.finish, "steps end with a circuit"
+    count = program.passes
+    return f"in {count} pass{'es' * (count != 1)}, finished by circuit {program.finish.circuit}"
 
 
 def _groups(column: Port, outputs: Sequence[Port]) -> bool:

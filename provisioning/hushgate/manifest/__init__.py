@@ -1,6 +1,6 @@
 """The terms that an evaluator enforces."""
 
-from hushgate.manifest.function import Function, port_terms
+from hushgate.manifest.function import Function
 from hushgate.manifest.manifest import Manifest
 
-__all__ = ["Function", "Manifest", "port_terms"]
+__all__ = ["Function", "Manifest"]

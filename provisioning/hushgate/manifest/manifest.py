@@ -2,17 +2,18 @@
 
 import hashlib
 import io
-import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
+
+import msgspec
 
 from hushgate import _native
 from hushgate.errors import HushgateError
 from hushgate.loading import read_at_most
-from hushgate.manifest.function import Function
-
-_MOST_BYTES = 4 << 20
+from hushgate.manifest.function import Feature, Function
+from hushgate.manifest.terms import SINGLE, Document, Image, Terms
 
 
 class Manifest:
@@ -21,24 +22,22 @@ class Manifest:
     def __init__(self, content: bytes) -> None:
         self.content = content
         self.hash = hashlib.sha256(content).hexdigest()
-        self._terms: dict[str, Any] = json.loads(_native.checked_manifest(content))
-        self.provider: str = self._terms["provider"]
-        self.parties: dict[str, str] = self._terms["parties"]
-        self.groups: list[str] = self._terms["groups"]
-        self.replicas: int = self._terms.get("replicas", 1)
-        self.has_certificates: bool = self._terms.get("certificates", True)
-        kinds = _native.function_kinds(content)
-        self.functions = {
-            name: Function(name, terms, kinds[name], self._terms["compiler"])
-            for name, terms in self._terms["functions"].items()
-        }
-        self.has_fhe = any(it.kind == "fhe" for it in self.functions.values())
+        self._checked = _native.CheckedManifest(content)
+        self.document = it = msgspec.json.decode(self._checked.json(), type=Document)
+        self.compiler, self.provider, self.image = it.compiler, it.provider, it.image
+        self.parties, self.groups, self.replicas = it.parties, it.groups, it.replicas
+        self.network, self.store, self.limits = it.network, it.store, it.limits
+        self.attestation = it.attestation
+        self.functions = {name: self._function(name, own) for name, own in it.functions.items()}
+        self.has_fhe = any(own.placement == "fhe" for own in self.functions.values())
 
     @staticmethod
-    def of(terms: Mapping[str, Any], image: Mapping[str, Any]) -> "Manifest":
+    def of(terms: Mapping[str, Any], image: Image) -> "Manifest":
         """Writes one, with every default spelled out."""
-        text = _native.checked_manifest(json.dumps({**terms, "image": image}).encode())
-        return Manifest(f"{text}\n".encode())
+        given = {"version": _native.MANIFEST_VERSION, **terms, "image": image}
+        # A deployment file's sizes are of a subclass of int.
+        checked = _native.CheckedManifest(msgspec.json.encode(given, enc_hook=int))
+        return Manifest(f"{checked.json()}\n".encode())
 
     @staticmethod
     def load(source: "Manifest | Path | str") -> "Manifest":
@@ -46,16 +45,12 @@ class Manifest:
             return source
         try:
             # Undoes a byte-order mark and CRLF, which `build` never writes.
-            content = read_at_most(Path(source), _MOST_BYTES, "a manifest")
+            content = read_at_most(Path(source), _native.MOST_MANIFEST_BYTES, "a manifest")
             return Manifest(
                 io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read().encode()
             )
         except HushgateError as error:
             raise HushgateError(f"{source}: {error}") from None
-
-    def __getitem__(self, section: str) -> Any:
-        """A section of the file, such as "store" or "limits", with its defaults filled in."""
-        return self._terms[section]
 
     def function(self, name: str) -> Function:
         if name not in self.functions:
@@ -65,7 +60,8 @@ class Manifest:
 
     def carrier(self, function: Function) -> Function:
         """The ordinary function whose jobs carry a protected one's tokens or ciphertexts."""
-        return Function(function.name, json.loads(_native.carrier(self.content, function.name)))
+        terms = msgspec.json.decode(self._checked.carrier(function.name), type=Terms)
+        return replace(function, terms=msgspec.structs.replace(terms, placement=SINGLE))
 
     def party_of(self, key: str) -> str | None:
         return next((name for name, listed in self.parties.items() if listed == key), None)
@@ -74,17 +70,19 @@ class Manifest:
         return next((group for group in self.groups if function.involves(group)), None)
 
     def rate(self, role: str | None) -> int:
-        network = self["network"]
-        return int(network["rates"].get(role, network["packets_per_second"]))
+        return self.network.rates.get(role or "", self.network.packets_per_second)
 
     @property
     def has_store(self) -> bool:
-        return bool(self["store"]["bytes"])
+        return bool(self.store.bytes)
 
     def store_geometry(self) -> _native.StoreGeometry:
         """All its figures are zero if there is no store."""
-        store = self["store"]
-        blocks = store.get("blocks_per_tick", 1)
+        it = self.store
         return _native.StoreGeometry(
-            store["bytes"], store["memory_bytes"], store["tick_microseconds"], blocks
+            it.bytes, it.memory_bytes, it.tick_microseconds, it.blocks_per_tick
         )
+
+    def _function(self, name: str, terms: Terms) -> Function:
+        obstacles = {it: self._checked.obstacle(name, it) for it in get_args(Feature)}
+        return Function(name, terms, self.compiler, obstacles)

@@ -181,6 +181,6 @@ def _pool(
 ) -> None:
     """A grant that names no job joins only those that have every party."""
     if not kinds.of(function).shares_rows:
-        keys = [identity.manifest.parties[it] for it in function.givers()]
+        keys = [identity.manifest.parties[it] for it in function.data_owners()]
         is_partial = is_named and (function.quorum or len(keys)) < len(keys)
         identity.records.exposure.pool(rows, use, keys, may_lack_some=is_partial, again=again)

@@ -10,10 +10,10 @@ from typing import Any, Unpack
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from hushgate import _native, kinds
+from hushgate import _native
 from hushgate.attestation.trust import Hardware, Trust, quote_of
 from hushgate.errors import AttestationError, HushgateError
-from hushgate.manifest import Function, Manifest
+from hushgate.manifest import Manifest
 from hushgate.party.client import Client
 from hushgate.party.job import Job, split_outputs
 from hushgate.ports import Packed, Port, display
@@ -102,13 +102,11 @@ def read(path: Path, manifest: Manifest, trust: Trust) -> Certificate:
         raise HushgateError(f"{path} is not a certificate: {error}") from None
 
 
-def check_possible(manifest: Manifest, job: Job) -> None:
+def check_possible(job: Job) -> None:
     """Lets a command refuse before it sends an input."""
-    if not manifest.has_certificates:
-        raise HushgateError("the manifest turns certificates off")
     if not job.outputs:
         raise HushgateError(f"{job.role} receives nothing, so there is nothing to certify")
-    _check_kind(job.function)
+    job.function.require("certificates")
 
 
 def obtain(client: Client, job: Job, trust: Trust) -> Certificate:
@@ -118,7 +116,7 @@ def obtain(client: Client, job: Job, trust: Trust) -> Certificate:
     # A download at this moment would show the host that a job has ended.
     is_alike = _native.quote_platform(quote) == _native.quote_platform(quote_of(evidence))
     held = json.loads(evidence).get("collateral") if is_alike else None
-    collateral = held or trust.collateral_for(quote, manifest["attestation"])
+    collateral = held or trust.collateral_for(quote, manifest.attestation)
     date = datetime.now(UTC).strftime(_DATE)
     signed = client.signed(job, _note(date, collateral))
     issued, packed = json.loads(signed[cut:]), client.result(job)
@@ -147,7 +145,7 @@ def _checked(file: _File, manifest: Manifest, trust: Trust, *, as_of_now: bool) 
     saved = None if as_of_now else (max(then, 0), file.collateral)
     report = trust.verify_signed(issued, body, signature, manifest, saved)
     job = Job(manifest.function(file.function), file.recipient, file.job)
-    _check_kind(job.function)
+    job.function.require("certificates")
     packed = split_outputs(job, body)
     if json.dumps(file.outputs, sort_keys=True) != json.dumps(
         _plain(job.outputs, packed), sort_keys=True
@@ -158,15 +156,6 @@ def _checked(file: _File, manifest: Manifest, trust: Trust, *, as_of_now: bool) 
         *(file.member, file.date, report, _issue_date(file.collateral)),
         content=f"{json.dumps(fields, indent=2)}\n".encode(),
     )
-
-
-def _check_kind(function: Function) -> None:
-    try:
-        kinds.of(function).check_plain()
-    except HushgateError:
-        raise HushgateError(
-            f"the evaluator never sees the outputs of {function.name}, so it cannot certify them"
-        ) from None
 
 
 def _note(date: str, collateral: str | None) -> str:

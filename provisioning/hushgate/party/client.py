@@ -11,6 +11,7 @@ from typing import Any
 from hushgate import _native
 from hushgate.circuits.circuit import Source
 from hushgate.errors import HushgateError, Refused, Restarted, StillWaiting, out_of_reach
+from hushgate.kinds import placement, secret
 from hushgate.kinds.part import Part
 from hushgate.link.connection import Connection, Request
 from hushgate.manifest import Function
@@ -48,15 +49,15 @@ class Client:
         again: bool = False,
     ) -> dict[str, Packed]:
         identity = self.identity
-        job.kind.check_evaluator(identity.party, self._is_own_enclave)
+        placement.check_evaluator(job.function, identity.party, self._is_own_enclave)
         if not identity.party:
-            job.kind.check_group(job.role)
+            secret.check_group(job.function, job.role)
         # A member's input goes in one piece, so that a budget refuses all of it or none.
         parts = job.kind.parts(
             job.role, packed, split=bool(identity.party) and not job.is_replacement
         )
         if program is not None:
-            parts.append(job.kind.programming(job.role, identity.key, program))
+            parts.append(secret.programming(job.function, job.role, identity.key, program))
         # The table goes last, since it may be streamed.
         parts.sort(key=lambda it: it.rows)
         receipts = [identity.records.receipts.current(name, self.entries) for name in stored]
@@ -70,13 +71,12 @@ class Client:
         ]
         requests = _with(requests, batch=batch)
         if job.is_replacement:
-            renamed = [replace(it, route=it.route.replace("submit", "replace")) for it in requests]
-            requests = _with(renamed, turn=identity.records.jobs.next_turn())
+            requests = _with(requests, turn=identity.records.jobs.next_turn())
         booked = self._book(job, parts, loans, again=again)
         try:
             outputs = self._send(job, requests, batch or rows, wait=wait)
         except Refused as refusal:
-            if refusal.request is requests[0] and not job.kind.passes_rows_on:
+            if refusal.request is requests[0] and not placement.passes_rows_on(job.function):
                 booked.take_back()
             raise
         finally:
@@ -137,7 +137,7 @@ class Client:
         return self._await(job, "certificate", note=note)
 
     def result(self, job: Job) -> dict[str, Packed]:
-        job.kind.check_plain()
+        placement.check_plain(job.function)
         if not job.outputs:
             raise HushgateError(
                 f"{job.role} is not a recipient of any output of {job.function.name}"
@@ -167,7 +167,7 @@ class Client:
     def cancel(self, job: Job, *, assume_gone: bool = False) -> None:
         self._check_batch(job)
         jobs, here = self.identity.records.jobs, self.connection.evaluator
-        if (opener := job.kind.opener()) and not jobs.evaluator(str(job)):
+        if (opener := placement.opener(job.function)) and not jobs.evaluator(str(job)):
             # The job exists. At a clone another party can cancel or join it, but not as its opener.
             status = self._status(job)
             is_here = status.state not in ("cancelled", "expired") and opener not in status.missing
@@ -175,7 +175,7 @@ class Client:
         status = JobStatus.parse(*self.connection.exchange(job.request("cancel")))
         if status.state == "failed":
             _log.warning("Job %s has failed: %s.", job.id, status.detail)
-        elif not job.kind.passes_rows_on:
+        elif not placement.passes_rows_on(job.function):
             accounting.for_cancelled(self.identity, job, here)
         self._has_ended(job)
         if holders := jobs.cancelled(str(job), here, assume_gone=assume_gone):

@@ -34,7 +34,7 @@ class Homomorphic(Evaluators):
     def run(
         self, job: Job, inputs: Columns, action: Run, *, gives: bool = False, again: bool = False
     ) -> Columns:
-        if job.function.kind != "fhe":
+        if job.function.placement != "fhe":
             return action(self.first, job, inputs)
         if tables.row_count(inputs) != 1:
             raise HushgateError("under FHE a job has one row")
@@ -72,7 +72,7 @@ class Homomorphic(Evaluators):
             port = next(it for it in ports if it.name == _native.FHE_KEY_PORT)
             store.put(STORED_KEY, Part([port], 1, key), assume_gone=True)
         functions = self._identity.manifest.functions.values()
-        own = [it.name for it in functions if it.kind == "fhe" and it.involves(job.role)]
+        own = [it.name for it in functions if it.placement == "fhe" and it.involves(job.role)]
         # The evaluation key guards no secret from other parties, so its grant needs no budget.
         inputs.grant(STORED_KEY, own, ANY_ROWS, again=True)
 

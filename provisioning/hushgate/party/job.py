@@ -40,7 +40,7 @@ class JobStatus:
 
     def is_unopened(self, job: "Job") -> bool:
         """Whether the evaluator still waits for everyone who gives an input."""
-        return self.state == "waiting" and self.missing == job.function.givers()
+        return self.state == "waiting" and self.missing == job.function.data_owners()
 
     @staticmethod
     def parse(body: bytes) -> "JobStatus":

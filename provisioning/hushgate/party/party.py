@@ -10,6 +10,7 @@ from hushgate import tables
 from hushgate.attestation.trust import Hardware, Trust
 from hushgate.circuits.circuit import Source
 from hushgate.errors import HushgateError
+from hushgate.kinds import placement
 from hushgate.manifest import Manifest
 from hushgate.party import accounting
 from hushgate.party.client import Client
@@ -130,7 +131,7 @@ class Party:
             show_findings(self._identity, target.function, target.role)
         accounting.check_shared_rows(self._identity, target, packed)
         if stored or program is not None:
-            target.kind.check_plain()
+            placement.check_plain(target.function)
         outputs = self._evaluators.run(
             target,
             packed,
@@ -154,7 +155,7 @@ class Party:
         from hushgate.party import certificate
 
         target = Job.named(self._identity, function, job, member, batch)
-        certificate.check_possible(self.manifest, target)
+        certificate.check_possible(target)
         holder, *others = self._evaluators.at_holders(target, lambda client, it: (client, it))
         if others:
             raise HushgateError(

@@ -71,7 +71,7 @@ def join(
         raise HushgateError(f"say where {finishing}'s enclave is: `finisher=` takes its HOST:PORT")
     if finishing == identity.party and finisher and resolve(finisher) != resolve(endpoint):
         raise HushgateError(f"you finish the sum, so `finisher=` can only be your own {endpoint}")
-    platforms = identity.manifest["attestation"]
+    platforms = identity.manifest.attestation
     if (trust.min_evaluation or 0) > (platforms.get("min_evaluation") or 0):
         raise HushgateError(
             "the enclaves of a ring check each other by the manifest alone, so `min_evaluation=` "
@@ -97,8 +97,10 @@ def join(
 
 def _finishing_party(identity: Identity) -> str:
     for function in identity.manifest.functions.values():
-        if function.finisher and identity.party in (function.capacities or {}):
-            return function.finisher
+        if (
+            finisher := function.terms.placement.finisher
+        ) and identity.party in function.capacities:
+            return finisher
     raise HushgateError(
         f'{identity.party or "this key"} gives rows to no function with placement = "ring"'
     )

@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
+from msgspec import to_builtins
+
 from hushgate import _native
 from hushgate.errors import Refused, out_of_reach
 from hushgate.kinds.part import Part
 from hushgate.link.connection import Request
-from hushgate.manifest import port_terms
+from hushgate.manifest.terms import PortTerms
 from hushgate.party import accounting
 from hushgate.party.client import Client
 from hushgate.party.evaluators import Evaluators
@@ -154,7 +156,10 @@ class Store:
     def _propose(self, name: str, part: Part, form: Form) -> tuple[Receipt, bool]:
         """A repeat of a cut put goes on with the same version, which may have arrived."""
         any_order, in_order = part.digests(self.identity.key)
-        layout = {"ports": [port_terms(port) for port in part.ports], "rows": part.rows}
+        layout = {
+            "ports": to_builtins([PortTerms.of(it, []) for it in part.ports]),
+            "rows": part.rows,
+        }
         if pending := self._receipts.get(name, pending=True):
             # A version has one key, so it must never seal other bytes.
             if pending | layout == pending and self._grants.digest_in_order(pending) == in_order:

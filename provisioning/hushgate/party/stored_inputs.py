@@ -10,6 +10,7 @@ from hushgate import kinds, tables
 from hushgate.circuits.circuit import Source
 from hushgate.circuits.privacy import MILLION, millionths, spelled
 from hushgate.errors import HushgateError, Refused, out_of_reach
+from hushgate.kinds import secret
 from hushgate.party import accounting
 from hushgate.party.first_use import show_findings
 from hushgate.party.identity import Identity
@@ -58,13 +59,13 @@ class StoredInputs:
         target = identity.manifest.function(function)
         kind, role = kinds.of(target), identity.role_in(target)
         ports = identity.ports_to_give(target)
-        if inputs is not None and not ports and target.private:
+        if inputs is not None and not ports and target.is_private:
             raise HushgateError(f"you give {function} no values; give its source as `program`")
         if isinstance(inputs, Mapping) and inputs.keys() <= {port.name for port in ports}:
             ports = [port for port in ports if port.name in inputs]
         parts = kind.parts(role, {} if inputs is None else tables.pack(ports, inputs), split=False)
         if program is not None:
-            parts.append(kind.programming(role, identity.key, program))
+            parts.append(secret.programming(target, role, identity.key, program))
         if len(parts) != 1:
             raise HushgateError(
                 "a stored input is either values, or one table of a query, or a private function"
@@ -164,7 +165,7 @@ def grant_terms(
     manifest = identity.manifest
     for function in map(manifest.function, functions):
         identity.role_in(function)
-        kinds.of(function).check_grant()
+        function.require("stored_inputs")
         if rows_per_member is None and (group := manifest.group_of(function)):
             raise HushgateError(
                 f"a grant for {function.name} needs `rows_per_member=`, or any one of the {group} "

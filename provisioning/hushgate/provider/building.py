@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hushgate import _native, installation, kinds
+from hushgate import _native, installation
 from hushgate.authoring.confinement.trust import trusting
 from hushgate.authoring.steadiness import require_steady
 from hushgate.deployment import kubernetes, sizing
@@ -21,8 +21,10 @@ from hushgate.deployment.memory import Memory
 from hushgate.deployment.settings import Compiled, Deployment
 from hushgate.errors import HushgateError
 from hushgate.host import runtimes
+from hushgate.kinds import placement, secret
 from hushgate.link.keys import read_key, write_secret
 from hushgate.manifest import Manifest
+from hushgate.manifest.terms import Image
 from hushgate.provider.history import History
 from hushgate.saving import locked, update
 
@@ -61,12 +63,12 @@ def build_from(settings: Deployment, path: Path, layout: Layout) -> Build:
         terms, footprints = sizing.fitted(settings.terms(compiled), compiled)
         draft = sizing.draft(terms)
         memory = sizing.memory_for(draft, footprints, settings.limits.memory)
-        evaluator = installation.evaluator(kinds.program_for(draft))
+        evaluator = installation.evaluator(placement.program_for(draft))
         if settings.kubernetes:
             settings.kubernetes.check_volume(draft)
         for function in draft.functions.values():
             if group := draft.group_of(function):
-                kinds.of(function).check_group(group)
+                secret.check_group(function, group)
     except HushgateError as error:
         raise HushgateError(f"{path}: {error}") from None
 
@@ -90,8 +92,8 @@ def _write(
         write_secret(layout.disk_key, secrets.token_bytes(64))
     image = _image(layout, compiled, evaluator)
     manifest = Manifest.of(terms, image)
-    update(layout.host / "disk.img.roothash", f"{image['root_hash']}\n")
-    update(layout.host / "disk.img.hashoffset", f"{image['hash_offset']}\n")
+    update(layout.host / "disk.img.roothash", f"{image.root_hash}\n")
+    update(layout.host / "disk.img.hashoffset", f"{image.hash_offset}\n")
     runtimes.write_launch_files(layout, manifest, memory)
     kubernetes.write(layout, manifest, memory, settings.kubernetes)
     History(layout).keep_unless(manifest)
@@ -140,7 +142,7 @@ def _clear_scratch(layout: Layout) -> None:
         shutil.rmtree(folder)
 
 
-def _image(layout: Layout, compiled: dict[str, Compiled], evaluator: Path) -> dict[str, Any]:
+def _image(layout: Layout, compiled: dict[str, Compiled], evaluator: Path) -> Image:
     """Encryption is randomised, so an image is kept for as long as its content is right."""
     circuits = {hash: it for function in compiled.values() for hash, it in function.files.items()}
     files = {
@@ -151,7 +153,7 @@ def _image(layout: Layout, compiled: dict[str, Compiled], evaluator: Path) -> di
     if layout.image_record.exists() and layout.image.exists():
         record = json.loads(layout.image_record.read_bytes())
         if (record["content"], record["file"]) == (content, _digest(layout.image)):
-            return dict(record["image"])
+            return Image(**record["image"])
     with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=layout.provider) as name:
         scratch = Path(name)
         for digest, circuit in circuits.items():
@@ -163,7 +165,7 @@ def _image(layout: Layout, compiled: dict[str, Compiled], evaluator: Path) -> di
     image = {"root_hash": root_hash, "hash_offset": offset}
     record = {"version": 1, "content": content, "file": _digest(layout.image), "image": image}
     update(layout.image_record, json.dumps(record))
-    return image
+    return Image(root_hash, offset)
 
 
 def _digest(path: Path) -> str:

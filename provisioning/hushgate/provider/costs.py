@@ -5,11 +5,11 @@ from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 
-from hushgate import _native, kinds
+from hushgate import _native
 from hushgate.attestation import sizes
 from hushgate.deployment import findings, memory
 from hushgate.deployment.explaining import DAY, size
-from hushgate.kinds import study
+from hushgate.kinds import placement, policy
 from hushgate.provider.building import Build
 from hushgate.provider.durations import disk_traffic, durations
 
@@ -31,7 +31,7 @@ def costs(build: Build, out: Path) -> Iterator[str]:
         yield f"  {name}: {gates:,} gates, {size(length)} {place}"
     for function in (it for it in manifest.functions.values() if it.privacy):
         yield f"Noise in {function.name}"
-        yield from (f"  {line}" for line in study.noise(function))
+        yield from (f"  {line}" for line in policy.noise(function))
     yield "Store"
     yield from (f"  {line}" for line in _store(build))
     yield from _memory(build.memory)
@@ -43,7 +43,7 @@ def costs(build: Build, out: Path) -> Iterator[str]:
             f"{size(rate * _native.DATAGRAM_BYTES * DAY)} a day"
         )
     yield "Cover work, while any link is open"
-    if manifest["network"].get("cover_work", True):
+    if manifest.network.cover_work:
         yield (
             "  every worker thread computes all the time, so that the gaps between packets do not "
             "show jobs"
@@ -77,15 +77,15 @@ def _store(build: Build) -> Iterator[str]:
         f"rewritten once in each epoch: {store.epoch_seconds:,.1f} s; throughput: "
         f"{size(store.write_bytes_per_second)}/s in, {reading}"
     )
-    yield f"each party that gives inputs may store {size(manifest['limits']['stored_bytes'])}"
+    yield f"each party that gives inputs may store {size(manifest.limits.stored_bytes)}"
     blocks_per_second = store.epoch_blocks / store.epoch_seconds
     writes = f"disk writes: {disk_traffic(blocks_per_second)}"
-    if manifest["store"].get("slow_when_idle", True):
+    if manifest.store.slow_when_idle:
         yield f"{writes} while any party's link is open, and {disk_traffic(1)} while none is"
     else:
         yield f"{writes}, busy or idle"
     is_streaming = any(it.is_streamed for it in build.circuits)
-    if not is_streaming and not any(kinds.of(it).store_bytes for it in manifest.functions.values()):
+    if not is_streaming and not placement.store_bytes(manifest):
         yield "if no party is to store inputs, `size = 0` in [store] ends all disk traffic"
     slow = store.blocks_per_tick * 1000 / _SLOW_TICK_MS
     if store.fits_in_cache and slow < blocks_per_second:

@@ -19,7 +19,7 @@ def durations(manifest: Manifest) -> Iterator[str]:
             yield f"{function.name}: not estimated, since it takes tokens or ciphertexts"
             continue
         yield f"{function.name}:"
-        for role in sorted({*function.givers(), *function.recipients()}):
+        for role in sorted({*function.data_owners(), *function.recipients()}):
             yield from (f"  {line}" for line in _on_link(manifest, function, role))
         yield from (f"  {line}" for line in _from_store(manifest, function))
 
@@ -31,7 +31,7 @@ def disk_traffic(blocks_per_second: float) -> str:
 def _on_link(manifest: Manifest, function: Function, role: str) -> Iterator[str]:
     kind, rate = kinds.of(function), manifest.rate(role)
     up, down = kind.bytes_given(role), kind.bytes_received(role)
-    streams = kind.streams(role) and manifest.replicas == 1 and function.max_rows > 1
+    streams = kind.streams(role) and function.max_rows > 1
     packets = (max(up, down) if streams else up + down) / _native.PAYLOAD_BYTES
     both = ", both at once" if streams else ""
     yield f"{role} sends {size(up)} and receives {size(down)}{both}: {_time(packets / rate)}"
@@ -45,9 +45,9 @@ def _on_link(manifest: Manifest, function: Function, role: str) -> Iterator[str]
 
 def _from_store(manifest: Manifest, function: Function) -> Iterator[str]:
     store, kind = manifest.store_geometry(), kinds.of(function)
-    most = min(store.usable_bytes, manifest["limits"]["stored_bytes"])
-    stored = sum(min(kind.bytes_given(role), most) for role in function.givers())
-    if not stored or function.finisher:
+    most = min(store.usable_bytes, manifest.limits.stored_bytes)
+    stored = sum(min(kind.bytes_given(role), most) for role in function.data_owners())
+    if not stored or function.obstacles.get("stored_inputs"):
         return
     if store.fits_in_cache:
         yield f"{size(stored)} of stored inputs come from the store's cache at once"
@@ -56,7 +56,7 @@ def _from_store(manifest: Manifest, function: Function) -> Iterator[str]:
     yield f"{size(stored)} of stored inputs are read in {_time(seconds)}"
     if seconds <= _WORTH_SHORTENING_SECONDS:
         return
-    tick = manifest["store"]["tick_microseconds"]
+    tick = manifest.store.tick_microseconds
     fastest = tick * _native.MOST_BLOCKS_PER_MILLISECOND // 1000
     blocks = min(fastest, math.ceil(store.blocks_per_tick * seconds / _AIM_SECONDS))
     if blocks > store.blocks_per_tick:

@@ -11,7 +11,7 @@ from typing import Any
 
 from hushgate import installation
 from hushgate.errors import HushgateError
-from hushgate.kinds.private import commitment_to
+from hushgate.kinds.secret import commitment_to
 from hushgate.link.keys import keygen, read_key
 
 _GROUP_ROWS = 10

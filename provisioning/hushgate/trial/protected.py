@@ -112,7 +112,7 @@ def run_once(
     data: Mapping[str, Mapping[str, Packed]],
 ) -> dict[str, dict[str, Packed]]:
     """Creates, redeems and runs one program. Returns the receiver's outputs, under its name."""
-    (receiver,) = function.terms["outputs"][0]["roles"]
+    (receiver,) = function.recipients()
     (sender,) = (role for role in clients if role != receiver and function.involves(role))
     with tempfile.TemporaryDirectory() as folder:
         path, answer = Path(folder, "program"), Path(folder, "answer")

@@ -16,7 +16,7 @@ from hushgate.authoring.sources import load_circuit
 from hushgate.deployment.layout import Layout
 from hushgate.deployment.settings import Deployment
 from hushgate.errors import HushgateError
-from hushgate.kinds.private import commitment_to
+from hushgate.kinds.secret import commitment_to
 from hushgate.link.keys import keygen, read_key
 from hushgate.manifest import Function
 from hushgate.party import Party, connect
@@ -105,7 +105,7 @@ class Rehearsal:
 
     def run(self, function: Function, data: Data, *, store: bool = False) -> Data:
         """One job, and each recipient's outputs. With `store`, a party's data goes by the disk."""
-        if function.kind == "one-time":
+        if function.placement == "one-time":
             clients = {role: client_of(party) for role, party in self.parties.items()}
             return protected.run_once(clients, function, self._programs[function.name], data)
         group, id = self.manifest.group_of(function), f"rehearsal-{next(self._job_numbers)}"
@@ -121,7 +121,7 @@ class Rehearsal:
         def play(job: Job) -> None:
             role = job.role
             party, packed, stored = self.parties[role], data.get(role, {}), []
-            if store and packed and role != group and not function.protection:
+            if store and packed and role != group and not function.is_protected:
                 for number, part in enumerate(job.kind.parts(role, packed, split=False)):
                     stored.append(f"rehearsal-{number}")
                     store_of(party).put(stored[-1], part)

@@ -6,17 +6,13 @@ mod descriptor;
 mod keys;
 mod session;
 
-use std::collections::BTreeMap;
-
 use hushgate_client::{
-    certificate,
+    Evidence, certificate,
     verifier::{self, Policy},
 };
 use hushgate_link::PublicKey;
 use hushgate_protocol::{
     Hash,
-    evidence::Evidence,
-    manifest::{Manifest, SALT_BYTES},
     messages::{GRANTS_PER_REVOCATION, MAX_WAIT_SECONDS, MEMBERS_PER_REQUEST},
 };
 use pyo3::prelude::*;
@@ -36,7 +32,7 @@ fn untrusted(error: impl ToString) -> PyErr {
 
 fn policy(text: &str) -> PyResult<Policy> {
     let policy: Policy = from_json(text)?;
-    policy.platforms.check().map_err(failure)?;
+    verifier::check_names(&policy.platforms).map_err(failure)?;
     Ok(policy)
 }
 
@@ -82,18 +78,6 @@ fn claimed_manifest(evidence: &str) -> PyResult<Option<String>> {
 }
 
 #[pyfunction]
-fn checked_manifest(text: &[u8]) -> PyResult<String> {
-    to_json(&Manifest::parse(text).map_err(failure)?)
-}
-
-/// The kind of each function, by its name.
-#[pyfunction]
-fn function_kinds(manifest: &[u8]) -> PyResult<BTreeMap<String, &'static str>> {
-    let functions = Manifest::parse(manifest).map_err(failure)?.functions;
-    Ok(functions.into_iter().map(|(name, function)| (name, function.kind.name())).collect())
-}
-
-#[pyfunction]
 fn check_name(what: &str, name: &str) -> PyResult<()> {
     hushgate_protocol::check_name(what, name).map_err(failure)
 }
@@ -118,7 +102,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("GRANTS_PER_REVOCATION", GRANTS_PER_REVOCATION)?;
     module.add("MAX_WAIT_SECONDS", MAX_WAIT_SECONDS)?;
     module.add("MEMBERS_PER_REQUEST", MEMBERS_PER_REQUEST)?;
-    module.add("SALT_BYTES", SALT_BYTES)?;
     module.add("SIGNATURE_BYTES", hushgate_protocol::certificate::SIGNATURE_BYTES)?;
     module.add_class::<Attested>()?;
     module.add_class::<body::Padded>()?;
@@ -128,9 +111,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(accepting_table, module)?)?;
     module.add_function(wrap_pyfunction!(attest, module)?)?;
     module.add_function(wrap_pyfunction!(check_name, module)?)?;
-    module.add_function(wrap_pyfunction!(checked_manifest, module)?)?;
     module.add_function(wrap_pyfunction!(claimed_manifest, module)?)?;
-    module.add_function(wrap_pyfunction!(function_kinds, module)?)?;
     module.add_function(wrap_pyfunction!(public_key_bytes, module)?)?;
     module.add_function(wrap_pyfunction!(quote_platform, module)?)?;
     module.add_function(wrap_pyfunction!(verify_certificate, module)?)?;

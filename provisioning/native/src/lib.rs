@@ -7,6 +7,8 @@ mod errors;
 #[cfg(unix)]
 mod image;
 mod json;
+mod manifest;
+mod one_time_memory;
 mod plans;
 mod platforms;
 mod protection;
@@ -24,6 +26,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     circuits::register(module)?;
     client::register(module)?;
     sgx_lkl::register(module)?;
+    manifest::register(module)?;
     plans::register(module)?;
     platforms::register(module)?;
     protection::register(module)?;

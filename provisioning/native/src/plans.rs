@@ -1,8 +1,8 @@
 //! Checking and running the plans of queries, and the digests that stand for long keys.
 
-use std::{convert::Infallible, io::Write, sync::Arc};
+use std::{convert::Infallible, io::Write, pin::pin};
 
-use hushgate_tables as tables;
+use hushgate_tables::{self as tables, pace::advance};
 use pyo3::{prelude::*, pybacked::PyBackedBytes, types::PyBytes};
 use ring::digest::{SHA256, digest};
 
@@ -17,13 +17,13 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 }
 
 #[pyclass(frozen, module = "hushgate._native")]
-struct Plan(Arc<tables::Plan>);
+struct Plan(tables::Plan);
 
 #[pymethods]
 impl Plan {
     #[new]
     fn new(py: Python<'_>, file: &[u8]) -> PyResult<Self> {
-        py.detach(|| tables::Plan::parse(file)).map(|plan| Self(Arc::new(plan))).map_err(failure)
+        py.detach(|| tables::Plan::parse(file)).map(Self).map_err(failure)
     }
 
     #[getter]
@@ -54,10 +54,10 @@ impl Plan {
         }
         let (result, charged) = py.detach(|| {
             let inputs = inputs.into_iter().map(|bytes| (bytes, 0)).collect();
-            let mut run = tables::Run::new(self.0.clone(), Here { inputs, result: Vec::new() });
+            let run = tables::run(&self.0, Here { inputs, result: Vec::new() });
             let mut budget = u64::MAX;
-            let Ok(here) = run.advance(&mut budget);
-            (here.expect("nothing has to be waited for").result, u64::MAX - budget)
+            let Ok(here) = advance(pin!(run), &mut budget).expect("nothing has to be waited for");
+            (here.result, u64::MAX - budget)
         });
         let length = result.iter().map(Vec::len).sum();
         let joined = PyBytes::new_with(py, length, |mut rest| {
@@ -82,12 +82,12 @@ impl tables::Host for Here {
         target: &mut Vec<u8>,
         length: usize,
         _: &mut u64,
-    ) -> Result<bool, Infallible> {
+    ) -> Option<Result<(), Infallible>> {
         let (bytes, start) = &mut self.inputs[input];
         let end = bytes.len().min(*start + length);
         target.extend_from_slice(&bytes[std::mem::replace(start, end)..end]);
         target.resize(length, 0);
-        Ok(true)
+        Some(Ok(()))
     }
 
     fn write(&mut self, rows: Vec<u8>) {

@@ -1,7 +1,6 @@
 //! The names in a manifest's `attestation` terms.
 
 use hushgate_client::verifier;
-use hushgate_protocol::manifest::Platforms;
 use pyo3::prelude::*;
 
 #[pyfunction]
@@ -11,7 +10,7 @@ fn least_evaluation(unix_time: u64) -> u32 {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(least_evaluation, module)?)?;
-    module.add("PLATFORM_STATUSES", Platforms::STATUSES)?;
-    module.add("PLATFORM_FLAGS", Platforms::FLAGS)?;
+    module.add("PLATFORM_STATUSES", verifier::STATUSES)?;
+    module.add("PLATFORM_FLAGS", verifier::FLAGS)?;
     module.add("MITIGATED_ADVISORIES", verifier::MITIGATED)
 }

@@ -1,30 +1,19 @@
-//! One-time programs, and the carriers of protected functions.
+//! One-time programs, and the name of the key under FHE.
 
 use hushgate_garbling::{Plan, Program, garble};
-use hushgate_protocol::manifest::{
-    Manifest,
-    kinds::{fhe, one_time},
-};
+use hushgate_protocol::manifest::placement::KEY_PORT;
 use pyo3::{
     prelude::*,
     pybacked::PyBackedBytes,
     types::{PyByteArray, PyBytes},
 };
 
-use crate::failure;
+use crate::{failure, one_time_memory};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("FHE_KEY_PORT", fhe::KEY_PORT)?;
-    module.add("ONE_TIME_MEMORY", PyBytes::new(module.py(), &one_time::memory()))?;
-    module.add_class::<OneTimeProgram>()?;
-    module.add_function(wrap_pyfunction!(carrier, module)?)
-}
-
-#[pyfunction]
-fn carrier(manifest: &[u8], name: &str) -> PyResult<String> {
-    let manifest = Manifest::parse(manifest).map_err(failure)?;
-    let function = manifest.functions.get(name).ok_or_else(|| failure("no such function"))?;
-    serde_json::to_string(&function.carrier()).map_err(failure)
+    module.add("FHE_KEY_PORT", KEY_PORT)?;
+    module.add("ONE_TIME_MEMORY", PyBytes::new(module.py(), &one_time_memory::netlist()))?;
+    module.add_class::<OneTimeProgram>()
 }
 
 #[pyclass(frozen, module = "hushgate._native")]

@@ -3,7 +3,7 @@
 use std::{num::NonZeroU16, time::Duration};
 
 use hushgate_protocol::manifest::Store;
-use hushgate_store::Geometry;
+use hushgate_store::{CHUNK_BYTES, Geometry};
 use pyo3::prelude::*;
 
 use crate::failure;
@@ -22,7 +22,9 @@ struct StoreGeometry {
     epoch_seconds: f64,
     sync_blocks: u32,
     sync_ticks: u32,
+    /// One cache of content each epoch: the limit for an object that does not stay in the cache.
     read_bytes_per_second: f64,
+    /// Into an empty store. The rate falls with the free room, to a ninth of this.
     write_bytes_per_second: f64,
 }
 
@@ -54,8 +56,9 @@ impl StoreGeometry {
             epoch_seconds: geometry.epoch().as_secs_f64(),
             sync_blocks: geometry.sync_blocks(),
             sync_ticks: geometry.sync_ticks(),
-            read_bytes_per_second: geometry.read_bytes_per_second(),
-            write_bytes_per_second: geometry.write_bytes_per_second(),
+            read_bytes_per_second: geometry.cache_bytes() as f64 / geometry.epoch().as_secs_f64(),
+            write_bytes_per_second: CHUNK_BYTES as f64 * f64::from(geometry.blocks_per_tick())
+                / tick.as_secs_f64(),
         })
     }
 }

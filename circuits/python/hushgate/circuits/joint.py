@@ -1,12 +1,14 @@
-"""Joint statistics: one circuit maps each row, the results are summed, and another finishes."""
+"""Joint statistics as a program with its circuits, and what the evaluator does with it, here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+
 from hushgate import tables
 from hushgate.circuits.circuit import Circuit
+from hushgate.circuits.program import Assignment, Program, Run, Step, Sum
 from hushgate.ports import Packed, Port, packing
 
 PRESENT = Port("present", 1)
@@ -15,54 +17,78 @@ RANDOM = "random"
 MOST_BITS, MOST_TOTAL_BITS = 64, 128
 _ROWS_AT_ONCE = 1 << 15
 
+_Rows = dict[str, Packed]
+_Variables = dict[int, Packed]
+
 
 @dataclass(frozen=True)
-class Sum:
-    """Output i of the map circuit has `count` elements of `bits`; their totals feed input i."""
+class Joint:
+    program: Program
+    by_hash: Mapping[str, Circuit]
 
-    count: int
-    bits: int
-    total_bits: int
-
-
-class JointCircuits(NamedTuple):
-    map: Circuit
-    finish: Circuit
-    sums: list[Sum]
-
-    def run(self, parts: Iterable[dict[str, Packed]]) -> dict[str, Packed]:
-        """What the evaluator does with each party's packed rows, here and without noise."""
-        fed = {it.name: np.zeros((1, it.byte_length), np.uint8) for it in self.finish.inputs}
-        totals = summed(self.map, self.sums, parts, {})
-        return self.finish.evaluate_packed(fed | dict(zip(fed, totals, strict=False)))
+    @property
+    def finish(self) -> Circuit:
+        assert self.program.finish, "statistics end with a circuit"
+        return self.by_hash[self.program.finish.circuit]
 
     @property
     def circuits(self) -> list[Circuit]:
-        return [self.map, self.finish]
+        """In the order in which the evaluator loads them."""
+        steps = (self.by_hash[it.run.circuit] for it, _ in self.program.assignments())
+        return [*steps, self.finish]
 
+    def run(self, parts: Iterable[_Rows]) -> _Rows:
+        """On each party's packed rows, without noise. Only several passes hold the rows."""
+        variables: _Variables = {}
+        self._take(self.program.steps, parts if self.program.only_pass else [*parts], variables)
+        assert self.program.finish
+        return self.finish.evaluate_packed(self._given(self.program.finish, variables))
 
-def summed(
-    circuit: Circuit, sums: list[Sum], parts: Iterable[dict[str, Packed]], shared: dict[str, Packed]
-) -> list[Packed]:
-    """The totals of each of the circuit's outputs over all rows. `shared` serves every row."""
-    totals = [np.zeros(layout.count, object) for layout in sums]
-    marks = {PRESENT.name: PRESENT.encode(1)} if PRESENT in circuit.inputs else {}
-    for part in parts:
-        for start in range(0, tables.row_count(part), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            chunk = {name: c if len(c) == 1 else c[rows] for name, c in part.items()}
-            mapped = circuit.evaluate_packed(marks | chunk | shared)
-            for total, layout, packed in zip(totals, sums, mapped.values(), strict=True):
-                total += _column_sums(packed, layout)
-    return [
-        packing.join_elements(
-            packing.pack_integers(total.tolist(), it.total_bits), it.total_bits, it.count
-        )
-        for total, it in zip(totals, sums, strict=True)
-    ]
+    def _take(self, steps: list[Step], parts: Iterable[_Rows], variables: _Variables) -> None:
+        for step in steps:
+            if step.over_rows:
+                variables[step.over_rows.variable] = self._summed(step.over_rows, parts, variables)
+            elif step.set:
+                circuit, given = (
+                    self.by_hash[step.set.run.circuit],
+                    self._given(step.set.run, variables),
+                )
+                (variables[step.set.variable],) = circuit.evaluate_packed(given).values()
+            elif step.repeat:
+                for _ in range(step.repeat.times):
+                    self._take(step.repeat.steps, parts, variables)
+
+    def _given(self, run: Run, variables: _Variables) -> _Rows:
+        """The last inputs of its circuit. Random ones are zeros, which add no noise."""
+        ports, given = [*self.by_hash[run.circuit].inputs], {}
+        if run is self.program.finish and ports[-1].name == RANDOM:
+            given[RANDOM] = np.zeros((1, ports.pop().byte_length), np.uint8)
+        for value in (variables[it] for it in reversed(run.reads)):
+            while value.size:
+                port = ports.pop()
+                value, given[port.name] = np.hsplit(value, [value.size - port.byte_length])
+        return given
+
+    def _summed(self, step: Assignment, parts: Iterable[_Rows], variables: _Variables) -> Packed:
+        circuit, shared = self.by_hash[step.run.circuit], self._given(step.run, variables)
+        totals = [np.zeros(layout.count, object) for layout in step.sums]
+        marks = {PRESENT.name: PRESENT.encode(1)} if PRESENT in circuit.inputs else {}
+        for part in parts:
+            for start in range(0, tables.row_count(part), _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                chunk = {name: c if len(c) == 1 else c[rows] for name, c in part.items()}
+                mapped = circuit.evaluate_packed(marks | chunk | shared)
+                for total, layout, packed in zip(totals, step.sums, mapped.values(), strict=True):
+                    total += _column_sums(packed, layout)
+        return np.hstack([*map(_packed, totals, step.sums)])
 
 
 def _column_sums(packed: Packed, layout: Sum) -> Any:
     ones = packing.to_wires(packed, layout.count * layout.bits).sum(axis=0, dtype=np.int64)
     weights = np.array([1 << position for position in range(layout.bits)], object)
     return ones.reshape(layout.count, layout.bits).astype(object) @ weights
+
+
+def _packed(totals: Any, layout: Sum) -> Packed:
+    elements = packing.pack_integers(totals.tolist(), layout.total_bits)
+    return packing.join_elements(elements, layout.total_bits, layout.count)

@@ -1,9 +1,10 @@
 """What a function promises in differential privacy. Epsilon counts in millionths, to be exact."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+
+from msgspec import Struct
 
 from hushgate.errors import HushgateError
 
@@ -12,23 +13,26 @@ MOST_EPSILON = 50
 """Of one job. Far less already protects nobody."""
 
 
+class PrivacyTerms(Struct, frozen=True):
+    """As a manifest lists it."""
+
+    epsilon_millionths: int
+    rows_per_person: int
+    errors: list[str]
+    """How far the noise moves each output, in words."""
+
+
 @dataclass(frozen=True)
 class Privacy:
     epsilon_millionths: int
     rows_per_person: int = 1
 
-    @staticmethod
-    def of(terms: Mapping[str, Any]) -> "Privacy | None":
-        """From a function's entry in a manifest."""
-        listed = terms.get("privacy")
-        return Privacy(listed["epsilon_millionths"], listed["rows_per_person"]) if listed else None
-
     @property
     def epsilon(self) -> Fraction:
         return Fraction(self.epsilon_millionths, MILLION)
 
-    def terms(self, errors: Sequence[str]) -> dict[str, Any]:
-        return {**vars(self), "errors": [*errors]}
+    def terms(self, errors: Sequence[str]) -> PrivacyTerms:
+        return PrivacyTerms(self.epsilon_millionths, self.rows_per_person, [*errors])
 
 
 def millionths(name: str, epsilon: object) -> int:

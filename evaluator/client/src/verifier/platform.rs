@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use hushgate_protocol::manifest::Platforms;
 
+use super::names::{FLAGS, STATUSES};
+
 /// Gramine touches the host's memory only in aligned words, as these two ask of an enclave.
 pub const MITIGATED: [&str; 2] = ["INTEL-SA-00615", "INTEL-SA-00657"];
 
@@ -35,7 +37,7 @@ impl Platform {
     pub(super) fn of(claims: &QuoteClaims) -> Self {
         let pck = &claims.platform.pck;
         let flags = [pck.smt_enabled, pck.dynamic_platform, pck.cached_keys];
-        let flags = Platforms::FLAGS.iter().zip(flags).filter(|(_, it)| *it == PckCertFlag::True);
+        let flags = FLAGS.iter().zip(flags).filter(|(_, it)| *it == PckCertFlag::True);
         Self {
             status: claims.tcb.status.to_string(),
             advisories: claims.tcb.advisory_ids.clone(),
@@ -49,11 +51,11 @@ impl Platform {
         let mut obstacles = Vec::new();
         let levels = || levels.iter().filter(|level| level.tcb_status.to_string() != "Revoked");
         let accepts = |status: &String| {
-            accepted.statuses.contains(status) && Platforms::STATUSES.contains(&status.as_str())
+            accepted.statuses.contains(status) && STATUSES.contains(&status.as_str())
         };
         if !accepts(&self.status) {
             let listed: Vec<_> = levels().map(|level| level.tcb_status.to_string()).collect();
-            let best = Platforms::STATUSES.iter().find(|it| listed.iter().any(|own| own == *it));
+            let best = STATUSES.iter().find(|it| listed.iter().any(|own| own == *it));
             let who = match (listed.iter().any(accepts), best) {
                 (false, Some(best)) => format!(
                     "No update or setting gives one of those: the best that Intel lists for this \

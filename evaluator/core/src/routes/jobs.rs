@@ -1,126 +1,108 @@
-//! The requests about jobs.
+//! The requests about jobs that carry no input.
 
-use std::time::Duration;
+use std::{rc::Rc, time::Duration};
 
 use hushgate_link::{PublicKey, http::Response};
 use hushgate_protocol::{
     Hash,
-    messages::{self, MAX_WAIT_SECONDS, Refusal},
-    route::JobName,
+    certificate::Statement,
+    manifest::Feature,
+    messages::{self, Code, MAX_WAIT_SECONDS},
 };
 
 use crate::{
-    Deployment, Server,
-    access::Quotas,
-    exchange::{Begun, Exchange, ready},
-    jobs::{Grants, Jobs, Seat, Segment, Submission, Upload},
-    work::Step,
+    Server,
+    ledger::{Ledger, Seat},
+    request::Request,
+    work::{Outcome, wait_for},
 };
 
-impl Exchange<Server> for Upload {
-    fn receive(&mut self, bytes: &[u8]) -> usize {
-        Upload::receive(self, bytes)
+impl Server {
+    /// Has the ledger decide something about a job, and answers with the job's status.
+    pub fn decide(
+        &self,
+        seat: &Seat,
+        decision: impl FnOnce(&mut Ledger, &Seat) -> Outcome,
+    ) -> Outcome<Response> {
+        let mut ledger = self.serving()?.ledger();
+        decision(&mut ledger, seat).map(|()| messages::json(&ledger.status(seat)))
     }
 
-    fn respond(&mut self, server: &mut Server) -> Step<Response> {
-        self.finish()?
-            .map(|submission| accept(server, &self.seat, self.turn, submission))
-            .transpose()
-    }
-}
-
-impl Exchange<Server> for Segment {
-    fn receive(&mut self, bytes: &[u8]) -> usize {
-        Segment::receive(self, bytes);
-        bytes.len()
+    pub(super) fn start(
+        &self,
+        seat: &Seat,
+        way: fn(&mut Ledger, &Seat) -> Outcome,
+    ) -> Outcome<Response> {
+        seat.function.check_recipient(&seat.caller.role).and_then(|()| self.decide(seat, way))
     }
 
-    fn respond(&mut self, server: &mut Server) -> Step<Response> {
-        self.answer(server.now, server.serving()?)
+    pub(super) fn list_jobs(
+        &self,
+        peer: &PublicKey,
+        name: &str,
+        after: &Hash,
+    ) -> Outcome<Response> {
+        let ledger = self.serving()?.ledger();
+        let (caller, function) = (ledger.caller(peer)?, self.serving()?.function(name)?);
+        function.check_involved(&caller.role)?;
+        Ok(messages::json(&ledger.page(&caller, function, after)))
     }
 
-    fn delivered(&mut self, server: &mut Server) {
-        if let Ok(deployment) = server.serving() {
-            deployment.jobs.delivered(&self.seat);
-        }
-    }
-}
-
-pub fn accept(
-    server: &mut Server,
-    seat: &Seat,
-    turn: Option<u64>,
-    submission: Submission,
-) -> Result<Response, Refusal> {
-    let now = server.now;
-    let Deployment { jobs, quotas, grants, .. } = server.serving()?;
-    match turn {
-        None => jobs.submit(now, seat, submission, quotas, grants)?,
-        Some(turn) => jobs.replace(now, seat, turn, submission, quotas, grants)?,
-    }
-    Ok(messages::json(&jobs.status(seat)))
-}
-
-/// One of the two ways in which a recipient can start a job.
-type Start = fn(&mut Jobs, Duration, &Seat, &mut Quotas, &mut Grants) -> Result<(), Refusal>;
-
-pub fn start(server: &mut Server, peer: &PublicKey, job: JobName, way: Start) -> Begun<Server> {
-    let (now, deployment) = (server.now, server.serving()?);
-    let seat = deployment.seat_to_give(peer, job)?;
-    seat.function.check_recipient(&seat.caller.role)?;
-    way(&mut deployment.jobs, now, &seat, &mut deployment.quotas, &mut deployment.grants)?;
-    ready(messages::json(&deployment.jobs.status(&seat)))
-}
-
-pub fn list(deployment: &Deployment, peer: &PublicKey, name: &str, after: &Hash) -> Begun<Server> {
-    let (caller, function) = (deployment.caller(peer)?, deployment.function(name)?);
-    function.check_involved(&caller.role)?;
-    ready(messages::json(&deployment.jobs.page(&caller, function, after)))
-}
-
-pub fn cancel(deployment: &mut Deployment, peer: &PublicKey, job: JobName) -> Begun<Server> {
-    let seat = deployment.seat(peer, job)?;
-    deployment.jobs.cancel(&seat, &mut deployment.quotas)?;
-    ready(messages::json(&deployment.jobs.status(&seat)))
-}
-
-pub fn status(server: &mut Server, peer: &PublicKey, job: JobName, seconds: u64) -> Begun<Server> {
-    let seat = server.serving()?.seat(peer, job)?;
-    Ok(Box::new(Waiting { seat, until: deadline(server, seconds), wants_outputs: false }))
-}
-
-pub fn outputs(server: &mut Server, peer: &PublicKey, job: JobName, seconds: u64) -> Begun<Server> {
-    let seat = server.serving()?.seat(peer, job)?;
-    seat.function.check_recipient(&seat.caller.role)?;
-    Ok(Box::new(Waiting { seat, until: deadline(server, seconds), wants_outputs: true }))
-}
-
-pub fn deadline(server: &Server, seconds: u64) -> Duration {
-    server.now + Duration::from_secs(seconds.min(MAX_WAIT_SECONDS))
-}
-
-struct Waiting {
-    seat: Seat,
-    until: Duration,
-    wants_outputs: bool,
-}
-
-impl Exchange<Server> for Waiting {
-    fn respond(&mut self, server: &mut Server) -> Step<Response> {
-        let has_time = server.now < self.until;
-        let jobs = &server.serving()?.jobs;
-        if has_time && !jobs.is_over(&self.seat) {
-            Ok(None)
-        } else if self.wants_outputs {
-            jobs.outputs(&self.seat).map(Some)
-        } else {
-            Ok(Some(messages::json(&jobs.status(&self.seat))))
-        }
+    pub(super) async fn status_of(&self, seat: &Seat, seconds: u64) -> Outcome<Response> {
+        self.wait_for_end(seat, seconds, || true).await?;
+        self.decide(seat, |_, _| Ok(()))
     }
 
-    fn delivered(&mut self, server: &mut Server) {
-        if let Ok(deployment) = server.serving() {
-            deployment.jobs.delivered(&self.seat);
-        }
+    pub(super) async fn outputs(
+        self: &Rc<Self>,
+        seat: Seat,
+        seconds: u64,
+        request: &Request,
+    ) -> Outcome<Response> {
+        seat.function.check_recipient(&seat.caller.role)?;
+        self.wait_for_end(&seat, seconds, || true).await?;
+        let response = self.serving()?.ledger().outputs(&seat);
+        request.afterwards(self.delivery(seat));
+        response
+    }
+
+    pub(super) async fn certify(&self, seat: &Seat, note: Hash, seconds: u64) -> Outcome<Response> {
+        let (deployment, Seat { function, caller, .. }) = (self.serving()?, seat);
+        function.check_recipient(&caller.role)?;
+        deployment.check_feature(function, Feature::Certificates, Code::Forbidden)?;
+        self.wait_for_end(seat, seconds, || deployment.signer.quote.get().is_some()).await?;
+        let statement = Statement {
+            manifest: deployment.hash,
+            function: function.name.to_string(),
+            job: seat.id.clone(),
+            member: seat.member,
+            recipient: caller.role.to_string(),
+            took_part: deployment.ledger().took_part(seat),
+            note,
+        };
+        let outputs = deployment.ledger().outputs(seat)?.body.into();
+        let signing = self.scheduler.spawn(deployment.signer.clone().sign(statement, outputs));
+        signing.join().await.map(messages::binary)
+    }
+
+    /// What to do once a recipient has its outputs.
+    pub(super) fn delivery(self: &Rc<Self>, seat: Seat) -> impl FnOnce() + use<> {
+        let server = self.clone();
+        move || _ = server.serving().map(|deployment| deployment.ledger().delivered(&seat))
+    }
+
+    async fn wait_for_end(
+        &self,
+        seat: &Seat,
+        seconds: u64,
+        is_ready: impl Fn() -> bool,
+    ) -> Outcome {
+        let (deployment, end) = (
+            self.serving()?,
+            self.clock.get() + Duration::from_secs(seconds.min(MAX_WAIT_SECONDS)),
+        );
+        wait_for(|| self.clock.get() >= end || deployment.ledger().is_over(seat) && is_ready())
+            .await;
+        Ok(())
     }
 }

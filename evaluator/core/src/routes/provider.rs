@@ -1,119 +1,91 @@
 //! The provider's requests.
 
-use std::time::Duration;
+use std::{rc::Rc, time::Duration};
 
-use hushgate_link::{
-    PublicKey,
-    http::{Head, Response},
-};
-use hushgate_protocol::messages::{
-    self, Code, MEMBERS_PER_REQUEST, Provisioned, Provisioning, Refusal, Status,
+use hushgate_link::{PublicKey, http::Response};
+use hushgate_protocol::{
+    messages::{self, MEMBERS_PER_REQUEST, Provisioned, Provisioning, Status},
+    require,
 };
 
 use crate::{
-    Deployment, Server,
-    access::Callers,
-    boot::Boot,
-    exchange::{Begun, Exchange, done, ready, with_body},
-    server::State,
-    work::Step,
+    Server,
+    boot::boot,
+    ledger::Ledger,
+    request::{Request, done},
+    work::{Outcome, until},
 };
 
 /// How long a stopping evaluator waits for its answer to arrive.
 const FAREWELL: Duration = Duration::from_secs(2);
 
-pub fn provision(server: &Server, head: &Head) -> Begun<Server> {
-    check_unprovisioned(server)?;
-    with_body(head, Provisioning::MAX_BYTES, |server: &mut Server, body| {
-        check_unprovisioned(server)?;
-        let boot = Boot::new(
-            &Provisioning::decode(body)?,
-            &server.provider,
-            &server.platform,
-            server.kinds,
-        )?;
-        server.state = State::Booting(Box::new(boot));
-        Ok(Box::new(Booting))
-    })
-}
-
-fn check_unprovisioned(server: &Server) -> Result<(), Refusal> {
-    match server.state {
-        State::Unprovisioned(_) => Ok(()),
-        State::Booting(_) => {
-            Err(Code::Conflict.because("the evaluator is being provisioned already"))
-        }
-        State::Serving(_) => Err(Code::Conflict
-            .because("the evaluator is already provisioned; it takes one manifest per boot")),
-    }
-}
-
-struct Booting;
-
-impl Exchange<Server> for Booting {
-    fn respond(&mut self, server: &mut Server) -> Step<Response> {
-        match &server.state {
-            State::Unprovisioned(Some(failure)) => Err(failure.clone()),
-            State::Serving(_) => Ok(Some(messages::json(&Provisioned::Serving))),
-            _ => Ok(None),
-        }
-    }
-}
-
-pub fn status(server: &Server) -> Begun<Server> {
-    let deployment = server.deployment();
-    ready(messages::json(&Status {
-        release: env!("CARGO_PKG_VERSION").into(),
-        manifest: server.manifest_hash(),
-        uptime_seconds: server.now.as_secs(),
-        links: server.open_links,
-        members: deployment.map_or(0, |it| it.callers.member_count()),
-        store_fault: deployment.and_then(|it| it.storage.fault()),
-    }))
-}
-
-/// Whatever was acknowledged is on disk already, so there is nothing to wait for but the answer.
-pub fn stop(server: &mut Server) -> Begun<Server> {
-    struct Stopping;
-
-    impl Exchange<Server> for Stopping {
-        fn respond(&mut self, _: &mut Server) -> Step<Response> {
-            Ok(Some(Response { wants_confirmation: true, ..done() }))
-        }
-
-        fn delivered(&mut self, server: &mut Server) {
-            server.stops_at = Some(server.now);
-        }
+impl Server {
+    pub(super) async fn provision(&self, request: &Request) -> Outcome<Response> {
+        self.check_unprovisioned()?;
+        let body = request.at_most(Provisioning::MAX_BYTES).await?;
+        self.check_unprovisioned()?;
+        let booting =
+            boot(body, self.provider, self.platform.clone(), self.placements, self.clock.clone());
+        self.booted.take();
+        self.boot.replace(Some(self.scheduler.spawn(booting)));
+        until(|_| self.booted.take()).await.map(|()| messages::json(&Provisioned::Serving))
     }
 
-    server.stops_at = Some(server.now + FAREWELL);
-    Ok(Box::new(Stopping))
-}
+    fn check_unprovisioned(&self) -> Outcome {
+        require!(
+            self.boot.borrow().is_none(),
+            Conflict,
+            "the evaluator is being provisioned already"
+        );
+        require!(
+            self.deployment().is_none(),
+            Conflict,
+            "the evaluator is already provisioned; it takes one manifest per boot"
+        );
+        Ok(())
+    }
 
-pub fn list_members(deployment: &Deployment, group: &str) -> Begun<Server> {
-    ready(messages::binary(deployment.callers.members(group)?.flat_map(|key| key.0).collect()))
-}
+    pub(super) fn status(&self) -> Response {
+        messages::json(&Status {
+            release: env!("CARGO_PKG_VERSION").into(),
+            manifest: self.manifest_hash(),
+            uptime_seconds: self.clock.get().as_secs(),
+            links: self.open_links.get(),
+            members: self.deployment().map_or(0, |it| it.ledger().roles.members.len()),
+            store_fault: self.deployment().and_then(|it| it.storage.fault()),
+        })
+    }
 
-pub fn add_members(group: String, head: &Head) -> Begun<Server> {
-    change_members(head, move |callers, keys| callers.add(&group, keys))
-}
+    /// Whatever was acknowledged is on disk already, so there is nothing to wait for but the
+    /// answer.
+    pub(super) fn stop(self: &Rc<Self>, request: &Request) -> Response {
+        let server = self.clone();
+        self.stops_at.set(Some(self.clock.get() + FAREWELL));
+        request.afterwards(move || server.stops_at.set(Some(server.clock.get())));
+        Response { wants_confirmation: true, ..done() }
+    }
 
-pub fn remove_members(group: String, head: &Head) -> Begun<Server> {
-    change_members(head, move |callers, keys| callers.remove(&group, keys))
-}
+    pub(super) fn list_members(&self, group: &str) -> Outcome<Response> {
+        let roles = &self.serving()?.ledger().roles;
+        let group = roles.group(group)?;
+        let members = roles.members.iter().filter(|(_, own)| **own == group);
+        Ok(messages::binary(members.flat_map(|(key, _)| key.0).collect()))
+    }
 
-fn change_members(
-    head: &Head,
-    change: impl FnOnce(&mut Callers, &[PublicKey]) -> Result<(), Refusal> + 'static,
-) -> Begun<Server> {
-    with_body(head, 32 * MEMBERS_PER_REQUEST, |server: &mut Server, body| {
-        let (keys, []) = body.as_chunks() else {
-            return Err(Code::Invalid.because("the body must be keys of 32 bytes each"));
-        };
+    pub(super) async fn change_members(
+        &self,
+        group: &str,
+        change: fn(&mut Ledger, &str, Vec<PublicKey>) -> Outcome,
+        request: &Request,
+    ) -> Outcome<Response> {
+        let body = request.at_most(32 * MEMBERS_PER_REQUEST).await?;
+        let (keys, rest) = body.as_chunks();
+        require!(rest.is_empty(), Invalid, "the body must be keys of 32 bytes each");
         change(
-            &mut server.serving()?.callers,
-            &keys.iter().copied().map(PublicKey).collect::<Vec<_>>(),
+            &mut self.serving()?.ledger(),
+            group,
+            keys.iter().copied().map(PublicKey).collect(),
         )?;
-        ready(done())
-    })
+        Ok(done())
+    }
 }

@@ -1,36 +1,226 @@
 //! The requests about stored inputs and their grants.
 
-use hushgate_link::{
-    PublicKey,
-    http::{Head, Response},
-};
+use std::{collections::BTreeMap, rc::Rc, sync::Arc};
+
+use hushgate_link::{PublicKey, http::Response};
 use hushgate_protocol::{
     Hash,
-    messages::{self, Code, GRANTS_PER_REVOCATION, Refusal, StoredInput, Terms},
-    route::JobName,
+    manifest::Feature,
+    messages::{self, Code, GRANTS_PER_REVOCATION, StoredInput, Terms},
+    require,
     sealing::Receipt,
+    sizes::INPUTS_PER_PARTY,
 };
-use hushgate_store::{CHUNK_BYTES, Change, Entry, Lifetime, ObjectId};
+use hushgate_store::{CHUNK_BYTES, Entry, Lifetime, ObjectId};
+use ring::digest;
 
-use super::jobs;
 use crate::{
-    Deployment, Server,
-    access::{Caller, Charge},
-    exchange::{Begun, Exchange, done, ready, with_body},
-    jobs::{Grant, Opening, Seat, Submission},
-    storage::{self, Deposit, Sealed},
-    work::{Step, Task},
+    Server,
+    ledger::{Grant, Seat, Stored},
+    program::{Content, Part},
+    quotas::Caller,
+    request::{Request, done},
+    storage::{
+        self,
+        objects::{Deposit, Sealed, Unsealer},
+    },
+    work::{Outcome, spend, until},
 };
 
-/// All parties share the store's catalog.
-const INPUTS_PER_PARTY: usize = 256;
-
-fn owner(deployment: &Deployment, peer: &PublicKey) -> Result<Caller, Refusal> {
-    let caller = deployment.caller(peer)?;
-    if caller.is_member {
-        return Err(Code::Forbidden.because("only named parties can store inputs"));
+impl Server {
+    pub(super) fn list_inputs(&self, peer: &PublicKey) -> Outcome<Response> {
+        let (deployment, _) = (self.serving()?, self.owner(peer)?);
+        let ledger = deployment.ledger();
+        let grants: BTreeMap<_, _> =
+            ledger.grants().filter(|it| it.0.0 == *peer).map(|it| (&*it.0.1, it.1)).collect();
+        let describe = |entry: &Entry| StoredInput {
+            name: entry.id.name().into(),
+            version: version(entry),
+            bytes: bytes(entry),
+            is_damaged: entry.damaged,
+            grant: grants.get(entry.id.name()).cloned(),
+        };
+        Ok(messages::json(&Vec::from_iter(deployment.storage.store()?.list(&peer.0).map(describe))))
     }
-    Ok(caller)
+
+    pub(super) async fn put(
+        &self,
+        input @ (peer, name): &Stored,
+        version: Hash,
+        request: &Request,
+    ) -> Outcome<Response> {
+        let (deployment, role) = (self.serving()?, self.owner(peer)?.role);
+        let (storage, mut inputs) =
+            (&deployment.storage, deployment.manifest.functions.values().flat_map(|it| &it.inputs));
+        require!(
+            inputs.any(|port| port.has(&role)),
+            Forbidden,
+            "{role} gives no input, so it stores none"
+        );
+        deployment.ledger().check_not_given(input)?;
+        let others = storage.store()?.list(&peer.0).filter(|entry| entry.id.name() != name).count();
+        require!(
+            others < INPUTS_PER_PARTY,
+            Limit,
+            "this would pass the limit of {INPUTS_PER_PARTY} stored inputs"
+        );
+        // The version that this replaces counts too, or a stalled upload could take others' room.
+        let stored = storage.store()?.list(&peer.0).map(|entry| room(bytes(entry))).sum();
+        let _charge = deployment.ledger().quotas.store(*peer, stored, room(request.length))?;
+        let id = storage::object(peer, name)?;
+        let (mut deposit, mut chunk) = (
+            Deposit::begin(storage, id, &version.0, request.length, Lifetime::Durable)?,
+            Vec::new(),
+        );
+        for start in (0..request.length).step_by(CHUNK_BYTES) {
+            let length = CHUNK_BYTES.min((request.length - start) as usize);
+            until(|budget| request.fill(&mut chunk, length, budget).then_some(())).await;
+            deposit.write(&chunk).await?;
+            chunk.clear();
+        }
+        deposit.flush().await?;
+        // Before the commit, and again until it has taken effect: a new grant would be of the old
+        // version.
+        let release = || deployment.ledger().release(input);
+        let change = release().and_then(|()| deposit.commit())?;
+        until(|_| release().err().map(Err).or_else(|| storage.settled(&change)))
+            .await
+            .map(|()| done())
+    }
+
+    pub(super) async fn delete(&self, input @ (peer, name): &Stored) -> Outcome<Response> {
+        let (deployment, _) = (self.serving()?, self.owner(peer)?);
+        deployment.ledger().release(input)?;
+        let change = deployment
+            .storage
+            .store()?
+            .delete(&storage::object(peer, name)?)
+            .map_err(storage::refusal)?;
+        until(|_| deployment.storage.settled(&change)).await.map(|()| done())
+    }
+
+    /// The body names grants that were sent and may still be on their way.
+    pub(super) async fn revoke(&self, input: &Stored, request: &Request) -> Outcome<Response> {
+        let (owner, body) =
+            (self.owner(&input.0)?, request.at_most(32 * GRANTS_PER_REVOCATION).await?);
+        let (mut ledger, (ids, rest)) = (self.serving()?.ledger(), body.as_chunks());
+        ledger.revoke(input);
+        require!(rest.is_empty(), Invalid, "the body must be IDs of 32 bytes each");
+        ledger.use_ids(&owner, ids.iter().copied().map(Hash).collect())?;
+        ledger.check_not_given(input).map(|()| done())
+    }
+
+    pub(super) async fn grant(&self, input: &Stored, request: &Request) -> Outcome<Response> {
+        let (deployment, grant) = (self.serving()?, self.open(input, request).await?);
+        // A grant that is to stand must limit all that its functions' jobs can use up.
+        for name in &grant.terms.functions {
+            let (function, terms) = (deployment.function(name)?, &grant.terms);
+            let limits_members = function.group.is_none() || terms.rows_per_member.is_some();
+            require!(limits_members, Invalid, "a grant for {name} needs `rows_per_member=`");
+            let limits_epsilon = function.epsilon().is_none() || terms.epsilon_millionths.is_some();
+            require!(limits_epsilon, Invalid, "a grant for {name} needs `epsilon=`");
+        }
+        deployment.ledger().stand(grant).map(|()| done())
+    }
+
+    /// A grant for one job, which leaves any standing grant as it is.
+    pub(super) async fn submit_stored(
+        &self,
+        seat: Seat,
+        name: String,
+        batch: Option<u64>,
+        turn: Option<u64>,
+        request: &Request,
+    ) -> Outcome<Response> {
+        let (deployment, function) = (self.serving()?, &seat.function);
+        turn.map_or(Ok(()), |_| {
+            deployment.check_feature(function, Feature::Replacement, Code::Invalid)
+        })?;
+        let grant = self.open(&(seat.caller.key, name), request).await?;
+        let mut part = grant
+            .part_for(&seat)
+            .ok_or_else(|| Code::Forbidden.because("the grant does not cover this job"))?;
+        part.batch = function.batch(part.rows, batch)?;
+        // Where the job's rows are not known yet, the grant must allow as many as it can have.
+        grant.check_budget(&seat, part.batch.unwrap_or(function.max_rows))?;
+        deployment.ledger().check_unused(&grant)?;
+        self.accept(&seat, turn, part)
+    }
+
+    /// Reads a grant, and then the start of its input or all of a single row. So a wrong key or a
+    /// damaged input is reported to its owner, not to whoever would have used it.
+    async fn open(&self, (peer, name): &Stored, request: &Request) -> Outcome<Grant> {
+        let (deployment, owner) = (self.serving()?, self.owner(peer)?);
+        let body = request.at_most(Terms::MAX_BYTES).await?;
+        let (key, terms) = Terms::decode(&body)?;
+        let receipt = terms.receipt.clone();
+        receipt.check().map_err(|cause| Code::Invalid.because(cause))?;
+        let is_own = receipt.name == *name && !terms.functions.is_empty();
+        require!(is_own, Invalid, "a grant needs its own input's receipt, and a function");
+        let (id, length) =
+            (self.find(peer, &receipt)?, if receipt.rows == 1 { receipt.plain_bytes() } else { 1 });
+        let charge = deployment.ledger().quotas.hold(&owner, request.length + length)?;
+        let (storage, description) =
+            (deployment.storage.clone(), format!("{}'s stored input", owner.role));
+        let sealed = Rc::new(Sealed { storage, id, seal: receipt.seal(key), description });
+        let (content, hash) = (Content::Stored(sealed.clone()), receipt.version);
+        let part =
+            Part { content, hash, charge, ..Part::new(&owner, Vec::new(), receipt.rows, None) };
+        let mut grant = Grant::new(terms, part);
+        for name in &grant.terms.clone().functions {
+            deployment.check_feature(
+                deployment.function(name)?,
+                Feature::StoredInputs,
+                Code::Invalid,
+            )?;
+            grant.fit(deployment.function(name)?)?;
+        }
+        let (value, hash) =
+            self.scheduler.spawn(read_start(sealed, length as usize)).join().await?;
+        // The input may have gone meanwhile.
+        self.find(peer, &receipt)?;
+        if receipt.rows == 1 {
+            grant.ports.iter().try_for_each(|(name, ports)| {
+                deployment.function(name)?.check_content(ports, &hash)
+            })?;
+            grant.part.content = Content::Value(Arc::new(value));
+        }
+        Ok(grant)
+    }
+
+    fn owner(&self, peer: &PublicKey) -> Outcome<Caller> {
+        let caller = self.serving()?.ledger().caller(peer)?;
+        require!(!caller.is_member, Forbidden, "only named parties can store inputs");
+        Ok(caller)
+    }
+
+    fn find(
+        &self,
+        owner: &PublicKey,
+        Receipt { name, version: own, .. }: &Receipt,
+    ) -> Outcome<ObjectId> {
+        let id = storage::object(owner, name)?;
+        let problem = match self.serving()?.storage.store()?.find(&id).map(version) {
+            Some(found) if found == *own => return Ok(id),
+            Some(_) => "is stale: the store has another version than the receipt",
+            None => "is missing from the store",
+        };
+        let message = format!(
+            "stored input {name} {problem}; the disk may have been rolled back or replaced"
+        );
+        Err(Code::NotFound.because(message))
+    }
+}
+
+async fn read_start(sealed: Rc<Sealed>, length: usize) -> Outcome<(Vec<u8>, Hash)> {
+    let (mut unsealer, mut bytes) = (Unsealer::new(sealed), Vec::with_capacity(length));
+    until(|budget| unsealer.fill(&mut bytes, length, budget)).await?;
+    let mut digest = digest::Context::new(&digest::SHA256);
+    for piece in bytes.chunks(CHUNK_BYTES) {
+        digest.update(piece);
+        spend(piece.len()).await;
+    }
+    Ok((bytes, digest.finish().into()))
 }
 
 fn bytes(entry: &Entry) -> u64 {
@@ -45,219 +235,4 @@ fn room(bytes: u64) -> u64 {
 /// The provider can forge a label. That fools no grant, whose key opens one version only.
 fn version(entry: &Entry) -> Hash {
     Hash(entry.label.as_slice().try_into().unwrap_or_default())
-}
-
-pub fn list(deployment: &mut Deployment, peer: &PublicKey) -> Begun<Server> {
-    owner(deployment, peer)?;
-    let grants = deployment.grants.of(*peer);
-    let describe = |entry: &Entry| StoredInput {
-        name: entry.id.name().into(),
-        version: version(entry),
-        bytes: bytes(entry),
-        is_damaged: entry.damaged,
-        grant: grants.get(entry.id.name()).map(Grant::status),
-    };
-    ready(messages::json(
-        &deployment.storage.store()?.list(&peer.0).map(describe).collect::<Vec<_>>(),
-    ))
-}
-
-pub fn put(
-    deployment: &mut Deployment,
-    peer: &PublicKey,
-    name: String,
-    version: Hash,
-    head: &Head,
-) -> Begun<Server> {
-    let role = owner(deployment, peer)?.role;
-    let mut inputs = deployment.manifest.functions.values().flat_map(|it| &it.inputs);
-    if !inputs.any(|port| port.has(&role)) {
-        return Err(Code::Forbidden.because(format!("{role} gives no input, so it stores none")));
-    }
-    deployment.grants.check_not_given(*peer, &name)?;
-    let store = deployment.storage.store()?;
-    if store.list(&peer.0).filter(|entry| entry.id.name() != name).count() >= INPUTS_PER_PARTY {
-        return Err(Code::Limit
-            .because(format!("this would pass the limit of {INPUTS_PER_PARTY} stored inputs")));
-    }
-    // The version that this replaces counts too, or a stalled upload could take others' room.
-    let stored = store.list(&peer.0).map(|entry| room(bytes(entry))).sum();
-    drop(store);
-    let _charge = deployment.quotas.store(*peer, stored, room(head.body_bytes))?;
-    let id = storage::object(peer, &name)?;
-    let deposit =
-        Deposit::begin(&deployment.storage, id, &version.0, head.body_bytes, Lifetime::Durable);
-    Ok(Box::new(Putting { owner: *peer, name, deposit: Ok(deposit?), _charge }))
-}
-
-struct Putting {
-    owner: PublicKey,
-    name: String,
-    deposit: Result<Deposit, Refusal>,
-    _charge: Charge,
-}
-
-impl Exchange<Server> for Putting {
-    fn receive(&mut self, bytes: &[u8]) -> usize {
-        let Ok(deposit) = &mut self.deposit else { return bytes.len() };
-        deposit.write(bytes).unwrap_or_else(|refusal| {
-            self.deposit = Err(refusal);
-            bytes.len()
-        })
-    }
-
-    fn respond(&mut self, server: &mut Server) -> Step<Response> {
-        let deposit = self.deposit.as_mut().map_err(|refusal| refusal.clone())?;
-        // At once, since the new version takes the old one's place even if this request is cut.
-        server.serving()?.grants.release(self.owner, &self.name)?;
-        Ok(deposit.finish()?.map(|()| done()))
-    }
-}
-
-pub fn delete(deployment: &mut Deployment, peer: &PublicKey, name: &str) -> Begun<Server> {
-    owner(deployment, peer)?;
-    deployment.grants.release(*peer, name)?;
-    let change = deployment.storage.store()?.delete(&storage::object(peer, name)?);
-    Ok(Box::new(change.map_err(storage::refusal)?))
-}
-
-impl Exchange<Server> for Change {
-    fn respond(&mut self, server: &mut Server) -> Step<Response> {
-        Ok(server.serving()?.storage.settled(self)?.map(|()| done()))
-    }
-}
-
-/// The body names grants that were sent and may still be on their way.
-pub fn revoke(
-    deployment: &mut Deployment,
-    peer: &PublicKey,
-    name: String,
-    head: &Head,
-) -> Begun<Server> {
-    let owner = owner(deployment, peer)?;
-    with_body(head, 32 * GRANTS_PER_REVOCATION, move |server: &mut Server, body| {
-        let now = server.now;
-        let Deployment { grants, quotas, jobs, .. } = server.serving()?;
-        grants.of(owner.key).remove(&name);
-        let cause = format!("{} revoked its input before the job started", owner.role);
-        jobs.fail_queued(now, grants.lent(owner.key, &name), &cause);
-        let (ids, []) = body.as_chunks() else {
-            return Err(Code::Invalid.because("the body must be IDs of 32 bytes each"));
-        };
-        for &id in ids {
-            grants.use_id(&owner, Hash(id), quotas)?;
-        }
-        grants.check_not_given(owner.key, &name)?;
-        ready(done())
-    })
-}
-
-pub fn grant(
-    deployment: &mut Deployment,
-    peer: &PublicKey,
-    name: String,
-    head: &Head,
-) -> Begun<Server> {
-    let owner = owner(deployment, peer)?;
-    with_body(head, Terms::MAX_BYTES, move |server: &mut Server, body| {
-        Ok(Box::new(Granting { opening: open(server.serving()?, owner, &name, body)?, job: None }))
-    })
-}
-
-/// A grant for one job, which leaves any standing grant as it is.
-pub fn submit(
-    deployment: &mut Deployment,
-    peer: &PublicKey,
-    job: JobName,
-    name: String,
-    batch: Option<u64>,
-    turn: Option<u64>,
-    head: &Head,
-) -> Begun<Server> {
-    let (owner, seat) = (owner(deployment, peer)?, deployment.seat_to_give(peer, job)?);
-    turn.map_or(Ok(()), |_| seat.function.check_replacement())?;
-    with_body(head, Terms::MAX_BYTES, move |server: &mut Server, body| {
-        Ok(Box::new(Granting {
-            opening: open(server.serving()?, owner, &name, body)?,
-            job: Some((seat, batch, turn)),
-        }))
-    })
-}
-
-fn open(
-    deployment: &mut Deployment,
-    owner: Caller,
-    name: &str,
-    body: &[u8],
-) -> Result<Task<Opening>, Refusal> {
-    let (key, terms) = Terms::decode(body)?;
-    terms.receipt.check().map_err(|cause| Code::Invalid.because(cause))?;
-    if terms.receipt.name != name || terms.functions.is_empty() {
-        return Err(Code::Invalid.because("a grant needs its own input's receipt, and a function"));
-    }
-    let id = find(deployment, &owner, &terms.receipt)?;
-    let charge = deployment.quotas.hold(&owner, body.len() as u64 + Opening::held_bytes(&terms))?;
-    let description = format!("{}'s stored input", owner.role);
-    let sealed = Sealed {
-        storage: deployment.storage.clone(),
-        id,
-        seal: terms.receipt.seal(key),
-        description,
-    };
-    let mut grant = Grant::new(owner, terms, sealed, charge);
-    fit(deployment, &mut grant)?;
-    Ok(deployment.scheduler.spawn(Opening::new(grant)))
-}
-
-fn find(deployment: &Deployment, owner: &Caller, receipt: &Receipt) -> Result<ObjectId, Refusal> {
-    let id = storage::object(&owner.key, &receipt.name)?;
-    let problem = match deployment.storage.store()?.find(&id).map(version) {
-        Some(found) if found == receipt.version => return Ok(id),
-        Some(_) => "is stale: the store has another version than the receipt",
-        None => "is missing from the store",
-    };
-    Err(Code::NotFound.because(format!(
-        "stored input {} {problem}; the disk may have been rolled back or replaced",
-        receipt.name
-    )))
-}
-
-fn fit(deployment: &Deployment, grant: &mut Grant) -> Result<(), Refusal> {
-    grant.terms.functions.clone().iter().try_for_each(|name| grant.fit(deployment.function(name)?))
-}
-
-struct Granting {
-    opening: Task<Opening>,
-    /// With the batch that its owner has stated, and the turn if it is a replacement.
-    job: Option<(Seat, Option<u64>, Option<u64>)>,
-}
-
-impl Exchange<Server> for Granting {
-    fn respond(&mut self, server: &mut Server) -> Step<Response> {
-        let Some(mut grant) = self.opening.poll()? else { return Ok(None) };
-        let deployment = server.serving()?;
-        // Once more: the input may have gone meanwhile, and a commitment needs the value.
-        find(deployment, &grant.owner, &grant.terms.receipt)?;
-        fit(deployment, &mut grant)?;
-        let Some((seat, stated_batch, turn)) = &self.job else {
-            for name in &grant.terms.functions {
-                grant.check_limits(deployment.function(name)?)?;
-            }
-            deployment.grants.stand(grant, &mut deployment.quotas)?;
-            deployment.jobs.recheck();
-            return Ok(Some(done()));
-        };
-        let part = grant.part(&seat.function, &seat.id);
-        let mut part =
-            part.ok_or_else(|| Code::Forbidden.because("the grant does not cover this job"))?;
-        part.batch = seat.function.batch(part.rows, *stated_batch)?;
-        // Where the job's rows are not known yet, the grant must allow as many as it can have.
-        let rows = part.batch.unwrap_or(part.rows.max(seat.function.signature.max_rows));
-        grant.check_budget(seat, rows)?;
-        deployment.grants.check_unused_id(&grant)?;
-        deployment.grants.lend(&grant, Some(seat));
-        let (ports, batch, version) = (part.ports.clone(), part.batch, grant.terms.receipt.version);
-        jobs::accept(server, seat, *turn, Submission::new(ports, batch, version, Some(part)))
-            .map(Some)
-    }
 }

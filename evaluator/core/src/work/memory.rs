@@ -3,12 +3,9 @@
 
 use std::cell::Cell;
 
-use hushgate_protocol::messages::{Code, Refusal};
+use hushgate_protocol::{messages::Refusal, require, sizes::KEPT_FOR_LINKS_BYTES};
 
 use crate::Platform;
-
-/// Jobs leave this much to links, over which outputs are fetched and memory comes free again.
-const FOR_LINKS: u64 = 32 << 20;
 
 thread_local! {
     static PROMISED: Cell<u64> = const { Cell::new(0) };
@@ -44,10 +41,11 @@ pub fn spare(platform: &dyn Platform) -> u64 {
 
 /// Refuses unless a job can have `bytes` more.
 pub fn check(platform: &dyn Platform, bytes: u64) -> Result<(), Refusal> {
-    (spare(platform) >= bytes.saturating_add(FOR_LINKS)).then_some(()).ok_or_else(|| {
-        Code::Busy.because(
-            "busy, retry: the evaluator is short of memory until waiting jobs end and their \
-             outputs are fetched; its operator can give it more",
-        )
-    })
+    require!(
+        spare(platform) >= bytes.saturating_add(KEPT_FOR_LINKS_BYTES),
+        Busy,
+        "busy, retry: the evaluator is short of memory until waiting jobs end and their outputs \
+         are fetched; its operator can give it more"
+    );
+    Ok(())
 }

@@ -4,8 +4,6 @@
 
 use std::{cell::RefCell, collections::VecDeque, sync::Arc};
 
-use super::{Budget, spend};
-
 const PIECE_BYTES: usize = 16 * 1024;
 
 thread_local! {
@@ -20,6 +18,15 @@ pub struct Pieces {
 }
 
 impl Pieces {
+    /// For up to `length` bytes that [`into_one`](Self::into_one) is to give back.
+    pub fn in_one(length: usize) -> Self {
+        Self { pieces: [Vec::with_capacity(length).into()].into(), taken_of_first: 0, length: 0 }
+    }
+
+    pub fn into_one(mut self) -> Vec<u8> {
+        Arc::unwrap_or_clone(self.pieces.pop_front().unwrap_or_default())
+    }
+
     pub fn len(&self) -> usize {
         self.length
     }
@@ -50,14 +57,14 @@ impl Pieces {
     }
 
     /// Moves bytes from the front until `target` has `length`, and says whether it has.
-    pub fn fill(&mut self, target: &mut Vec<u8>, length: usize, budget: &mut Budget) -> bool {
+    pub fn fill(&mut self, target: &mut Vec<u8>, length: usize, budget: &mut u64) -> bool {
         while let Some(first) = self.pieces.front().filter(|_| target.len() < length && *budget > 0)
         {
             let rest = &first[self.taken_of_first..];
             let moved = rest.len().min(length - target.len());
             target.extend_from_slice(&rest[..moved]);
             // Copying now, and wiping twice later.
-            spend(budget, moved);
+            *budget = budget.saturating_sub(moved as u64);
             self.length -= moved;
             self.taken_of_first += moved;
             if self.taken_of_first == first.len() {
@@ -100,11 +107,11 @@ impl Drop for Pieces {
 }
 
 /// Frees what was dropped, for as long as the budget lasts.
-pub fn shred(budget: &mut Budget) {
+pub fn shred(budget: &mut u64) {
     DISCARDED.with_borrow_mut(|discarded| {
         while let Some(pieces) = discarded.last_mut().filter(|_| *budget > 0) {
             match pieces.pop_front() {
-                Some(piece) => spend(budget, 200 + piece.len() / 4),
+                Some(piece) => *budget = budget.saturating_sub(200 + piece.len() as u64 / 4),
                 None => _ = discarded.pop(),
             }
         }

@@ -1,8 +1,10 @@
 //! `/app/evaluator`, with homomorphic evaluation. A deployment can have a ring as well.
 
-use hushgate_fhe::recipe;
+use hushgate_fhe::placements;
 use hushgate_ring::RingEvaluator;
 
 fn main() -> std::process::ExitCode {
-    hushgate_evaluator::main(|provider, platform| RingEvaluator::new(provider, platform, recipe))
+    hushgate_evaluator::main(|provider, platform| {
+        RingEvaluator::new(provider, platform, placements)
+    })
 }

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, num::NonZeroU16, time::Duration};
 
+use hushgate_link::DEFAULT_RATE;
 use serde::{Deserialize, Serialize};
 
-use super::rules::ensure;
-use crate::{Hash, check_name};
+use crate::Hash;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,18 +20,13 @@ pub struct Network {
     pub packets_per_second: u32,
     /// Other rates, by party or group.
     pub rates: BTreeMap<String, u32>,
-    /// Whether idle workers compute while any link is open. They do unless this is false.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cover_work: Option<bool>,
+    /// Whether idle workers compute while any link is open.
+    pub cover_work: bool,
 }
 
 impl Default for Network {
     fn default() -> Self {
-        Self {
-            packets_per_second: hushgate_link::DEFAULT_RATE,
-            rates: BTreeMap::new(),
-            cover_work: None,
-        }
+        Self { packets_per_second: DEFAULT_RATE, rates: BTreeMap::new(), cover_work: true }
     }
 }
 
@@ -41,12 +36,9 @@ pub struct Store {
     /// With zero there is no store, and no disk traffic.
     pub bytes: u64,
     pub tick_microseconds: u32,
-    /// Absent, a tick moves one block.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub blocks_per_tick: Option<NonZeroU16>,
-    /// Whether ticks are rare while no party's link is open. They are unless this is false.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub slow_when_idle: Option<bool>,
+    pub blocks_per_tick: NonZeroU16,
+    /// Whether ticks are rare while no party's link is open.
+    pub slow_when_idle: bool,
     /// For the store's cache and maps.
     pub memory_bytes: u64,
     /// Circuits stay in memory up to this many bytes in all; the others stream from the store.
@@ -61,24 +53,18 @@ impl Store {
         self.bytes > 0
     }
 
-    pub fn blocks_per_tick(&self) -> NonZeroU16 {
-        self.blocks_per_tick.unwrap_or(NonZeroU16::MIN)
-    }
-
     pub fn tick(&self) -> Duration {
         Duration::from_micros(self.tick_microseconds.into())
     }
 
     /// While no party's link is open, the store moves one block a second.
     pub fn idle_tick(&self) -> Duration {
-        match self.slow_when_idle {
-            Some(false) => self.tick(),
-            _ => Duration::from_secs(self.blocks_per_tick().get().into()),
-        }
+        let slow = Duration::from_secs(self.blocks_per_tick.get().into());
+        if self.slow_when_idle { slow } else { self.tick() }
     }
 
     pub(super) fn check(&self) -> Result<(), String> {
-        let (tick, blocks) = (self.tick_microseconds, u32::from(self.blocks_per_tick().get()));
+        let (tick, blocks) = (self.tick_microseconds, u32::from(self.blocks_per_tick.get()));
         ensure!((50..=100_000).contains(&tick), "the store's tick must be from 0.05 to 100 ms");
         let most = tick * Self::MOST_BLOCKS_PER_MILLISECOND / 1000;
         ensure!(
@@ -95,8 +81,8 @@ impl Default for Store {
         Self {
             bytes: 16 << 20,
             tick_microseconds: 1000,
-            blocks_per_tick: None,
-            slow_when_idle: None,
+            blocks_per_tick: NonZeroU16::MIN,
+            slow_when_idle: true,
             memory_bytes: 32 << 20,
             circuit_memory_bytes: 48 << 20,
         }
@@ -151,50 +137,14 @@ pub struct Platforms {
     pub flags: Vec<String>,
     /// Intel's advisories that are accepted. So are those that the build mitigates, unless the list
     /// is there and empty.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub advisories: Option<Vec<String>>,
     /// The oldest of Intel's numbered TCB evaluations whose verdict counts.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub min_evaluation: Option<u32>,
-}
-
-impl Platforms {
-    pub const STATUSES: [&str; 6] = [
-        "UpToDate",
-        "SWHardeningNeeded",
-        "ConfigurationNeeded",
-        "ConfigurationAndSWHardeningNeeded",
-        "OutOfDate",
-        "OutOfDateConfigurationNeeded",
-    ];
-    pub const FLAGS: [&str; 3] = ["SMT", "DynamicPlatform", "CachedKeys"];
 }
 
 impl Default for Platforms {
     fn default() -> Self {
         let statuses = vec!["UpToDate".into()];
         Self { statuses, flags: Vec::new(), advisories: None, min_evaluation: None }
-    }
-}
-
-impl Platforms {
-    pub fn check(&self) -> Result<(), String> {
-        for (given, known, what) in [
-            (&self.statuses, Self::STATUSES.as_slice(), "status"),
-            (&self.flags, Self::FLAGS.as_slice(), "flag"),
-        ] {
-            for name in given {
-                let choices = known.join(", ");
-                ensure!(
-                    known.contains(&name.as_str()),
-                    "{name} is no platform {what}; choose from {choices}"
-                );
-            }
-        }
-        for name in self.advisories.iter().flatten() {
-            check_name("an advisory", name)?;
-            ensure!(name.starts_with("INTEL-"), "{name} is no advisory, as INTEL-SA-00615 is");
-        }
-        Ok(())
     }
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use hushgate_client::Evidence;
 use hushgate_client::{
     Unattested,
     verifier::{AttestationError, Policy, attest},
 };
 use hushgate_link::SecretKey;
-use hushgate_protocol::{Hash, evidence::Evidence, route::Route};
+use hushgate_protocol::{Hash, route::Route};
 use serde_json::json;
 
 use hushgate_simulation::*;
@@ -99,15 +100,21 @@ fn a_failed_provisioning_can_be_tried_again_and_a_second_one_is_refused() {
         (Plan { disk_key: [8; 64], ..plan() }, "disk key does not open"),
         (plan().with("image/root_hash", Hash([1; 32]).to_string()), "damaged"),
         (
-            plan().with("functions/xor/circuit", Hash::of(b"promised").to_string()),
+            plan().with("functions/xor/program/finish/circuit", Hash::of(b"promised").to_string()),
             "which the manifest does not list",
         ),
-        (plan().with("functions/xor/circuit", Hash::of(b"absent").to_string()), "holds no file"),
+        (
+            plan().with("functions/xor/program/finish/circuit", Hash::of(b"absent").to_string()),
+            "holds no file",
+        ),
         (plan().with("functions/xor/inputs/0/kind", "signed"), "not those of its circuit"),
         (plan().with("functions/xor/outputs/0/bits", 64), "not those of its circuit"),
-        (plan().with("functions/sum/statistics/sums/0/total_bits", 31), "not those of its circuit"),
-        (plan().with("functions/sum/statistics/rows/bob", 1 << 25), "could overflow"),
-        (plan().with("functions/quote/private/gates", 400), "not those of its circuit"),
+        (
+            plan().with("functions/sum/program/steps/0/pass/sums/0/total_bits", 40),
+            "not those of its circuit",
+        ),
+        (plan().with("functions/sum/tables/0/rows/bob", 1 << 25), "could overflow"),
+        (plan().with("functions/quote/program/universal", 400), "not those of its circuit"),
         (plan().with("functions/quote/outputs/0/roles", json!(["alice"])), "cannot receive output"),
         (
             plan().with("functions/quote/outputs/0/roles", json!(["customers", "bob"])),
@@ -115,7 +122,7 @@ fn a_failed_provisioning_can_be_tried_again_and_a_second_one_is_refused() {
         ),
         (plan().with("parties/carol", alice), "another party's key"),
         (plan().with("provider", stranger), "another provider"),
-        (plan().with("version", 2), "version 2"),
+        (plan().with("version", 3), "version 3"),
         (plan().with("surprise", 1), "unknown field"),
     ] {
         assert_refused(world.provision(&bad), cause);

@@ -26,10 +26,10 @@ fn no_secret_decides_a_branch_or_an_address_from_packet_to_packet() {
     under_valgrind_with(&OPTIONS, || {
         let program = and_program(true);
         let plan = Plan::new()
-            .with("functions/quote/private/commitment", Hash::of(&program).to_string())
-            .with("functions/sum/statistics/rows/alice", 600)
+            .with("functions/quote/policy/secret/commitment", Hash::of(&program).to_string())
+            .with("functions/sum/tables/0/rows/alice", 600)
             .with("store/circuit_memory_bytes", 100_000)
-            .with("functions/xor/stream", true)
+            .with("functions/xor/policy/stream", true)
             .with("store/tick_microseconds", 10_000);
         let (world, key) = (World::serving(plan), SecretKey::generate());
         world.party("provider").enrol(&[&key]).unwrap();

@@ -40,7 +40,7 @@ fn a_path_that_drops_everything_for_a_minute_only_delays_an_upload() {
     let (alice, rows) = (world.party("alice"), pattern(16 * 20_000, 1));
     let mut stream = world.stream(alice.index);
     let head = hushgate_client::head(
-        &Route::Submit { job: job("xor", "1"), ports: Vec::new(), batch: None },
+        &Route::Submit { job: job("xor", "1"), ports: Vec::new(), batch: None, turn: None },
         rows.len(),
         false,
     );

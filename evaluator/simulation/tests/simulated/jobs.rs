@@ -39,7 +39,7 @@ fn a_submission_must_fit_the_manifest() {
 
 #[test]
 fn a_single_row_meets_one_row_unless_its_owner_allows_more_and_both_sides_are_told() {
-    let world = World::serving(Plan::new().with("functions/xor/stream", true));
+    let world = World::serving(Plan::new().with("functions/xor/policy/stream", true));
     let (mut alice, mut bob) = (world.party("alice"), world.party("bob"));
     alice.submit("xor", "first", &[1; 16]).unwrap();
     assert_refused(bob.submit("xor", "first", &[0; 32]), "`batch=`");
@@ -112,7 +112,7 @@ fn half_an_upload_counts_for_nothing() {
     let world = World::serving(Plan::new());
     let mut alice = world.party("alice");
     let mut stream = world.stream(alice.index);
-    let route = Route::Submit { job: job("xor", "1"), ports: Vec::new(), batch: None };
+    let route = Route::Submit { job: job("xor", "1"), ports: Vec::new(), batch: None, turn: None };
     stream
         .write_all(&[hushgate_client::head(&route, 32, false).as_bytes(), &[7; 20]].concat())
         .unwrap();

@@ -74,7 +74,7 @@ fn a_small_job_takes_one_round_trip_and_at_most_five_ticks() {
         world.set_network(Network { delay, ..Network::default() });
         alice.submit("heavy", "1", &[1; 8]).unwrap();
         let (job, start) = (job("heavy", "1"), world.now());
-        let submit = Route::Submit { job: job.clone(), ports: Vec::new(), batch: None };
+        let submit = Route::Submit { job: job.clone(), ports: Vec::new(), batch: None, turn: None };
         let replies = bob
             .exchange(&[(submit, &[0xfe; 8]), (Route::Outputs { job, wait_seconds: 9 }, &[])])
             .unwrap();

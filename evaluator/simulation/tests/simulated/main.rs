@@ -5,7 +5,7 @@ mod bursts;
 mod constant_time;
 mod faults;
 mod jobs;
-mod kinds;
+mod ledger;
 mod limits;
 mod links;
 mod misconduct;

@@ -60,7 +60,8 @@ fn a_refused_body_that_comes_anyway_never_reaches_the_parser() {
     let world = World::serving(Plan::new());
     let alice = world.party("alice");
     let secret = hushgate_client::head(&Route::ListInputs, 0, false);
-    let refused = Route::Submit { job: job("unknown", "1"), ports: Vec::new(), batch: None };
+    let refused =
+        Route::Submit { job: job("unknown", "1"), ports: Vec::new(), batch: None, turn: None };
     let mut stream = world.stream(alice.index);
     stream
         .write_all((hushgate_client::head(&refused, secret.len(), true) + &secret).as_bytes())

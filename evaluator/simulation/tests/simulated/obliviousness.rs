@@ -92,7 +92,7 @@ fn so_they_are_with_bursts_on_the_links_and_the_disk_and_with_a_stream() {
         plan.with("network/packets_per_second", 30_000)
             .with("network/rates/customers", 1000)
             .with("store/blocks_per_tick", 70)
-            .with("functions/xor/stream", true)
+            .with("functions/xor/policy/stream", true)
     };
     let idle = trace_with(fast, seconds(4), |_, _, _| {});
     assert!(idle.iter().filter(|call| matches!(call, Call::Write(_))).count() > 100_000);
@@ -163,7 +163,10 @@ fn two_private_functions_of_a_class_take_the_same_traffic_and_time() {
                 Vec::new(),
             );
             alice
-                .ask(Route::Submit { job, ports, batch: Some(100) }, &and_program(is_and))
+                .ask(
+                    Route::Submit { job, ports, batch: Some(100), turn: None },
+                    &and_program(is_and),
+                )
                 .unwrap();
             member.submit("quote", "1", &[6, 3].repeat(100)).unwrap();
             assert_eq!(member.outputs("quote", "1").unwrap(), [if is_and { 2 } else { 5 }; 100]);

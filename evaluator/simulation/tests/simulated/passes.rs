@@ -10,8 +10,8 @@ use crate::constant_time::{OPTIONS, secret};
 
 fn plan(change: impl FnOnce(&mut Value)) -> Plan {
     let rows = json!({"alice": 700, "bob": 300});
-    let mut plan = Plan::new().with("functions/sum/statistics/rows", rows).with_passes();
-    change(&mut plan.manifest["functions"]["sum"]["passes"]);
+    let mut plan = Plan::new().with("functions/sum/tables/0/rows", rows).with_passes();
+    change(&mut plan.manifest["functions"]["sum"]["program"]);
     plan
 }
 

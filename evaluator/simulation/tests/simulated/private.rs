@@ -52,13 +52,16 @@ fn a_members_jobs_and_outputs_are_its_own() {
 fn the_owner_can_send_a_programming_to_one_job_and_it_must_be_the_committed_one() {
     let (good, other) = (and_program(false), and_program(true));
     let world = World::serving(
-        Plan::new().with("functions/quote/private/commitment", Hash::of(&good).to_string()),
+        Plan::new().with("functions/quote/policy/secret/commitment", Hash::of(&good).to_string()),
     );
     let (mut alice, [mut member]) = (world.party("alice"), members(&world));
     assert_refused(alice.submit("quote", "1", &good), "name the member");
     let job = JobName { member: Some(member.key.public()), ..job("quote", "1") };
     let mut send = |program: &[u8]| {
-        alice.ask(Route::Submit { job: job.clone(), ports: Vec::new(), batch: None }, program)
+        alice.ask(
+            Route::Submit { job: job.clone(), ports: Vec::new(), batch: None, turn: None },
+            program,
+        )
     };
     assert_refused(send(&good[1..]), "programming has the wrong length");
     assert_refused(send(&good.repeat(2)), "once for all rows");

@@ -83,7 +83,8 @@ fn an_upload_that_has_begun_counts_before_its_bytes_arrive() {
     let (alice, mut bob) = (world.party("alice"), world.party("bob"));
     world.state().machine.spare_memory.set(Some(40 << 20));
     let streams = ["1", "2", "3", "4", "5", "6"].map(|id| {
-        let route = Route::Submit { job: job("xor", id), ports: Vec::new(), batch: None };
+        let route =
+            Route::Submit { job: job("xor", id), ports: Vec::new(), batch: None, turn: None };
         let mut stream = world.stream(alice.index);
         stream.write_all(hushgate_client::head(&route, 1_600_000, true).as_bytes()).unwrap();
         stream

@@ -8,7 +8,7 @@ const STEP: u64 = 256;
 const ROWS: u64 = 3 * STEP + 5;
 
 fn plan() -> Plan {
-    Plan::new().with("functions/xor/stream", true)
+    Plan::new().with("functions/xor/policy/stream", true)
 }
 
 fn rows(seed: u64) -> Vec<u8> {
@@ -62,7 +62,7 @@ fn a_row_whose_output_has_left_is_never_given_anew() {
 
     let mut again = world.party("bob");
     let (job, ports) = (job("xor", "1"), Vec::new());
-    let replace = Route::Replace { job, ports, batch: None, turn: 1 };
+    let replace = Route::Submit { job, ports, batch: None, turn: Some(1) };
     for (attempt, cause) in [
         (send(&mut again, "1", &other, 0), "given once"),
         (send(&mut again, "1", &other, 1), "given once"),
@@ -111,7 +111,8 @@ fn a_stream_that_cannot_begin_leaves_no_trace() {
     bob.submit("xor", "1", &rows(3)).unwrap();
     assert!(bob.outputs("xor", "1").unwrap() == xor(&rows(3), &rows(2)));
 
-    let stated = Route::Submit { job: job("xor", "2"), ports: Vec::new(), batch: Some(300) };
+    let stated =
+        Route::Submit { job: job("xor", "2"), ports: Vec::new(), batch: Some(300), turn: None };
     alice.ask(stated, &[3; 16]).unwrap();
     assert_refused(send(&mut bob, "2", &rows(1), 0), "are for 300 rows");
 }

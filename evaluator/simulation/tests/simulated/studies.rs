@@ -7,7 +7,7 @@ use hushgate_simulation::*;
 use crate::constant_time::OPTIONS;
 
 fn noised_world() -> World {
-    let plan = Plan::new().with_noise().with("functions/sum/statistics/rows/alice", 300);
+    let plan = Plan::new().with_noise().with("functions/sum/tables/0/rows/alice", 300);
     World::serving(plan.with("store/tick_microseconds", 10_000))
 }
 
@@ -64,11 +64,11 @@ fn privacy_without_random_wires_is_refused_and_so_is_the_reverse() {
     let world = World::unprovisioned(Plan::new(), 0);
     let noised = world.plan.clone().with_noise();
     for function in ["sum", "xor"] {
-        let terms = noised.manifest["functions"]["sum"]["privacy"].clone();
-        let plan = world.plan.clone().with(&format!("functions/{function}/privacy"), terms);
+        let terms = noised.manifest["functions"]["sum"]["policy"]["privacy"].clone();
+        let plan = world.plan.clone().with(&format!("functions/{function}/policy/privacy"), terms);
         let cause = if function == "sum" { "not those of its circuit" } else { "only joint" };
         assert_refused(world.provision(&plan), cause);
     }
-    let unsaid = noised.with("functions/sum/privacy", serde_json::Value::Null);
+    let unsaid = noised.with("functions/sum/policy/privacy", serde_json::Value::Null);
     assert_refused(world.provision(&unsaid), "not those of its circuit");
 }

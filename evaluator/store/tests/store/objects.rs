@@ -97,7 +97,8 @@ fn volatile_objects_and_unfinished_versions_give_their_room_back() {
     let all = rig.store.free_chunks();
     let writer = rig.store.create(id("a"), &[], 50, Lifetime::Durable).unwrap();
     assert_eq!(rig.store.free_chunks(), all - 51);
-    rig.store.abort(writer);
+    drop(writer);
+    rig.run(1);
     assert_eq!(rig.store.free_chunks(), all);
 
     let change = rig.upload("a", 1, 60, Lifetime::Volatile).unwrap();

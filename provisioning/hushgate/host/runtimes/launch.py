@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from hushgate import kinds
 from hushgate.attestation.sizes import GIB
 from hushgate.deployment.layout import Layout
 from hushgate.deployment.memory import Memory
 from hushgate.errors import HushgateError
 from hushgate.installation import PROGRAMS, Program
+from hushgate.kinds.placement import program_for
 from hushgate.manifest import Manifest
 from hushgate.saving import update
 
@@ -36,7 +36,7 @@ class Launch:
     @staticmethod
     def write(layout: Layout, manifest: Manifest, memory: Memory) -> None:
         sizes = (manifest.store_geometry().file_bytes, memory.total, memory.uncounted, memory.least)
-        _save(layout.host, manifest.provider, kinds.program_for(manifest), sizes)
+        _save(layout.host, manifest.provider, program_for(manifest), sizes)
 
     @staticmethod
     def write_blank(host: Path, provider: str) -> None:

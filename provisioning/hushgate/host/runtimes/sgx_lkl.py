@@ -191,8 +191,8 @@ def _application(layout: Layout, manifest: Manifest, port: int) -> dict[str, Any
 def _root_disk(layout: Layout, manifest: Manifest) -> dict[str, Any]:
     return {
         "key": layout.disk_key.read_bytes().hex(),
-        "roothash": manifest["image"]["root_hash"],
-        "roothash_offset": manifest["image"]["hash_offset"],
+        "roothash": manifest.image.root_hash,
+        "roothash_offset": manifest.image.hash_offset,
         "readonly": True,
     }
 

@@ -1,12 +1,13 @@
-"""Cuts statistics that need several passes into circuits, in the order in which they must run."""
+"""Cuts joint statistics into circuits, in the order in which they must run."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from hushgate.authoring.definition import cut
 from hushgate.authoring.wiring import Terminal
-from hushgate.circuits.joint import Sum
-from hushgate.circuits.passes import Assignment, Repeat, Run, Step
+from hushgate.circuits.circuit import Circuit
+from hushgate.circuits.joint import Joint
+from hushgate.circuits.program import Assignment, Program, Repeat, Run, Step, Sum
 from hushgate.gates.trace import builder
 from hushgate.ports import Port
 
@@ -20,13 +21,14 @@ class Schedule:
         self.steps: list[Step] = []
         self._row, self._variables = row, 0
         self._views: list[tuple[int, list[int]]] = []
+        self._circuits: dict[str, Circuit] = {}
 
     def wires(self) -> list[list[int]]:
         return [wires for _, wires in self._views]
 
     def add_pass(self, added: list[Terminal], totals: list[Terminal], sums: list[Sum]) -> None:
         variable, run = self.new_variable(), self.run(added, _OF_ONE_ROW, self._row)
-        self.steps.append(Assignment(variable, run, sums))
+        self.steps.append(Step(over_rows=Assignment(variable, run, sums)))
         # Each port's totals end on a whole byte.
         padded = (it.wires + builder().inputs(-len(it.wires) % 8) for it in totals)
         self._views.append((variable, [wire for wires in padded for wire in wires]))
@@ -37,7 +39,7 @@ class Schedule:
 
     def set(self, variable: int, wires: list[int]) -> None:
         value = Terminal(Port("value", len(wires)), wires)
-        self.steps.append(Assignment(variable, self.run([value], _OF_ONE_ROW), []))
+        self.steps.append(Step(set=Assignment(variable, self.run([value], _OF_ONE_ROW))))
 
     def view(self, variable: int, bits: int) -> list[int]:
         """New wires, so that nothing made of the variable's earlier value passes for this one."""
@@ -48,7 +50,7 @@ class Schedule:
     def repeated(self, times: int) -> Iterator[None]:
         outer, self.steps = self.steps, []
         yield
-        self.steps = [*outer, Repeat(times, self.steps)]
+        self.steps = [*outer, Step(repeat=Repeat(times, self.steps))]
 
     def run(self, outputs: list[Terminal], otherwise: str, row: Sequence[Terminal] = ()) -> Run:
         needed = {*builder().support([wire for it in outputs for wire in it.wires])}
@@ -59,4 +61,16 @@ class Schedule:
         read = [
             Terminal(Port(name, len(it)), it) for name, (_, it) in zip(names, views, strict=True)
         ]
-        return Run(cut([*row, *read], outputs, otherwise), [variable for variable, _ in views])
+        return self._listed(cut([*row, *read], outputs, otherwise), [it for it, _ in views])
+
+    def in_one_pass(self, each_row: Circuit, sums: list[Sum], finish: Circuit) -> Joint:
+        """For statistics whose totals go straight to the circuit that finishes."""
+        self.steps = [Step(over_rows=Assignment(0, self._listed(each_row, []), sums))]
+        return self.finished(self._listed(finish, [0]))
+
+    def finished(self, finish: Run) -> Joint:
+        return Joint(Program(steps=self.steps, finish=finish), self._circuits)
+
+    def _listed(self, circuit: Circuit, reads: list[int]) -> Run:
+        self._circuits.setdefault(circuit.hash, circuit)
+        return Run(circuit.hash, reads)

@@ -11,8 +11,7 @@ from hushgate.authoring.joint.schedule import Schedule
 from hushgate.authoring.joint.totals import CURRENT, NoisyTotals, Totals
 from hushgate.authoring.running import blaming
 from hushgate.authoring.secret import Secret
-from hushgate.circuits.joint import MOST_BITS, MOST_TOTAL_BITS, PRESENT, JointCircuits
-from hushgate.circuits.passes import Passes
+from hushgate.circuits.joint import MOST_BITS, MOST_TOTAL_BITS, PRESENT, Joint
 from hushgate.circuits.privacy import Privacy
 from hushgate.errors import HushgateError
 from hushgate.gates.accountant import Accountant
@@ -26,7 +25,7 @@ _ONE_PASS = "with privacy, rows are read once, so what is added cannot depend on
 
 
 class Traced(NamedTuple):
-    circuits: JointCircuits | Passes
+    circuits: Joint
     errors: list[str]
     """For each output, how far noise moves it."""
     shares: int
@@ -36,15 +35,13 @@ class Traced(NamedTuple):
 class Statistics(Definition):
     """`inputs` are the columns of every party's table."""
 
-    def compile(self, total_row_capacity: int) -> JointCircuits | Passes:
-        """For one pass: the map circuit, the finish circuit and the sums between them."""
+    def compile(self, total_row_capacity: int) -> Joint:
+        """Its program and circuits, for that many rows in all."""
         return self.traced(total_row_capacity, None).circuits
 
-    def over_query(self, result: Port, rows: int) -> Passes:
+    def over_query(self, result: Port, rows: int) -> Joint:
         """With the rows of a query's result in place of the parties' own."""
-        circuits = self._trace(rows, None, 1, result).circuits
-        assert isinstance(circuits, Passes), "a query's rows are held"
-        return circuits
+        return self._trace(rows, None, 1, result).circuits
 
     def traced(self, total_row_capacity: int, privacy: Privacy | None) -> Traced:
         # Only a first trace shows which aggregates reach an output, and so share the epsilon.
@@ -78,9 +75,7 @@ class Statistics(Definition):
             )
             if not noisy and (joined or totals.needs_passes()):
                 totals.settle()
-                return Traced(
-                    Passes(schedule.steps, schedule.run(outputs, _OF_ONE_ROW)), [], shares
-                )
+                return Traced(schedule.finished(schedule.run(outputs, _OF_ONE_ROW)), [], shares)
             added, summed, sums = totals.terminals()
             if noisy and noisy.needs_passes():
                 raise Inapplicable(_ONE_PASS)
@@ -90,7 +85,7 @@ class Statistics(Definition):
             finish = cut(summed, outputs, _OF_ONE_ROW)
             if not sums:
                 raise AuthoringError(f"nothing is added over the rows; {_REMEDY}")
-            circuits = JointCircuits(cut(terminals, added, _ONE_PASS), finish, sums)
+            circuits = schedule.in_one_pass(cut(terminals, added, _ONE_PASS), sums, finish)
             return Traced(circuits, [*map(noisy.errors, outputs)] if noisy else [], shares)
 
     def _row(

@@ -9,7 +9,8 @@ from itertools import islice
 from hushgate._native import MOST_WIRES
 from hushgate.authoring.joint.schedule import Schedule
 from hushgate.authoring.wiring import Terminal
-from hushgate.circuits.joint import MOST_BITS, RANDOM, Sum
+from hushgate.circuits.joint import MOST_BITS, RANDOM
+from hushgate.circuits.program import Sum
 from hushgate.gates import words
 from hushgate.gates.accountant import (
     Accountant,

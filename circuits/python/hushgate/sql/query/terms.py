@@ -2,11 +2,14 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any
+
+from msgspec.structs import replace
 
 from hushgate.circuits.privacy import Privacy
+from hushgate.circuits.program import PlanTerms, Program
 from hushgate.errors import HushgateError
-from hushgate.manifest import Function, port_terms
+from hushgate.manifest import Function
+from hushgate.manifest.terms import Policy, PortTerms, Table, Terms
 from hushgate.sql.query.plan import RESULT, Capacities, Plan
 from hushgate.sql.query.source import Query
 
@@ -20,7 +23,7 @@ def compile_terms(
     join_rows: int | None,
     max_rows: int | None,
     privacy: Privacy | None = None,
-) -> tuple[dict[str, Any], Plan]:
+) -> tuple[Terms, Plan]:
     """From a deployment's settings to the manifest's entry."""
     if [*outputs] != [RESULT]:
         raise HushgateError(f'a query has one output, as in outputs = {{ {RESULT} = ["alice"] }}')
@@ -32,53 +35,47 @@ def compile_terms(
     plan = query.compile(capacities, join_rows, max_rows, privacy)
     if join_rows and not plan.expanded_joins:
         _log.warning("%s needs no join_rows: each of its joins is bounded or fused.", query.title)
-    return _terms(query, plan, capacities, outputs[RESULT], join_rows, privacy), plan
+    return _terms(query.text, plan, capacities, outputs[RESULT], join_rows, privacy), plan
 
 
-def feeding(
-    entry: Mapping[str, Any], plan: Plan, passes: Mapping[str, Any], outputs: Sequence[Any]
-) -> dict[str, Any]:
+def feeding(entry: Terms, plan: Plan, statistics: Program, outputs: list[PortTerms]) -> Terms:
     """A query's entry, once its result goes to joint statistics and stays in memory for them."""
-    working = entry["query"]["working_bytes"] + plan.result_rows * plan.output.byte_length
-    return {
-        **entry,
-        "query": entry["query"] | {"working_bytes": working},
-        "passes": {**passes, "query_rows": plan.result_rows},
-        "outputs": outputs,
-        "max_rows": 1,
-    }
+    listed = entry.program.plan
+    assert listed, "it is a query"
+    working = listed.working_bytes + plan.result_rows * plan.output.byte_length
+    program = replace(statistics, plan=replace(listed, working_bytes=working))
+    return replace(entry, program=program, outputs=outputs, max_rows=1)
 
 
 def recompiled(query: Query, function: Function) -> Plan | None:
     """Its plan, if all of the function's terms, but for its text, are those of this query."""
-    listed, recipients = function.terms["query"], function.roles("outputs").get(RESULT, [])
-    if {*query.tables} != listed["tables"].keys():
+    listed, tables, privacy = function.program.plan, function.query_tables, function.privacy
+    if not listed or {*query.tables} != tables.keys():
         return None
-    join_rows, privacy = listed.get("join_rows"), Privacy.of(function.terms)
-    passes = function.terms.get("passes", {})
-    rows = passes.get("query_rows", function.max_rows)
-    plan = query.compile(listed["tables"], join_rows, rows, privacy)
-    own = _terms(query, plan, listed["tables"], recipients, join_rows, privacy)
-    if passes:
-        own = feeding(own, plan, passes, function.terms["outputs"])
-    own |= {"quorum": function.quorum} if function.quorum else {}
-    own["query"]["sql"] = listed["sql"]
+    plan = query.compile(tables, listed.join_rows, listed.rows, privacy)
+    recipients = function.roles("outputs").get(RESULT, [])
+    own = _terms(listed.sql, plan, tables, recipients, listed.join_rows, privacy)
+    if function.program.steps:
+        own = feeding(own, plan, function.program, function.terms.outputs)
+    own = replace(own, policy=replace(own.policy, quorum=function.quorum))
     return plan if own == function.terms else None
 
 
 def _terms(
-    query: Query,
+    text: str,
     plan: Plan,
     capacities: Capacities,
     recipients: Sequence[str],
     join_rows: int | None,
     privacy: Privacy | None,
-) -> dict[str, Any]:
-    terms = {"tables": capacities, "working_bytes": plan.checked.working_bytes, "sql": query.text}
-    return {
-        "circuit": plan.hash,
-        "inputs": [{**port_terms(it), "roles": sorted(capacities[it.name])} for it in plan.inputs],
-        "outputs": [{**port_terms(plan.output), "roles": [*recipients]}],
-        "max_rows": plan.result_rows,
-        "query": terms | ({"join_rows": join_rows} if join_rows and plan.expanded_joins else {}),
-    } | ({"privacy": privacy.terms(plan.errors)} if privacy else {})
+) -> Terms:
+    join_rows = join_rows if plan.expanded_joins else None
+    listed = PlanTerms(plan.hash, plan.result_rows, plan.checked.working_bytes, text, join_rows)
+    return Terms(
+        inputs=[PortTerms.of(it, sorted(capacities[it.name])) for it in plan.inputs],
+        tables=[Table([it.name], {**capacities[it.name]}) for it in plan.inputs],
+        outputs=[PortTerms.of(plan.output, [*recipients])],
+        max_rows=plan.result_rows,
+        program=Program(listed),
+        policy=Policy(privacy=privacy.terms(plan.errors) if privacy else None),
+    )

@@ -52,7 +52,7 @@ fn a_sibling_that_has_verified_can_do_only_a_siblings_work() {
     let mut sibling = impostor(&world);
     present(&mut sibling, &Forgery::perfect(&world.plan, "carol")).unwrap();
     for route in [
-        Route::Submit { job: job("sum", "1"), ports: Vec::new(), batch: None }.into(),
+        Route::Submit { job: job("sum", "1"), ports: Vec::new(), batch: None, turn: None }.into(),
         Route::Outputs { job: job("xor", "1"), wait_seconds: 0 }.into(),
         Route::ListInputs.into(),
         Route::Stop.into(),

@@ -1,0 +1,31 @@
+//! A quote as a verifier has it, before anything is checked.
+
+use hushgate_link::PublicKey;
+use hushgate_protocol::{
+    Hash,
+    evidence::{SIMULATED, USER_DATA},
+};
+use serde::{Deserialize, Serialize};
+
+/// A quote, with what it has to bind.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Evidence {
+    /// The key at the other end of the link that the quote came over.
+    pub evaluator: PublicKey,
+    pub nonce: Hash,
+    #[serde(with = "hex")]
+    pub quote: Vec<u8>,
+}
+
+impl Evidence {
+    /// The manifest that the quote names, before anything is verified. It says what to verify.
+    pub fn claimed_manifest(&self) -> Option<Hash> {
+        const MANIFEST_IN_QUOTE: usize = 48 + 320 + 32;
+        let hash = Hash(*self.quote.get(MANIFEST_IN_QUOTE..)?.first_chunk()?);
+        (hash != Hash::default()).then_some(hash)
+    }
+}
+
+pub fn claims_to_be_simulated(quote: &[u8]) -> bool {
+    quote.get(USER_DATA) == Some(SIMULATED)
+}

@@ -1,0 +1,119 @@
+//! Decides what happens to jobs without a request: they start, finish, settle and expire.
+
+use std::{iter, ops::Bound};
+
+use hushgate_protocol::{
+    messages::JobState,
+    sizes::{FETCHED_BYTES, FETCHED_JOBS},
+};
+
+use super::{
+    book::Ledger,
+    entry::Change,
+    job::{Job, JobKey, Seat, Stage, Start},
+    state::broken_off,
+};
+use crate::{
+    function::Function,
+    program::OutputRows,
+    work::{Outcome, Work},
+};
+
+const CHORES_PER_ROUND: usize = 8;
+
+impl Ledger {
+    /// The first job of each opener's queue, unless it is running.
+    pub(crate) fn next_jobs(&self) -> Vec<JobKey> {
+        let queued = &self.index.queued;
+        let heads =
+            iter::successors(queued.first(), |it| queued.range((it.0, u64::MAX, it.2)..).next());
+        heads
+            .map(|it| it.2)
+            .filter(|key| matches!(self.jobs[key].stage, Stage::Queued(_)))
+            .collect()
+    }
+
+    /// Starts a queued job, if there is room for its outputs.
+    pub(crate) fn start(&mut self, key: JobKey) -> Option<Work<Outcome<OutputRows>>> {
+        let Job { opener: Seat { function, caller, .. }, stage, parts, .. } = &self.jobs[&key];
+        let &Stage::Queued(Start { rows, seed }) = stage else { return None };
+        let working = function.terms.program.working_bytes();
+        match self.quotas.hold_outputs(caller, function.output_bytes(rows), working) {
+            Ok(charge) => {
+                let (function, parts) = (function.clone(), parts.clone());
+                self.change(key, [Change::Started(charge)]);
+                Some(function.run(parts, rows, seed))
+            }
+            Err(refusal) => {
+                self.note(key, format!("earlier outputs must be fetched first, as {refusal}"));
+                None
+            }
+        }
+    }
+
+    pub(crate) fn finish(&mut self, key: JobKey, outcome: Outcome<OutputRows>) {
+        self.change(key, [outcome.map_or_else(|it| Change::Failed(it.message), Change::Finished)]);
+    }
+
+    pub(crate) fn delivered(&mut self, seat: &Seat) {
+        let role = &seat.caller.role;
+        if let Some(Stage::Done { unserved, .. }) = self.stage(seat)
+            && unserved.contains(&**role)
+        {
+            self.change(seat.key, [Change::Delivered(role.clone())]);
+        }
+    }
+
+    /// Fails the job after `from`, if it waits for inputs of a `doomed` function. Returns its key.
+    pub fn abandon_next(
+        &mut self,
+        from: JobKey,
+        doomed: impl Fn(&Function) -> bool,
+        cause: &str,
+    ) -> Option<JobKey> {
+        let (key, waiting) = self.after(from)?;
+        if waiting.is_some_and(|seat| doomed(&seat.function)) {
+            self.change(key, [Change::Failed(cause.into())]);
+        }
+        Some(key)
+    }
+
+    pub(crate) fn do_chores(&mut self) {
+        for _ in 0..CHORES_PER_ROUND {
+            let (index, count) = (&self.index, self.index.settled.len());
+            let is_crowded =
+                count > FETCHED_JOBS || count > 1 && index.settled_bytes > FETCHED_BYTES;
+            let expired =
+                index.expiries.first().filter(|it| it.0 <= self.clock.get()).map(|it| it.1);
+            let crowded_out = index.settled.first().filter(|_| is_crowded).map(|it| it.1);
+            expired.into_iter().chain(crowded_out).for_each(|key| self.let_go(key));
+
+            let next = self.recheck_from.and_then(|from| self.after(from));
+            self.recheck_from = next.as_ref().map(|it| it.0);
+            if let Some((key, Some(seat))) = next {
+                match self.completion(&seat, self.parts_with(&seat, [])) {
+                    Ok(Change::Noted(detail)) => self.note(key, detail),
+                    Ok(queued) => self.change(key, [queued]),
+                    Err(obstacle) => self.note(key, obstacle.message),
+                }
+            }
+        }
+    }
+
+    /// The next job's key, and its opener if it waits for inputs.
+    fn after(&self, from: JobKey) -> Option<(JobKey, Option<Seat>)> {
+        let (&key, job) = self.jobs.range((Bound::Excluded(from), Bound::Unbounded)).next()?;
+        Some((key, job.is_gathering().then(|| job.opener.clone())))
+    }
+
+    fn let_go(&mut self, key: JobKey) {
+        let change = match self.jobs.get(&key).map(|job| &job.stage) {
+            Some(Stage::Gathering) => Change::Ended(JobState::Expired),
+            Some(Stage::Streaming(_)) => broken_off("its time ran out"),
+            Some(Stage::Failed) => Change::Ended(JobState::Failed),
+            Some(_) => Change::Ended(JobState::Released),
+            None => return,
+        };
+        self.change(key, [change]);
+    }
+}

@@ -1,0 +1,2 @@
+CREATE TABLE t (x INTEGER);
+SELECT count(*) AS n FROM t;
