@@ -1,6 +1,7 @@
 """A party's commands for stored inputs."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -57,17 +58,19 @@ def put(
     target = access.identity.manifest.function(function)
     refuse_others_inputs(target, access.identity.role_in(target), inputs)
     ports = access.identity.ports_to_give(target)
+    given: Mapping[str, Any]
     if records.record_of(ports) and inputs:
-        ports = [port for port in ports if port.name in inputs.one_each(ports)]
-    elif not inputs.table_files and (inputs or program):
-        known = set(inputs.names()) <= {port.name for port in ports}
-        ports = [port for port in ports if port.name in inputs.names() or not known]
-    packed = inputs.pack(ports)
+        given = inputs.one_each(ports)
+    else:
+        if not inputs.table_files and (inputs or program):
+            known = set(inputs.names()) <= {port.name for port in ports}
+            ports = [port for port in ports if port.name in inputs.names() or not known]
+        given = inputs.pack(ports)
     with access.party() as party:
         party.inputs.put(
             name,
             function,
-            packed or None,
+            given or None,
             program=program,
             dataset=dataset,
             assume_gone=assume_gone,

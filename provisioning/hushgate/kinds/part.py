@@ -17,6 +17,8 @@ class Part:
     rows: int
     content: bytes
     """Its real rows. The others are zeros, which are made only as they are sent."""
+    as_sent: "Part | None" = None
+    """For a stored table, its rows as a job would send them. Records know both by one digest."""
 
     @property
     def row_bytes(self) -> int:
@@ -33,7 +35,8 @@ class Part:
 
     def digests(self, key: _native.SecretKey) -> tuple[str, str]:
         """Of its real rows: in any order, and in this one."""
-        return key.digests(self.content, self.row_bytes)
+        any_order, in_order = key.digests(self.content, self.row_bytes)
+        return self.as_sent.digests(key)[0] if self.as_sent else any_order, in_order
 
     @staticmethod
     def of(ports: Sequence[Port], packed: Mapping[str, Packed], rows: int) -> "Part":

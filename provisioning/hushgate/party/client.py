@@ -15,7 +15,7 @@ from hushgate.kinds import placement, secret
 from hushgate.kinds.part import Part
 from hushgate.link.connection import Connection, Request
 from hushgate.manifest import Function
-from hushgate.party import accounting
+from hushgate.party import accounting, stored_tables
 from hushgate.party.identity import Identity
 from hushgate.party.job import Job, JobStatus, ListedJob, split_outputs
 from hushgate.party.records.jobs import UNKNOWN
@@ -271,6 +271,7 @@ class Client:
             "functions": [job.function.name],
             "rows": max(job.function.max_rows, receipt["rows"]),
             "jobs": [job.id],
+            "views": stored_tables.views(self.identity, receipt, [job.function]),
         }
         grant = self.identity.key.grant(json.dumps(terms))
         return job.request("submit_stored", grant, input=receipt["name"])

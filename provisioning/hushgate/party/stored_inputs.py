@@ -11,13 +11,15 @@ from hushgate.circuits.circuit import Source
 from hushgate.circuits.privacy import MILLION, millionths, spelled
 from hushgate.errors import HushgateError, Refused, out_of_reach
 from hushgate.kinds import secret
-from hushgate.party import accounting
+from hushgate.party import accounting, stored_tables
 from hushgate.party.first_use import show_findings
 from hushgate.party.identity import Identity
 from hushgate.party.records.exposure import allowance_of
 from hushgate.party.records.grants import Renewal
 from hushgate.party.records.receipts import Receipt
 from hushgate.party.store import Store
+from hushgate.tables import records
+from hushgate.tables.packing import by_table
 
 ANY_ROWS = 1 << 62
 """The rows of a grant that has only an epsilon."""
@@ -63,7 +65,12 @@ class StoredInputs:
             raise HushgateError(f"you give {function} no values; give its source as `program`")
         if isinstance(inputs, Mapping) and inputs.keys() <= {port.name for port in ports}:
             ports = [port for port in ports if port.name in inputs]
-        parts = kind.parts(role, {} if inputs is None else tables.pack(ports, inputs), split=False)
+        if records.record_of(ports) and not isinstance(inputs, tables.PackedRows | None):
+            given = by_table(ports, inputs)
+            parts = [stored_tables.part_of(kind, role, it, given[it.name]) for it in ports]
+        else:
+            packed = {} if inputs is None else tables.pack(ports, inputs)
+            parts = kind.parts(role, packed, split=False)
         if program is not None:
             parts.append(secret.programming(target, role, identity.key, program))
         if len(parts) != 1:
@@ -244,13 +251,14 @@ def send_grant(store: Store, receipt: Receipt, terms: Mapping[str, Any], renewal
         [*map(identity.manifest.function, terms["functions"])],
         store.evaluators(),
     )
+    views = stored_tables.views(identity, receipt, functions)
     for function in functions:
         show_findings(identity, function, identity.role_in(function))
     table = ledger.rows_of(receipt, renewal.dataset)
     accounting.allow(identity, functions, [table], renewal.epsilon_allowance, renewal.allowance)
     with accounting.booking(identity) as booked:
         entry = ledger.record(receipt, evaluators, terms, renewal)
-        sent = {**terms, "id": entry.id, "receipt": receipt, "rows": entry.rows}
+        sent = {**terms, "id": entry.id, "receipt": receipt, "rows": entry.rows, "views": views}
         booked.news = accounting.for_grant(identity, " ".join(sorted(evaluators)), sent, renewal)
     try:
         store.void_unanswered(name, but=entry.id)

@@ -8,7 +8,6 @@ from typing import Any
 from hushgate.errors import HushgateError
 from hushgate.ports import BadValue, Packed, Port
 from hushgate.ports.scalars import EXTRA_PLACES
-from hushgate.ports.types import Record
 from hushgate.tables import records
 from hushgate.tables.reading import Reading
 from hushgate.tables.table import Table
@@ -35,7 +34,8 @@ def pack(ports: Sequence[Port], data: Any) -> dict[str, Packed]:
     if isinstance(data, PackedRows):
         return dict(data)
     if records.record_of(ports):
-        return _pack_tables(ports, data)
+        given = by_table(ports, data)
+        return {it.name: records.pack(records.of(it), Table.of(given[it.name])) for it in ports}
     if not isinstance(data, Mapping):
         table = Table.of(data)
         return Reading(table, ports).whole() if ports or table.path else {}
@@ -60,20 +60,20 @@ def _encoded(port: Port, values: Any) -> Packed:
     return Reading(Table({port.name: values}), [port]).whole()[port.name]
 
 
-def _pack_tables(ports: Sequence[Port], data: Any) -> dict[str, Packed]:
+def by_table(ports: Sequence[Port], data: Any) -> dict[str, Any]:
     """For a query: its tables by name or, if there is only one, that table itself."""
-    by_name = {port.name: port.type for port in ports if isinstance(port.type, Record)}
+    names = [port.name for port in ports]
     if not isinstance(data, Mapping):
         if len(ports) > 1:
-            raise HushgateError(f"say which table this is, of {', '.join(by_name)}")
+            raise HushgateError(f"say which table this is, of {', '.join(names)}")
         data = {ports[0].name: data}
-    if unknown := [str(name) for name in data if name not in by_name]:
+    if unknown := [str(name) for name in data if name not in names]:
         raise HushgateError(
-            f"{unknown[0]} is not a table to give here; those are: {', '.join(by_name)}"
+            f"{unknown[0]} is not a table to give here; those are: {', '.join(names)}"
         )
-    if missing := [name for name in by_name if name not in data]:
+    if missing := [name for name in names if name not in data]:
         raise HushgateError(f"no table was given for {', '.join(missing)}")
-    return {name: records.pack(record, Table.of(data[name])) for name, record in by_name.items()}
+    return dict(data)
 
 
 def _require_one_index(data: Mapping[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """A query's tables: from a file or a data frame to the rows that are sent, and back."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,7 +37,19 @@ def of(port: Port) -> Record:
 
 def pack(record: Record, table: Table) -> Packed:
     """Checks a table against its declaration, and gives its real rows in the order for sending."""
-    numbers, columns = _Declared(table, record).read()
+    return _packed(_Declared(table, record), record, table)
+
+
+def pack_whole(record: Record, table: Table) -> tuple[Record, Packed]:
+    """With every declared column that the table has, in full and in no order."""
+    reading = _Declared(table, record)
+    fields = (replace(it, travels="whole" if reading.has(it) else "not") for it in record.fields)
+    whole = replace(record, fields=(*fields,), order=())
+    return whole, _packed(reading, whole, table)
+
+
+def _packed(reading: "_Declared", record: Record, table: Table) -> Packed:
+    numbers, columns = reading.read(record)
     kinds = {it.name: it.sent_as for it in record.fields}
     problems, orders = Problems(), {}
     for key in (it for it in record.unique if columns.keys() >= {*it}):
@@ -91,13 +104,16 @@ class _Declared(Reading):
         texts = (it for it, port in self._cell_ports.items() if isinstance(port.type, Varchar))
         self._source.verbatim = frozenset(texts)
 
-    def read(self) -> tuple[Array, dict[str, Packed]]:
+    def has(self, field: Field) -> bool:
+        return any(it.name == field.name for it in self._ports)
+
+    def read(self, record: Record) -> tuple[Array, dict[str, Packed]]:
         """The rows' numbers, and the columns that are sent or must be unique."""
-        kept = {*self._record.places, *(name for key in self._record.unique for name in key)}
+        kept = {*record.places, *(name for key in record.unique for name in key)}
         kept &= {it.name for it in self._ports}
         numbers, fields = (
             [np.empty(0, np.int32)],
-            [it for it in self._record.fields if it.name in kept],
+            [it for it in record.fields if it.name in kept],
         )
         parts = {
             it.name: [np.empty((0, packing.byte_length(it.sent_as.bits)), np.uint8)]

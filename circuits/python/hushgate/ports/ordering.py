@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from hushgate.ports import Array, Packed, packing
-from hushgate.ports.types import ByteString, Date, Number, PortType
+from hushgate.ports.types import ByteString, Date, Number, PortType, Record
 
 Keys = Sequence[tuple[PortType, Packed]]
 """Columns of packed values, the most significant first."""
+Bits = tuple[int, int, bool]
+"""The start and end of some bits of a row, and whether they are inverted."""
 
 
 def rising(keys: Keys) -> Array:
@@ -53,6 +55,26 @@ def repeats(keys: Keys, order: Array) -> Array:
     return found
 
 
+def key_bits(record: Record) -> list[Bits]:
+    """For the evaluator's sort, which puts the greatest key first: a key, lowest bits first, that
+    gives the order of `rising` and leaves padding last."""
+    kinds, places, key = {it.name: it.sent_as for it in record.sent}, record.places, list[Bits]()
+    for name in reversed(record.order):
+        kind, start = kinds[name], 8 * places[name].start
+        end = start + kind.width
+        if isinstance(kind, ByteString):
+            key += [(it - 8, it, True) for it in range(end, start, -8)]
+        else:
+            key += [(start, end - 1, True), (end - 1, end, not _is_signed(kind))]
+        key += [(end, end + 1, False)] * kind.maybe
+    return [it for it in key if it[0] < it[1]] + [(record.width - 8, record.width - 7, False)]
+
+
+def _is_signed(kind: PortType) -> bool:
+    span = kind.days if isinstance(kind, Date) else kind
+    return isinstance(span, Number) and span.low < 0
+
+
 def _digits(kind: PortType, column: Packed) -> list[Array]:
     """Unsigned words that compare as the values do, the most significant first."""
     length = packing.byte_length(kind.width)
@@ -62,9 +84,9 @@ def _digits(kind: PortType, column: Packed) -> list[Array]:
         digits = [it.astype(np.uint64) for it in words.view(">u8").T]
     else:
         digits = [*words.view("<u8").T[::-1]]
-        span, top = kind.days if isinstance(kind, Date) else kind, (kind.width - 1) % 64
+        top = (kind.width - 1) % 64
         digits[0] &= (2 << top) - 1
-        digits[0] ^= (isinstance(span, Number) and span.low < 0) << top
+        digits[0] ^= _is_signed(kind) << top
     if not kind.maybe:
         return digits
     return [(~column[:, kind.width // 8] >> kind.width % 8 & 1).astype(np.uint64), *digits]

@@ -35,6 +35,11 @@ class Field:
         require(self.travels in ways, "a field travels in no such way")
 
     @property
+    def is_long(self) -> bool:
+        """Whether it is a text that its digest would shorten."""
+        return isinstance(self.type, Varchar) and self.type.length > DIGEST_BYTES
+
+    @property
     def sent_as(self) -> PortType:
         is_digest = self.travels == "as digest"
         return replace(Bytes(DIGEST_BYTES), maybe=self.type.maybe) if is_digest else self.type

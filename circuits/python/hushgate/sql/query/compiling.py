@@ -7,8 +7,8 @@ from functools import partial
 from hushgate.circuits.privacy import Privacy
 from hushgate.gates.trace import tracing
 from hushgate.ports import Port
-from hushgate.ports.types import Field, Record, Varchar
-from hushgate.ports.types.record import DIGEST_BYTES, Travel
+from hushgate.ports.types import Field, Record
+from hushgate.ports.types.record import Travel
 from hushgate.sql.analyses.keys import Keys, completing_keys
 from hushgate.sql.analyses.lineage import Lineage
 from hushgate.sql.analyses.sensitivity import NeedsKey, noised_group
@@ -143,5 +143,5 @@ class Compiler:
     def _travels(self, column: Declared) -> Travel:
         if column not in self._sent:
             return "not"
-        is_long = isinstance(column.type, Varchar) and column.type.length > DIGEST_BYTES
+        is_long = column.type and Field(column.name, column.type).is_long
         return "as digest" if is_long and column not in self._whole else "whole"
