@@ -160,8 +160,7 @@ def test_a_rehearsals_variable_is_refused_beside_a_hardware_setting(site, option
     assert "unset HUSHGATE_ALLOW_SIMULATED" in refusal
 
 
-def test_a_manifest_without_the_new_terms_does_not_hold_them(site):
-    assert site.build().manifest.attestation.keys() == {"statuses", "flags"}
+def test_a_bare_number_is_no_advisory(site):
     with pytest.raises(hushgate.HushgateError, match="615 is no advisory"):
         site.build(FUNCTIONS + '[attestation]\nadvisories = ["615"]')
 

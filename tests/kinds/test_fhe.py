@@ -73,7 +73,7 @@ def test_without_the_opt_in_build_the_tools_say_how_to_get_it(site, monkeypatch)
 
 def test_the_default_evaluator_refuses_the_mode_and_has_none_of_its_library(site, monkeypatch):
     monkeypatch.setattr(installation, "FHE_EVALUATOR", installation.EVALUATOR)
-    with pytest.raises(Refused, match='built without the kind "fhe"'):
+    with pytest.raises(Refused, match='built without the placement "fhe"'):
         site.serve(COMPARE)
     assert b"tfhe" not in installation.EVALUATOR.read_bytes()
 

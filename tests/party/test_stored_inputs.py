@@ -172,7 +172,7 @@ def test_a_waiting_job_is_named_by_whatever_would_take_its_input_away(site, rows
         for job in ("runs", "cancelled"):
             alice.submit("add", job, stored=["kept"], wait=False)
         for change in changes:
-            with pytest.raises(hushgate.Refused, match="job add/runs, add/cancelled, which still"):
+            with pytest.raises(hushgate.Refused, match="job add/cancelled, add/runs, which still"):
                 change(alice)
         assert bob.submit("add", "runs", {"b": [0] * len(rows)})["total"].tolist() == rows
         with clone(site) as endpoint, site.party("alice", endpoint=endpoint) as elsewhere:

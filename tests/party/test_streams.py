@@ -165,7 +165,7 @@ def test_manifest_show_warns_only_of_a_stream_between_parties(fast):
 @pytest.mark.parametrize(
     ("tables", "cause"),
     [
-        (TABLES.replace("600000\nstream", '1\nprotection = "one-time"\nstream'), "row-wise"),
+        (TABLES.replace("600000\nstream", '1\nprotection = "one-time"\nstream'), "no stream"),
         (TABLES.replace("24000", "200001"), "outside 10 to 200000"),
         (TABLES.replace("size = 0", "blocks_per_tick = 81"), "has time for 80 blocks"),
         (TABLES + "circuit_memory = 0", "raise either"),

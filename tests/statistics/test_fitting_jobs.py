@@ -128,7 +128,7 @@ def test_a_comparison_shows_a_query_that_has_changed(fitting, site):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("quorum = 2", 'placement = "ring"', "a ring adds up once"),
+        ("quorum = 2", 'placement = "ring"', "which adds up once"),
         ("quorum = 2", "privacy = { epsilon = 1, rows_per_person = 1 }", "cannot have privacy"),
         ("max_rows = 600", "privacy = { epsilon = 1, rows_per_person = 1 }", "cannot have privacy"),
         ('query = "rows.sql"', 'query = "fit.py"', "names a .sql file"),

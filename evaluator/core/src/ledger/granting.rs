@@ -93,7 +93,7 @@ impl Ledger {
     /// Refuses while a job that the owner gave the input to has not ended.
     pub(crate) fn check_not_given(&self, input @ (_, name): &Stored) -> Outcome {
         let given = self.loans(input).filter(|(_, part)| !part.is_granted).take(10);
-        let jobs: Vec<_> = given
+        let jobs: BTreeSet<_> = given
             .map(|(job, _)| format!("{}/{}", job.opener.function.name, job.opener.id))
             .collect();
         require!(
@@ -101,7 +101,7 @@ impl Ledger {
             Conflict,
             "you gave {name} to job {}, which still has it; cancel that job, replace your input to \
              it or let it finish, and then repeat this",
-            jobs.join(", ")
+            Vec::from_iter(jobs).join(", ")
         );
         Ok(())
     }
