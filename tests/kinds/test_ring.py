@@ -168,7 +168,7 @@ def test_a_ring_that_cannot_work_is_not_built(site, parties, top, cause):
 def test_only_joint_statistics_go_on_a_ring(site):
     file = site.describe()
     file.write_text(file.read_text().replace("max_rows = 1000\n", 'placement = "ring"\n'))
-    with pytest.raises(hushgate.HushgateError, match="mix: only joint statistics"):
+    with pytest.raises(hushgate.HushgateError, match="mix: it cannot run on a ring"):
         hushgate.build(file, site.out)
 
 

@@ -127,7 +127,7 @@ def test_what_a_query_cannot_read_is_refused_with_the_remedy(study):
     with study.party("alice") as alice:
         alice.inputs.put("few", "by_team", FRAME[["team", "pay"]])
         check("by_pay", alice.submit("by_pay", "few", stored=["few"]))
-        with pytest.raises(HushgateError, match=r"without the column mail.* store the table again"):
+        with pytest.raises(HushgateError, match=r"without the column id.* store the table again"):
             alice.inputs.grant("few", ["by_pay", "texts"], rows=10_000)
         alice.inputs.put("few", "roomy", FRAME)
         with pytest.raises(HushgateError, match="padded to 1,500 rows, and your capacity there is"):
