@@ -43,7 +43,7 @@ class Crate:
 
     def imports(self, module: Module) -> set[Module]:
         text = self.texts[module]
-        trees = re.findall(r"^ *use ([^;]*);", text, re.MULTILINE)
+        trees = re.findall(r"^ *use ([\w:]*::[^;]*);", text, re.MULTILINE)
         trees += re.findall(r"(?<!use )\b(?:crate|super)(?:::\w+)+(?!::|\w)", text)
         homes = (self._home(module, path) for tree in trees for path in paths(tree))
         return {home for home in homes if home is not None and home != module}
