@@ -15,8 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 STAGED = ROOT / "provisioning/hushgate/_staged"
 TARGET = "x86_64-unknown-linux-musl"
 GRAMINE_TARGET = "x86_64-unknown-linux-gnu"
-EVALUATORS = {"evaluator": "hushgate-evaluator", "ring-evaluator": "hushgate-ring-evaluator"}
-PROGRAMS = EVALUATORS | {"loader": "hushgate-loader"}
+ENCLAVES = {name: f"hushgate-{name}" for name in ("evaluator", "ring-evaluator", "keeper")}
+PROGRAMS = ENCLAVES | {"loader": "hushgate-loader"}
 FOLDERS = {"library": "circuits/library", "templates": "image/templates"}
 MUSL = {
     "libc.so": Path("/usr/lib/x86_64-linux-musl/libc.so"),
@@ -83,7 +83,7 @@ def stage() -> None:
     programs = build(PROGRAMS.values())
     for name, package in PROGRAMS.items():
         place(programs / package, STAGED / name)
-    for name, package in EVALUATORS.items():
+    for name, package in ENCLAVES.items():
         stage_for_gramine(package, package, name)
     for name, source in MUSL.items():
         place(source, STAGED / name)

@@ -29,8 +29,8 @@ pub struct StoreFile {
 }
 
 impl StoreFile {
-    pub fn new(file: File, syncer: Option<Rc<Workers>>) -> Self {
-        Self { file: Arc::new(file), syncer, outcomes: mpsc::sync_channel(1), is_syncing: false }
+    pub fn new(file: Arc<File>, syncer: Option<Rc<Workers>>) -> Self {
+        Self { file, syncer, outcomes: mpsc::sync_channel(1), is_syncing: false }
     }
 }
 

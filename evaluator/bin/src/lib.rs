@@ -8,6 +8,7 @@ use std::{ops::ControlFlow, process::ExitCode, rc::Rc};
 use hushgate_core::{Platform, Process};
 use hushgate_link::PublicKey;
 use hushgate_linux::{Arguments, Linux};
+use hushgate_protocol::messages::Ending;
 use platform::Machine;
 
 /// Runs the program that `make` gives for the provider's key and this machine.
@@ -21,25 +22,26 @@ pub fn main<P: Process>(make: impl FnOnce(PublicKey, Rc<dyn Platform>) -> P) -> 
             eprintln!("evaluator: {cause}");
             ExitCode::FAILURE
         },
-        |()| ExitCode::SUCCESS,
+        |ending| ExitCode::from(ending as u8),
     )
 }
 
-fn serve<P: Process>(make: impl FnOnce(PublicKey, Rc<dyn Platform>) -> P) -> Result<(), String> {
+fn serve<P: Process>(
+    make: impl FnOnce(PublicKey, Rc<dyn Platform>) -> P,
+) -> Result<Ending, String> {
     hushgate_linux::forbid_core_dumps();
     let arguments = Arguments::of_this_process()?;
     let (provider, listen) = (arguments.provider, arguments.listen);
     let mut host =
         Linux::bind(listen).map_err(|error| format!("cannot listen on {listen}: {error}"))?;
     let machine = Machine::new(arguments, host.socket()).map_err(|error| error.to_string())?;
-    if machine.is_simulated() {
+    if machine.surroundings().is_simulated() {
         eprintln!(
             "evaluator: SIMULATION: there is no attested enclave, and nothing is protected from the host"
         );
     }
     let mut evaluator = make(provider, Rc::new(machine));
-    host.run(&mut evaluator, |it| {
-        if it.has_stopped() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    });
-    Ok(())
+    Ok(host.run(&mut evaluator, |it| {
+        it.ending().map_or(ControlFlow::Continue(()), ControlFlow::Break)
+    }))
 }

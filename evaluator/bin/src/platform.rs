@@ -1,19 +1,20 @@
 //! The machine's files, quotes and threads, in the form that the core asks for.
 
 use std::{
-    cell::Cell,
+    cell::RefCell,
     env,
-    fs::{self, File},
+    fs::File,
     io,
     net::UdpSocket,
     os::fd::{AsRawFd, RawFd},
     rc::Rc,
-    sync::mpsc,
+    sync::{Arc, Weak, mpsc},
 };
 
 use hushgate_core::{Cover, Disk, Platform, Source};
-use hushgate_linux::{Arguments, Memory, Workers};
-use hushgate_protocol::{Hash, evidence};
+use hushgate_keeping::{Setting, Surroundings};
+use hushgate_linux::{Arguments, Attester, Memory, Workers};
+use hushgate_protocol::Hash;
 
 use crate::files::{ImageFile, StoreFile};
 
@@ -24,7 +25,8 @@ static MEMORY: Memory = Memory::new();
 
 pub struct Machine {
     arguments: Arguments,
-    measurement: Hash,
+    attester: Attester,
+    keepers: Option<(Setting, Hash)>,
     /// The thread that waits for quotes. Without one they are simulated.
     quoter: Option<Workers>,
     /// What may be allocated in all.
@@ -32,43 +34,41 @@ pub struct Machine {
     workers: Workers,
     syncer: Option<Rc<Workers>>,
     socket: RawFd,
-    store: Cell<RawFd>,
+    /// The store and the journal share it.
+    store: RefCell<Weak<File>>,
 }
 
 impl Machine {
     pub fn new(arguments: Arguments, socket: &UdpSocket) -> io::Result<Self> {
-        let has_dcap =
-            fs::read("/dev/attestation/attestation_type").is_ok_and(|it| it.starts_with(b"dcap"));
+        let attester = Attester::new(&arguments.options)?;
+        let has_dcap = !attester.is_simulated();
         // The host names the store, and what is written to one of Gramine's devices gets quoted.
         if has_dcap && !arguments.store.ends_with("store.img") {
             return Err(io::Error::other("in an enclave, the store's name must be store.img"));
         }
-        // Read once: Gramine opens no file while a quote is being made, and that can hang.
-        let measurement = if has_dcap {
-            // The processor fills this in, and it begins with MRENCLAVE.
-            let own = fs::read("/dev/attestation/my_target_info")?;
-            Hash(*own.first_chunk().ok_or(io::ErrorKind::UnexpectedEof)?)
-        } else {
-            Hash::of(&fs::read(&arguments.program)?)
-        };
+        let (addresses, token) = arguments.options.keepers().map_err(io::Error::other)?;
+        // An enclave's launch file sets it, and so it is part of the evaluator's own measurement.
+        let pinned = env::var("HUSHGATE_KEEPER").ok().and_then(|text| text.parse().ok());
+        if pinned.is_none() && !addresses.is_empty() {
+            return Err(io::Error::other("HUSHGATE_KEEPER must be the keepers' measurement"));
+        }
+        let keepers =
+            pinned.filter(|_| !addresses.is_empty()).map(|it| (Setting { addresses, token }, it));
         let workers = setting("HUSHGATE_WORKERS")?.unwrap_or(0) as usize;
         // The rest is for the gaps between allocations.
         let memory = setting("HUSHGATE_MEMORY")?.map(|bytes| bytes / 8 * 7);
         hushgate_linux::reserve_memory(memory.unwrap_or(0) as usize);
         Ok(Self {
             arguments,
-            measurement,
+            attester,
+            keepers,
             quoter: has_dcap.then(Workers::for_waiting).transpose()?,
             memory: memory.unwrap_or(u64::MAX),
             workers: Workers::for_computing(workers.min(MOST_WORKERS))?,
             syncer: (workers > 0).then(Workers::for_waiting).transpose()?.map(Rc::new),
             socket: socket.as_raw_fd(),
-            store: Cell::new(-1),
+            store: RefCell::default(),
         })
-    }
-
-    pub fn is_simulated(&self) -> bool {
-        self.quoter.is_none()
     }
 }
 
@@ -80,18 +80,29 @@ fn setting(name: &str) -> io::Result<Option<u64>> {
 impl Platform for Machine {
     fn quote(&self, report_data: [u8; 64]) -> mpsc::Receiver<io::Result<Vec<u8>>> {
         let (sender, receiver) = mpsc::sync_channel(1);
+        let attester = self.attester.clone();
+        let task = move || _ = sender.send(attester.quote(report_data));
         match &self.quoter {
-            None => _ = sender.send(Ok(evidence::simulate(&self.measurement, &report_data))),
-            Some(quoter) => quoter.run(Box::new(move || {
-                let written = fs::write("/dev/attestation/user_report_data", report_data);
-                _ = sender.send(written.and_then(|()| fs::read("/dev/attestation/quote")));
-            })),
+            None => task(),
+            Some(quoter) => quoter.run(Box::new(task)),
         }
         receiver
     }
 
-    fn measurement(&self) -> io::Result<(Hash, bool)> {
-        Ok((self.measurement, self.is_simulated()))
+    fn measurement(&self) -> Hash {
+        self.attester.measurement
+    }
+
+    fn surroundings(&self) -> &dyn Surroundings {
+        &self.attester
+    }
+
+    fn keepers(&self) -> Option<(Setting, Hash)> {
+        self.keepers.clone()
+    }
+
+    fn tell(&self, news: &str) {
+        eprintln!("evaluator: {news}");
     }
 
     fn spare_memory(&self) -> u64 {
@@ -103,8 +114,10 @@ impl Platform for Machine {
     }
 
     fn open_store(&self) -> io::Result<Box<dyn Disk>> {
-        let file = File::options().read(true).write(true).open(&self.arguments.store)?;
-        self.store.set(file.as_raw_fd());
+        let open =
+            || File::options().read(true).write(true).open(&self.arguments.store).map(Arc::new);
+        let file = self.store.borrow().upgrade().map_or_else(open, Ok)?;
+        self.store.replace(Arc::downgrade(&file));
         Ok(Box::new(StoreFile::new(file, self.syncer.clone())))
     }
 
@@ -113,7 +126,8 @@ impl Platform for Machine {
         if env::var_os("HUSHGATE_SECCOMP").is_none() {
             return Ok(());
         }
-        hushgate_linux::confine(self.socket, self.store.get())
+        let store = self.store.borrow().upgrade().map_or(-1, |file| file.as_raw_fd());
+        hushgate_linux::confine(self.socket, store)
     }
 
     fn workers(&self) -> usize {

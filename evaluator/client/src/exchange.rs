@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Read, Write};
 
 use hushgate_link::{EVALUATOR_ADDRESS, PublicKey, random_bytes};
 use hushgate_protocol::{
-    Hash, evidence,
+    Hash, evidence, manifest,
     messages::{Code, Refusal},
     route::Route,
 };
@@ -25,7 +25,7 @@ pub type Reply = Result<Vec<u8>, Refusal>;
 /// Told how many bytes have just moved (none, while waiting). An error ends the request.
 pub type Watcher<'a> = &'a mut dyn FnMut(usize) -> io::Result<()>;
 
-/// A stream to the holder of one WireGuard key. All it can send is a nonce.
+/// A stream to the holder of one WireGuard key. It can ask for evidence, and send no secret.
 pub struct Unattested<S> {
     stream: S,
     peer: PublicKey,
@@ -51,6 +51,14 @@ impl<S: Read + Write> Unattested<S> {
         self.release = wire.release;
         let nonce = evidence::asked_by(own_key, &nonce);
         Ok(Evidence { evaluator: self.peer, nonce, quote: quote.map_err(io::Error::other)? })
+    }
+
+    /// The manifest in force. Only a quote that names its hash vouches for it.
+    pub fn ask_for_manifest(&mut self, watcher: Watcher) -> io::Result<Vec<u8>> {
+        let mut wire = Wire::new(&mut self.stream, watcher);
+        wire.write_all(head(&Route::Manifest, 0, false).as_bytes())?;
+        let reply = wire.reply(manifest::MAX_BYTES as u64)?.ok_or(ErrorKind::InvalidData)?;
+        reply.map_err(io::Error::other)
     }
 
     /// The only way to a [`Client`]. The proof must be about this stream's peer.

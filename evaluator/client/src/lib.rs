@@ -4,17 +4,13 @@
 mod any_route;
 mod body;
 pub mod certificate;
-mod dialer;
-mod evidence;
 mod exchange;
-mod gauge;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 pub mod replicas;
 pub mod ring;
 mod target;
 mod tunnel;
-pub mod verifier;
 #[cfg(windows)]
 mod windows_stream;
 
@@ -23,10 +19,9 @@ pub use std::os::unix::net::UnixStream as LocalStream;
 
 pub use any_route::AnyRoute;
 pub use body::Body;
-pub use dialer::{Destination, DialError, Dialer};
-pub use evidence::Evidence;
 pub use exchange::{Client, Reply, Unattested, Watcher, head};
-pub use gauge::Shortfall;
+pub use hushgate_link::{Destination, DialError, Dialer, Shortfall};
+pub use hushgate_verifier::{self as verifier, Evidence};
 pub use tunnel::Tunnel;
 #[cfg(windows)]
 pub use windows_stream::LocalStream;

@@ -49,7 +49,8 @@ impl Request {
             Self::Present => ("PUT", "ring/quote".into()),
             Self::Credentials => ("GET", "ring/quotes".into()),
             Self::Share { job, roster } => {
-                ("PUT", format!("ring/shares/{roster}/{}/{}", job.function, job.id))
+                let terms = job.terms.unwrap_or_default();
+                ("PUT", format!("ring/shares/{roster}/{terms}/{}/{}", job.function, job.id))
             }
         };
         (method, format!("/v1/{path}"))
@@ -66,8 +67,13 @@ impl Request {
             ("GET", &["quote", nonce]) => Self::Greet { nonce: hash(nonce)? },
             ("PUT", ["quote"]) => Self::Present,
             ("GET", ["quotes"]) => Self::Credentials,
-            ("PUT", &["shares", roster, function, id]) => Self::Share {
-                job: JobName { function: function.into(), id: id.into(), member: None },
+            ("PUT", &["shares", roster, terms, function, id]) => Self::Share {
+                job: JobName {
+                    function: function.into(),
+                    id: id.into(),
+                    terms: Some(hash(terms)?),
+                    ..JobName::default()
+                },
                 roster: hash(roster)?,
             },
             _ => return None,
@@ -178,7 +184,7 @@ pub struct Standing {
     pub trouble: Option<String>,
 }
 
-/// Names one boot of every party's enclave.
+/// Names the key of every party's enclave.
 pub fn roster(enclaves: &BTreeMap<String, PublicKey>) -> Hash {
     Hash::of(&enclaves.values().flat_map(|key| key.0).collect::<Vec<_>>())
 }

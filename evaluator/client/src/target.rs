@@ -24,10 +24,15 @@ pub fn method_and_target(route: &Route) -> (&'static str, String) {
             with("wait", wait_seconds);
         }
         Route::PutInput { version, .. } => with("version", version),
+        Route::PutCircuit { hash } => with("hash", hash),
         _ => {}
     }
     let mut of = |job: &JobName, rest: &str| {
         job.member.iter().for_each(|member| with("member", member));
+        job.terms.iter().for_each(|terms| with("terms", terms));
+        if job.stays {
+            with("stays", &1);
+        }
         format!("jobs/{}/{}{rest}", job.function, job.id)
     };
     // An evaluator ignores a query that it does not know, so a term goes in the path.
@@ -37,6 +42,10 @@ pub fn method_and_target(route: &Route) -> (&'static str, String) {
     let (method, path) = match route {
         Route::Quote { .. } => ("GET", "quote".into()),
         Route::Provision => ("POST", "provision".into()),
+        Route::PutCircuit { .. } => ("PUT", "circuits".into()),
+        Route::Manifest => ("GET", "manifest".into()),
+        Route::ListLocked => ("GET", "locked".into()),
+        Route::Resume => ("POST", "resume".into()),
         Route::Status => ("GET", "status".into()),
         Route::Stop => ("POST", "stop".into()),
         Route::ListMembers { group } => ("GET", format!("members/{group}")),
@@ -92,6 +101,10 @@ pub fn check_names(route: &Route) -> Result<(), String> {
         | Route::Revoke { input } => check_name("a stored input", input),
         Route::Quote { .. }
         | Route::Provision
+        | Route::PutCircuit { .. }
+        | Route::Manifest
+        | Route::ListLocked
+        | Route::Resume
         | Route::Status
         | Route::Stop
         | Route::ListInputs => Ok(()),
@@ -117,7 +130,13 @@ mod tests {
 
     #[test]
     fn a_ports_name_stays_text_in_a_query() {
-        let job = JobName { function: "f".into(), id: "1".into(), member: None };
+        let job = JobName {
+            function: "f".into(),
+            id: "1".into(),
+            terms: Some(Default::default()),
+            stays: true,
+            member: None,
+        };
         let route = Route::Submit {
             job,
             ports: vec!["x[0] & y=+%41 €".into()],

@@ -17,11 +17,7 @@ use hushgate_linux::Linux as System;
 
 #[cfg(not(target_os = "linux"))]
 use crate::portable::Portable as System;
-use crate::{
-    LocalStream,
-    dialer::{Destination, DialError, Dialer},
-    gauge::Shortfall,
-};
+use crate::{Destination, DialError, Dialer, LocalStream, Shortfall};
 
 /// A link has few connections. One more is turned away, and tries again after this long.
 const KNOCK_EVERY: Duration = Duration::from_millis(20);

@@ -1,11 +1,12 @@
 //! All that a provisioned evaluator holds.
 
 use std::{
-    cell::{RefCell, RefMut},
+    cell::{Cell, RefCell, RefMut},
     collections::BTreeMap,
     rc::{Rc, Weak},
 };
 
+use hushgate_journal::Blob;
 use hushgate_link::PublicKey;
 use hushgate_protocol::{
     Hash,
@@ -16,50 +17,88 @@ use hushgate_protocol::{
 };
 
 use crate::{
-    function::Function,
+    Cover,
+    function::{Function, amended},
     ledger::{JobKey, Ledger, Seat},
     program::OutputRows,
-    signer::Signer,
+    served::Served,
     storage::Storage,
     work::{Outcome, Scheduler, Task},
 };
 
 pub struct Deployment {
-    pub manifest: Manifest,
-    pub hash: Hash,
+    served: RefCell<Rc<Served>>,
     pub(crate) storage: Storage,
-    pub(crate) functions: BTreeMap<String, Rc<Function>>,
-    pub(crate) ledger: RefCell<Ledger>,
-    pub(crate) signer: Rc<Signer>,
-    pub(crate) running: RefCell<BTreeMap<JobKey, Task<Outcome<OutputRows>>>>,
+    ledger: RefCell<Ledger>,
+    /// Until boot has ended.
+    pub(crate) cover: Cell<Option<Cover>>,
+    /// The provider's files for the next amendment.
+    pub(crate) arrived: RefCell<BTreeMap<Hash, Rc<Blob>>>,
+    running: RefCell<BTreeMap<JobKey, Task<Outcome<OutputRows>>>>,
     /// A key has a segment under way for as long as its entry is alive.
-    pub(crate) turns: RefCell<BTreeMap<PublicKey, Weak<()>>>,
+    turns: RefCell<BTreeMap<PublicKey, Weak<()>>>,
 }
 
 impl Deployment {
+    pub(crate) fn new(served: Served, storage: Storage, ledger: Ledger, cover: Cover) -> Self {
+        let (served, cover, (arrived, running, turns)) =
+            (Rc::new(served).into(), Some(cover).into(), Default::default());
+        Self { served, storage, ledger: ledger.into(), cover, arrived, running, turns }
+    }
+
     pub fn ledger(&self) -> RefMut<'_, Ledger> {
         self.ledger.borrow_mut()
     }
 
-    pub fn function(&self, name: &str) -> Outcome<&Rc<Function>> {
-        let unknown = || Code::NotFound.because(format!("the manifest has no function {name}"));
-        self.functions.get(name).ok_or_else(unknown)
+    pub fn served(&self) -> Rc<Served> {
+        self.served.borrow().clone()
+    }
+
+    pub fn manifest(&self) -> Rc<Manifest> {
+        self.served.borrow().text.manifest.clone()
+    }
+
+    pub(crate) fn put_in_force(&self, next: Served) {
+        let (before, mut ledger) = (self.served(), self.ledger());
+        let retired = Vec::from_iter(before.text.changed_by(&next.text));
+        retired.iter().for_each(|name| before.functions[name].is_retired.set(true));
+        ledger.flush();
+        ledger.journal().into_iter().for_each(|journal| next.record(journal));
+        ledger.amend(&next.text.manifest, &retired);
+        self.arrived.take();
+        self.served.replace(next.into());
+    }
+
+    pub fn function(&self, name: &str) -> Outcome<Rc<Function>> {
+        let served = self.served.borrow();
+        served.functions.get(name).cloned().ok_or_else(|| {
+            match served.root.amended.contains(name) {
+                true => amended(name),
+                false => Code::NotFound.because(format!("the manifest has no function {name}")),
+            }
+        })
     }
 
     /// Refuses with `code` unless the function can have the feature.
     pub fn check_feature(&self, function: &Function, feature: Feature, code: Code) -> Outcome {
-        self.manifest.obstacle(function, feature).map_or(Ok(()), |reason| Err(code.because(reason)))
+        self.manifest()
+            .obstacle(function, feature)
+            .map_or(Ok(()), |reason| Err(code.because(reason)))
     }
 
     pub fn seat(&self, key: &PublicKey, job: JobName) -> Outcome<Seat> {
-        let ledger = self.ledger.borrow();
-        ledger.seat(ledger.caller(key)?, self.function(&job.function)?, job)
+        let (ledger, function) = (self.ledger.borrow(), self.function(&job.function));
+        match function.and_then(|it| it.check_terms(job.terms).map(|()| it)) {
+            Ok(function) => ledger.seat(ledger.caller(key)?, &function, job),
+            Err(refusal) => ledger.former_seat(ledger.caller(key)?, &job).ok_or(refusal),
+        }
     }
 
     /// The same for one who gives an input. Each key that a job names has a budget of its own, so
     /// it must be a member's.
     pub fn seat_to_give(&self, key: &PublicKey, job: JobName) -> Outcome<Seat> {
         let seat = self.seat(key, job)?;
+        seat.function.check_terms(Some(seat.function.hash))?;
         if let Some((member, group)) = seat.member.zip(seat.function.group.as_deref()) {
             let is_member = self.ledger().caller(&member).is_ok_and(|it| *it.role == *group);
             require!(is_member, Forbidden, "the key {member} is not one of the {group}");

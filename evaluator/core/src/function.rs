@@ -1,25 +1,42 @@
 //! A function of the manifest as it is served, and the checks of what a party offers it.
 
-use std::{collections::BTreeSet, ops::Deref, rc::Rc};
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet},
+    ops::Deref,
+    rc::Rc,
+};
 
+use hushgate_link::PublicKey;
 use hushgate_protocol::{
     Hash,
-    manifest::{self, Placement, row_bytes},
-    messages::Code,
+    manifest::{self, Manifest, Placement, Port, row_bytes},
+    messages::{Code, Refusal},
     require,
 };
 
 use crate::{
     program::{OutputRows, Part, Program},
     reveal::reveal_equality,
-    work::{Outcome, Work},
+    work::{Outcome, Pieces, Work},
 };
 
 /// Runs a job in place of the program, for a placement that the core does not have.
 pub type Runner = Box<dyn Fn(Vec<Part>) -> Work<Outcome<OutputRows>>>;
 
+pub type Functions = BTreeMap<String, Rc<Function>>;
+
+#[derive(Default)]
 pub struct Function {
     pub name: Rc<str>,
+    /// Names its terms.
+    pub hash: Hash,
+    /// It has had other terms under this evaluator's key, so a request must say which it means.
+    pub is_amended: bool,
+    /// An amendment has changed or removed it. It takes no more inputs.
+    pub is_retired: Cell<bool>,
+    /// The named parties among its recipients.
+    pub recipients: BTreeMap<Rc<str>, PublicKey>,
     /// Those of its jobs at this evaluator.
     pub terms: manifest::Function,
     /// The group whose members each have jobs of their own.
@@ -37,6 +54,50 @@ impl Deref for Function {
 }
 
 impl Function {
+    pub fn new(manifest: &Manifest, name: &str, program: Program, runner: Option<Runner>) -> Self {
+        let (listed, hash) =
+            (&manifest.functions[name], manifest.terms_of(name).unwrap_or_default());
+        let (mut terms, group) = (listed.carrier(), manifest.group_of(listed).map(String::from));
+        terms.max_rows /= manifest.lanes(&terms);
+        let recipients = manifest.parties.iter().filter(|it| terms.is_recipient(it.0));
+        let recipients = recipients.map(|(role, key)| (role.as_str().into(), *key)).collect();
+        Self {
+            name: name.into(),
+            hash,
+            recipients,
+            terms,
+            group,
+            program: program.into(),
+            runner,
+            ..Self::default()
+        }
+    }
+
+    /// What is left of one after a restart: enough for its recipients to fetch what has run.
+    pub fn retired<'a>(name: &str, hash: Hash, recipients: impl Iterator<Item = &'a str>) -> Self {
+        let outputs = recipients.map(|role| Port::untyped("", 0, role)).collect();
+        let terms = manifest::Function { outputs, ..Default::default() };
+        Self { name: name.into(), hash, is_retired: true.into(), terms, ..Self::default() }
+    }
+
+    /// `reviewed` is the hash that a request names. Without one, its caller has attested some
+    /// manifest of this evaluator's, and so all must have had the same terms.
+    pub fn check_terms(&self, reviewed: Option<Hash>) -> Outcome {
+        let is_meant = reviewed.map_or(!self.is_amended, |hash| hash == self.hash);
+        (is_meant && !self.is_retired.get()).then_some(()).ok_or_else(|| amended(&self.name))
+    }
+
+    /// All rows of a role's first output, then of its second, and so on.
+    pub fn share(&self, role: &str, outputs: &OutputRows) -> Pieces {
+        let mut share = Pieces::default();
+        self.outputs
+            .iter()
+            .zip(outputs)
+            .filter(|it| it.0.has(role))
+            .for_each(|it| share.append(it.1));
+        share
+    }
+
     /// Dropping the work frees, and so wipes, the inputs.
     pub fn run(&self, parts: Vec<Part>, rows: u64, seed: [u8; 32]) -> Work<Outcome<OutputRows>> {
         match &self.runner {
@@ -205,4 +266,11 @@ impl Function {
     pub fn batch_of_table(&self, rows: u64) -> Option<u64> {
         (rows > 1 && self.is_row_wise()).then_some(rows)
     }
+}
+
+pub fn amended(function: &str) -> Refusal {
+    Code::Amended.because(format!(
+        "the provider has changed or removed {function}, so nothing was accepted, and inputs that \
+         waited for it were dropped; `hushgate manifest fetch` shows what has changed"
+    ))
 }

@@ -16,6 +16,8 @@ mod storage;
 
 pub mod quotas;
 
+mod vault;
+
 pub mod program;
 
 pub mod function;
@@ -25,6 +27,10 @@ pub mod ledger;
 pub mod quotes;
 
 mod signer;
+
+mod served;
+
+mod base;
 
 mod deployment;
 
@@ -36,11 +42,11 @@ mod routes;
 
 mod evaluator;
 
-pub use boot::{Placements, plain_placements};
 pub use deployment::Deployment;
 pub use evaluator::{Evaluator, Process, Serving};
 pub use hushgate_image_reader::Source;
 pub use hushgate_store::Disk;
 pub use platform::{Cover, Platform, wipe_stack};
 pub use routes::Routes;
+pub use served::{Placements, plain_placements};
 pub use server::Server;

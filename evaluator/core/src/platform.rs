@@ -3,6 +3,7 @@
 use std::{io, sync::mpsc};
 
 use hushgate_image_reader::Source;
+use hushgate_keeping::{Setting, Surroundings};
 use hushgate_protocol::Hash;
 use hushgate_store::Disk;
 
@@ -12,10 +13,15 @@ pub type Cover = Box<dyn Fn() -> Box<dyn FnMut()> + Send + Sync>;
 pub trait Platform {
     /// Starts on a quote, and returns at once. The next is asked for only after this has arrived.
     fn quote(&self, report_data: [u8; 64]) -> mpsc::Receiver<io::Result<Vec<u8>>>;
-    /// This program's own measurement, and whether it is simulated. Never from a quote: the host
-    /// supplies those.
-    fn measurement(&self) -> io::Result<(Hash, bool)>;
+    /// This program's own. Never from a quote: the host supplies those.
+    fn measurement(&self) -> Hash;
+    fn surroundings(&self) -> &dyn Surroundings;
+    /// Where the keepers are, if there are any, and the measurement that they must have.
+    fn keepers(&self) -> Option<(Setting, Hash)>;
+    /// Tells the operator why the evaluator does not serve yet. It is never called after that.
+    fn tell(&self, news: &str);
     fn open_image(&self) -> io::Result<Box<dyn Source>>;
+    /// The store and the journal each open it, and get the same file.
     fn open_store(&self) -> io::Result<Box<dyn Disk>>;
     /// Boot is over: from here on the host interface is the narrow one.
     fn confine(&self) -> io::Result<()>;
@@ -28,7 +34,7 @@ pub trait Platform {
     fn set_cover(&self, cover: Cover);
     /// While this is on, workers without a task do the cover work.
     fn cover(&self, is_on: bool);
-    /// Called at boot only, for the bits on a function's random wires.
+    /// Called at boot only, for the seed of all noise and of the journal's inner keys.
     fn noise_seed(&self) -> [u8; 32] {
         hushgate_link::random_bytes()
     }

@@ -12,13 +12,14 @@ use hushgate_protocol::{
     messages::{Code, Refusal},
     sizes::OPEN_JOB_BYTES,
 };
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Platform,
     work::{Outcome, memory},
 };
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Caller {
     pub key: PublicKey,
     /// A party's name, or a member's group.
@@ -64,6 +65,11 @@ impl Quotas {
         });
         let largest_job = jobs.max().unwrap_or(0);
         Self { limits: manifest.limits, used: RefCell::default(), platform, largest_job }
+    }
+
+    pub fn amend(&mut self, manifest: &Manifest) {
+        *self =
+            Self { used: self.used.take().into(), ..Self::new(manifest, self.platform.clone()) };
     }
 
     /// Refuses unless `bytes` more would leave room for any job to end.

@@ -14,7 +14,7 @@ use hushgate_protocol::messages::Code;
 
 use crate::{
     Platform,
-    work::{Clock, Outcome, until},
+    work::{Clock, Outcome, until, wait_for},
 };
 
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -57,6 +57,17 @@ impl Quotes {
             )))),
         })
         .await
+    }
+
+    /// Asks until the host has given one.
+    pub async fn insist(&self, asker: PublicKey, report_data: [u8; 64]) -> Vec<u8> {
+        loop {
+            let next_try = self.clock.get() + 2 * DEADLINE;
+            match self.order(asker, report_data).await {
+                Ok(quote) => return quote,
+                Err(_) => wait_for(|| self.clock.get() >= next_try).await,
+            }
+        }
     }
 
     /// Starts at most one quote, and says whether one has ended.

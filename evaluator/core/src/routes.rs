@@ -2,6 +2,8 @@
 
 mod jobs;
 mod provider;
+mod provisioning;
+mod resuming;
 mod stored;
 mod uploads;
 
@@ -14,7 +16,7 @@ use hushgate_link::{
 use hushgate_protocol::{
     evidence,
     messages::{self, Code},
-    route::Route,
+    route::{JobName, Route},
     sizes::{
         CONNECTIONS_PER_LINK, CONNECTIONS_PER_MEMBERS_LINK, LINKS_PER_MEMBER, LINKS_PER_PARTY,
     },
@@ -22,9 +24,9 @@ use hushgate_protocol::{
 
 use crate::{
     Server,
-    ledger::Ledger,
-    request::{Exchange, Request, supersede},
-    work::Outcome,
+    ledger::{Ledger, Recorder, Seat},
+    request::{Exchange, Request, done, supersede},
+    work::{Outcome, wait_for},
 };
 
 pub trait Routes: 'static {
@@ -44,7 +46,7 @@ impl Routes for Server {
         let Some(deployment) = self.deployment() else {
             return is_provider.then(|| assured(DEFAULT_RATE)).ok_or(NoLink::Unprovisioned);
         };
-        let manifest = &deployment.manifest;
+        let manifest = deployment.manifest();
         match deployment.ledger().roles.identify(peer) {
             Some(caller) if caller.is_member && !is_provider => Ok(Admission {
                 rate: manifest.rate(&caller.role),
@@ -66,7 +68,9 @@ impl Routes for Server {
         let (subject, may_share) = match &route {
             // Two clients may send the same at once, so the earlier gives way only for room. The
             // repeat of a cut replacement has a new turn, and must still get its room.
-            Route::Submit { job, ports, .. } => ((peer, format!("{job:?} {ports:?}")), true),
+            Route::Submit { job: JobName { function, id, member, .. }, ports, .. } => {
+                ((peer, format!("{function}/{id} {member:?} {ports:?}")), true)
+            }
             Route::PutInput { input, .. } | Route::DeleteInput { input } => {
                 ((peer, input.clone()), false)
             }
@@ -92,6 +96,48 @@ impl Server {
         Admission { rate, links_for_key, links_in_all: usize::MAX, connections }
     }
 
+    /// Waits until the keepers have all changes to a job, or without one all changes. Only then may
+    /// an output leave: no other evaluator can then run the job on other inputs.
+    pub async fn kept(&self, seat: Option<&Seat>) {
+        self.wait_for_journal(seat, |recorder, batch| recorder.journal.is_kept(batch)).await;
+    }
+
+    /// The same until they are on disk too, with all that the caller has given to the job.
+    pub async fn safe(&self, seat: Option<&Seat>) {
+        self.wait_for_journal(seat, |recorder, batch| {
+            recorder.journal.is_safe(batch)
+                && seat.is_none_or(|it| recorder.has_all_of(&it.key, &it.caller.key))
+        })
+        .await;
+    }
+
+    async fn wait_for_journal(
+        &self,
+        seat: Option<&Seat>,
+        is_ready: impl Fn(&Recorder, u64) -> bool,
+    ) {
+        let Some(deployment) = self.deployment() else { return };
+        deployment.ledger().flush();
+        let batch =
+            deployment.ledger().recorder.as_ref().map(|it| it.batch_of(seat.map(|it| &it.key)));
+        wait_for(|| {
+            deployment
+                .ledger()
+                .recorder
+                .as_ref()
+                .zip(batch)
+                .is_none_or(|(it, batch)| is_ready(it, batch))
+        })
+        .await;
+    }
+
+    /// Answers once what the request has changed, or found unchanged, is safe.
+    async fn once_safe(&self, outcome: Outcome<Response>) -> Outcome<Response> {
+        let response = outcome?;
+        self.safe(None).await;
+        Ok(response)
+    }
+
     async fn answer(
         self: Rc<Self>,
         peer: PublicKey,
@@ -104,21 +150,27 @@ impl Server {
         match route {
             Route::Quote { nonce } => {
                 let nonce = evidence::asked_by(peer, &nonce);
-                let data = evidence::report_data(&self.own_key, &nonce, &self.manifest_hash());
+                let data = evidence::report_data(&self.own_key(), &nonce, &self.manifest_hash());
                 self.quotes.order(*peer, data).await.map(messages::binary)
             }
+            Route::Manifest => Ok(Response {
+                body: [self.serving()?.served().text.bytes.clone()].into(),
+                ..done()
+            }),
             Route::Submit { job, ports, batch, turn } => {
-                self.submit(giving(job)?, &ports, batch, turn, request).await
+                let (stays, seat) = (job.stays, giving(job)?);
+                let part = self.receive(&seat, &ports, batch, turn, request).await?;
+                self.accept(&seat, turn, part, stays).await
             }
             Route::Stream { job, ports, batch, first_row } => {
                 self.stream(giving(job)?, &ports, batch, first_row, request).await
             }
-            Route::Open { job } => self.start(&giving(job)?, Ledger::open),
-            Route::Close { job } => self.start(&giving(job)?, Ledger::close),
-            Route::Cancel { job } => self.decide(&seat(job)?, Ledger::cancel),
+            Route::Open { job } => self.start(&giving(job)?, Ledger::open).await,
+            Route::Close { job } => self.start(&giving(job)?, Ledger::close).await,
+            Route::Cancel { job } => self.decide(&seat(job)?, Ledger::cancel).await,
             Route::ListJobs { function, after } => self.list_jobs(peer, &function, &after),
             Route::JobStatus { job, wait_seconds } => {
-                self.status_of(&seat(job)?, wait_seconds).await
+                self.status_of(job.stays, &seat(job)?, wait_seconds).await
             }
             Route::Outputs { job, wait_seconds } => {
                 self.outputs(seat(job)?, wait_seconds, request).await
@@ -127,27 +179,37 @@ impl Server {
                 self.certify(&seat(job)?, note, wait_seconds).await
             }
 
+            Route::ListLocked => self.once_safe(self.list_locked(peer)).await,
+            Route::Resume => self.once_safe(self.resume(peer, request).await).await,
+
             Route::ListInputs => self.list_inputs(peer),
-            Route::PutInput { input, version } => self.put(&(*peer, input), version, request).await,
-            Route::DeleteInput { input } => self.delete(&(*peer, input)).await,
-            Route::Grant { input } => self.grant(&(*peer, input), request).await,
+            Route::PutInput { input, version } => {
+                self.once_safe(self.put(&(*peer, input), version, request).await).await
+            }
+            Route::DeleteInput { input } => {
+                self.once_safe(self.delete(&(*peer, input)).await).await
+            }
+            Route::Grant { input } => {
+                self.once_safe(self.grant(&(*peer, input), request).await).await
+            }
             Route::Revoke { input } => self.revoke(&(*peer, input), request).await,
             Route::SubmitStored { job, input, batch, turn } => {
-                self.submit_stored(giving(job)?, input, batch, turn, request).await
+                self.submit_stored(job.stays, giving(job)?, input, batch, turn, request).await
             }
 
             _ if *peer != self.provider => {
                 Err(Code::Forbidden.because("only the provider may do this"))
             }
             Route::Provision => self.provision(request).await,
+            Route::PutCircuit { hash } => self.put_circuit(hash, request).await,
             Route::Status => Ok(self.status()),
             Route::Stop => Ok(self.stop(request)),
             Route::ListMembers { group } => self.list_members(&group),
             Route::AddMembers { group } => {
-                self.change_members(&group, Ledger::enrol, request).await
+                self.once_safe(self.change_members(&group, Ledger::enrol, request).await).await
             }
             Route::RemoveMembers { group } => {
-                self.change_members(&group, Ledger::expel, request).await
+                self.once_safe(self.change_members(&group, Ledger::expel, request).await).await
             }
         }
     }

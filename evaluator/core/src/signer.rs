@@ -1,6 +1,6 @@
 //! The key that signs certificates. Its one quote is asked for by the clock, never by a job.
 
-use std::{cell::OnceCell, rc::Rc, sync::Arc, time::Duration};
+use std::{cell::OnceCell, rc::Rc, sync::Arc};
 
 use hushgate_link::{PublicKey, random_bytes};
 use hushgate_protocol::{
@@ -15,10 +15,9 @@ use ring::{
 
 use crate::{
     quotes::{ADVICE, Quotes},
-    work::{Outcome, spend, wait_for},
+    work::{Outcome, spend},
 };
 
-const RETRY_AFTER: Duration = Duration::from_secs(20);
 const BYTES_AT_ONCE: usize = 8 << 10;
 const SIGNING_NANOSECONDS: usize = 100_000;
 
@@ -36,15 +35,10 @@ impl Signer {
         Self { key, public, quote: OnceCell::new() }
     }
 
-    /// Asks until the host has given one.
     pub async fn get_quote(self: Rc<Self>, manifest: Hash, own_key: PublicKey, quotes: Rc<Quotes>) {
-        loop {
-            let next_try = quotes.clock.get() + RETRY_AFTER;
-            match quotes.order(own_key, certificate::report_data(&self.public, &manifest)).await {
-                Ok(quote) => return drop(self.quote.set(quote)),
-                Err(_) => wait_for(|| quotes.clock.get() >= next_try).await,
-            }
-        }
+        _ = self
+            .quote
+            .set(quotes.insist(own_key, certificate::report_data(&self.public, &manifest)).await);
     }
 
     /// Gives the body of the response.

@@ -26,6 +26,11 @@ impl Response {
     pub fn new(status: u16, content_type: &'static str, body: Vec<u8>) -> Self {
         Self { status, content_type, body: [Arc::new(body)].into(), wants_confirmation: false }
     }
+
+    /// A copy of the body, in one piece.
+    pub fn bytes(&self) -> Vec<u8> {
+        Vec::from_iter(self.body.iter().map(|piece| piece.as_slice())).concat()
+    }
 }
 
 /// The terms on which a key gets a link.
@@ -48,6 +53,10 @@ pub trait Service {
     type Exchange;
 
     fn admit(&self, peer: &PublicKey) -> Result<Admission, Refusal>;
+    /// The rate that all links are to have for now, in place of those of their admissions.
+    fn pace(&self) -> Option<u32> {
+        None
+    }
     /// Sets memory aside for a link or a connection. Without it, that is turned away.
     fn reserve(&self, _bytes: usize) -> Option<Reservation> {
         Some(Box::new(()))

@@ -12,7 +12,7 @@ use zeroize::Zeroizing;
 #[error("a key is 44 characters of base64, as `hushgate keygen` and `wg` write them")]
 pub struct KeyError;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct PublicKey(pub [u8; 32]);
 
@@ -25,6 +25,14 @@ impl SecretKey {
         bytes[0] &= 0b1111_1000;
         bytes[31] = bytes[31] & 0b0111_1111 | 0b0100_0000;
         Self((*bytes).into())
+    }
+
+    pub fn from_bytes(bytes: [u8; 32]) -> Self {
+        Self(bytes.into())
+    }
+
+    pub fn to_bytes(&self) -> [u8; 32] {
+        self.0.to_bytes()
     }
 
     pub fn public(&self) -> PublicKey {

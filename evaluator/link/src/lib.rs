@@ -2,11 +2,14 @@
 //! size at every tick.
 //!
 //! Nothing here does I/O. A [`Listener`] accepts links, and [`round`] drives it against a
-//! [`Host`]. The dialling end is in `hushgate-client`, since the default evaluator never dials.
+//! [`Host`]. A [`Dialer`] is the other end of one link.
 
 mod cadence;
+pub mod calls;
 mod channel;
+mod dialer;
 mod frame;
+mod gauge;
 mod handshakes;
 mod hello;
 pub mod http;
@@ -18,7 +21,9 @@ mod tcp;
 mod wireguard;
 
 pub use cadence::Cadence;
+pub use dialer::{Destination, DialError, Dialer};
 pub use frame::{DATAGRAM_BYTES, PAYLOAD_BYTES};
+pub use gauge::Shortfall;
 pub use hello::Refusal;
 pub use http::Admission;
 pub use key::{KeyError, PublicKey, SecretKey, random_bytes};
@@ -26,16 +31,10 @@ pub use listener::{Listener, REQUEST_BYTES};
 pub use pace::{Address, Clock, Host, Node, Ticker, round};
 pub use tcp::{Stream, StreamId};
 
-/// For the dialling end, and for talking to a plain WireGuard peer.
+/// For talking to a plain WireGuard peer.
 pub mod parts {
-    pub use gotatun::packet::{Packet, WgData};
-
-    pub use crate::cadence::FASTEST_SINGLE_RATE;
-    pub use crate::channel::Channel;
-    pub use crate::frame::{Trailer, decode as decode_frame};
-    pub use crate::hello::{Hello, Token};
     pub use crate::tcp::Stack;
-    pub use crate::wireguard::{Identity, Incoming, REKEY_AFTER, Session};
+    pub use crate::wireguard::{Identity, Incoming};
 }
 
 use std::net::{Ipv4Addr, SocketAddrV4};

@@ -65,6 +65,21 @@ impl<S: Service> Listener<S> {
         Self { service, identity, links, by_session, initiations, answer, unconfirmed, ended }
     }
 
+    pub fn key(&self) -> PublicKey {
+        self.identity.public
+    }
+
+    /// New handshakes are then with this key. Links that are open go on until their next one.
+    pub fn rekey(&mut self, secret: SecretKey) {
+        self.identity = Identity::new(secret);
+    }
+
+    /// Where the peers of open links are.
+    pub fn addresses(&self, now: Duration) -> impl Iterator<Item = (PublicKey, Address)> {
+        let open = self.links.iter().filter(move |(_, link)| !link.is_paused(now));
+        open.map(|(id, link)| (id.0, link.address))
+    }
+
     pub fn open_links(&self, now: Duration) -> usize {
         self.links.values().filter(|link| !link.is_paused(now)).count()
     }
@@ -127,6 +142,9 @@ impl<S: Service> Listener<S> {
     pub fn prepare(&mut self, now: Duration, deadline: Duration) {
         let mut ended = None;
         for (&id, link) in &mut self.links {
+            if let Some(rate) = self.service.pace().filter(|it| *it != link.channel.cadence.0) {
+                link.channel.set_rate(rate, now);
+            }
             if link.channel.ticker.due() > deadline && link.channel.cadence.burst() == 1 {
                 continue;
             }

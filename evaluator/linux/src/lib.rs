@@ -1,8 +1,9 @@
-//! All that talks to Linux: the socket, the clock, the wait, memory, threads and the sandbox.
+//! All that talks to Linux: the socket, the clock, the wait, memory, threads, quotes and the sandbox.
 //!
 //! Every call goes through libc. A `syscall` instruction would escape SGX-LKL.
 
 mod arguments;
+mod attester;
 mod datagrams;
 mod memory;
 mod pages;
@@ -17,7 +18,8 @@ use std::{
     time::Duration,
 };
 
-pub use arguments::Arguments;
+pub use arguments::{Arguments, Options};
+pub use attester::Attester;
 use hushgate_link::{Address, Clock, DATAGRAM_BYTES, Host, Node};
 pub use memory::Memory;
 pub use pages::reserve as reserve_memory;

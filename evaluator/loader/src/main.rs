@@ -25,7 +25,8 @@ fn load() -> Result<Infallible, String> {
     let listen = arguments.listen;
     let mut host =
         Linux::bind(listen).map_err(|error| format!("cannot listen on {listen}: {error}"))?;
-    let measurement = Hash::of(&fs::read(&arguments.program).map_err(|error| error.to_string())?);
+    let measurement =
+        Hash::of(&fs::read(&arguments.options.program).map_err(|error| error.to_string())?);
     let secret = SecretKey::generate();
     let service = Unlocking::new(secret.public(), measurement, arguments);
     let programs = host.run(&mut Loader(Listener::new(secret, service)), |loader| {

@@ -83,8 +83,9 @@ impl Disk for MemoryDisk {
     }
 
     fn write(&mut self, offset: u64, block: &Block) -> io::Result<()> {
-        let range = self.range(offset)?;
         self.attempt(Call::Write(offset))?;
+        self.bytes.resize(self.bytes.len().max(offset as usize + BLOCK_BYTES), 0);
+        let range = self.range(offset)?;
         let mut before = Box::new(*block);
         before.swap_with_slice(&mut self.bytes[range.clone()]);
         self.unsynced.push((range, before));

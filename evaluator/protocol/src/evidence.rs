@@ -15,6 +15,15 @@ const CERTIFICATION: &[u8] = include_bytes!("../test-root/certification.bin");
 /// The test attestation key is this text's hash: anyone can make a simulated quote.
 const TEST_KEY_SEED: &[u8] = b"hushgate test key: attestation";
 
+/// What an enclave that attests another needs from the machine.
+pub trait Surroundings {
+    /// Simulated evidence is accepted only by a process that is itself simulated.
+    fn is_simulated(&self) -> bool;
+    /// Intel's current statements about this machine.
+    fn collateral(&self) -> Option<String>;
+    fn unix_time(&self) -> u64;
+}
+
 /// The nonce that the quote route binds. It includes the key of the link that asked, so that nobody
 /// can answer a party with a quote that it fetched over a link of its own.
 pub fn asked_by(asker: &PublicKey, nonce: &Hash) -> Hash {

@@ -18,6 +18,7 @@ mod policy;
 mod port;
 mod program;
 mod settings;
+mod terms;
 mod version_1;
 
 use std::collections::BTreeMap;
@@ -28,7 +29,7 @@ use hushgate_link::PublicKey;
 pub use placement::Placement;
 pub use policy::{Policy, SALT_BYTES};
 pub use port::{Port, Table, row_bytes};
-pub use program::{Plan, Program, Run, Step, Sum};
+pub use program::{Plan, Program, Run, Step, Sum, circuits_of};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use settings::{Image, Limits, Network, Platforms, Store};

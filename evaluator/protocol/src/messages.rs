@@ -6,7 +6,10 @@ use hushgate_link::{PublicKey, http::Response};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::{Hash, sealing::Receipt};
+use crate::{
+    Hash,
+    sealing::{Item, Receipt},
+};
 
 /// How many keys one request may enrol or remove, so that it delays no tick.
 pub const MEMBERS_PER_REQUEST: usize = 256;
@@ -15,8 +18,7 @@ pub const GRANTS_PER_REVOCATION: usize = 256;
 /// The longest that the evaluator holds a request back for a job to end.
 pub const MAX_WAIT_SECONDS: u64 = 60;
 /// The detail in the status of a job that nobody has opened.
-pub const UNOPENED: &str =
-    "no input for it has reached this evaluator; any that was sent before a restart is gone";
+pub const UNOPENED: &str = "no input for it has reached this evaluator";
 
 /// Returns a [`Refusal`] with this code and formatted message, unless the condition holds.
 #[macro_export]
@@ -50,6 +52,10 @@ pub enum Code {
     Gone,
     Limit,
     Busy,
+    /// It was sealed by an earlier evaluator, and needs a key of the caller's.
+    Locked,
+    /// The caller has named other terms than those in force.
+    Amended,
     #[serde(other)]
     Failed,
 }
@@ -68,7 +74,9 @@ impl From<Refusal> for Response {
             Code::NotFound => 404,
             Code::Conflict => 409,
             Code::Gone => 410,
+            Code::Amended => 412,
             Code::Limit => 413,
+            Code::Locked => 423,
             Code::Pending => 425,
             Code::Failed => 500,
             Code::Busy => 503,
@@ -110,12 +118,30 @@ impl<'a> Provisioning<'a> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", tag = "state")]
 pub enum Provisioned {
-    /// A loader took the disk key. The evaluator that it starts needs provisioning in turn.
+    /// Another process is about to take this one's place, and needs provisioning in turn.
     Starting,
+    /// An amendment waits for these circuits and plans.
+    Lacking {
+        files: Vec<Hash>,
+    },
     Serving,
+}
+
+/// Why an evaluator's process has ended, as its exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The provider has stopped it.
+    Stopped = 0,
+    /// An amendment needs a new key, and so a new process.
+    Renewing = 3,
+    StaleStore = 4,
+    /// Another evaluator has taken over.
+    Superseded = 5,
+    KeepersLost = 6,
+    DiskFailed = 7,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,6 +166,51 @@ pub struct JobStatus {
     /// For a recipient, once a job with a quorum has started: the parties whose inputs it has.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub took_part: Vec<String>,
+    /// The missing parties whose inputs or grants are there, and wait for them to resume.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locked: Vec<String>,
+    /// How much longer a waiting job waits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds_left: Option<u64>,
+}
+
+impl JobStatus {
+    pub fn new(state: JobState, missing: Vec<String>, detail: &str) -> Self {
+        let (took_part, locked, seconds_left) = Default::default();
+        Self { state, missing, detail: detail.into(), took_part, locked, seconds_left }
+    }
+}
+
+/// What earlier evaluators have sealed for the caller.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Locked {
+    pub items: Vec<LockedItem>,
+    pub sealers: BTreeMap<PublicKey, Sealer>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LockedItem {
+    pub sealer: PublicKey,
+    pub item: Item,
+    /// The stored input, if it is a grant or was given from the store.
+    pub input: Option<String>,
+    pub grant: Option<GrantStatus>,
+}
+
+/// Shows that a key was an evaluator's, and which machines that evaluator has shared it with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sealer {
+    /// The manifest's `attestation`, as JSON.
+    pub platforms: String,
+    #[serde(with = "hex")]
+    pub quote: Vec<u8>,
+}
+
+impl Sealer {
+    /// What the quote answers. No peer can ask for such a nonce.
+    pub fn nonce(platforms: &str) -> Hash {
+        Hash::of(format!("hushgate sealer 1{platforms}").as_bytes())
+    }
 }
 
 /// Some of a function's jobs that concern the caller.
@@ -175,6 +246,9 @@ pub struct Terms {
     /// By function, where its plan's rows are not laid out as the stored ones are.
     #[serde(default)]
     pub views: BTreeMap<String, View>,
+    /// By function, the hash of the terms that the owner has reviewed.
+    #[serde(default)]
+    pub reviewed: BTreeMap<String, Hash>,
 }
 
 /// How to make a plan's rows from stored ones. It is public. The owner states it, which is safe,
@@ -232,6 +306,9 @@ pub struct GrantStatus {
     pub rows_left: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub epsilon_millionths_left: Option<u64>,
+    /// It serves no job until its owner resumes.
+    #[serde(default)]
+    pub is_locked: bool,
 }
 
 /// For the provider. It holds nothing about jobs: the provider is not to learn when they run.
@@ -242,6 +319,9 @@ pub struct Status {
     pub uptime_seconds: u64,
     pub links: usize,
     pub members: usize,
+    /// How many of its keepers vote, and how many of those are within their leader's reach.
+    pub keepers: usize,
+    pub live_keepers: usize,
     /// Why the store has stopped, if it has.
     pub store_fault: Option<String>,
 }

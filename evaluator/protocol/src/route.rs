@@ -5,13 +5,18 @@ use serde::Deserialize;
 
 use crate::{Hash, check_name};
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct JobName {
     pub function: String,
     pub id: String,
     /// Whose job a named party means, where each member of a group has its own.
     pub member: Option<PublicKey>,
+    /// The hash of the function's terms that the caller has reviewed.
+    pub terms: Option<Hash>,
+    /// The caller stays, and sends its input again after a crash. The answer then promises nothing.
+    #[serde(default)]
+    pub stays: bool,
 }
 
 /// A `batch` is the number of rows that the job must have. With a `turn`, an input replaces the
@@ -21,7 +26,9 @@ pub struct JobName {
 #[serde(tag = "route", rename_all = "snake_case")]
 pub enum Route {
     Quote { nonce: Hash },
+    Manifest,
     Provision,
+    PutCircuit { hash: Hash },
     Status,
     Stop,
     ListMembers { group: String },
@@ -37,6 +44,8 @@ pub enum Route {
     JobStatus { job: JobName, wait_seconds: u64 },
     Outputs { job: JobName, wait_seconds: u64 },
     Cancel { job: JobName },
+    ListLocked,
+    Resume,
     ListInputs,
     PutInput { input: String, version: Hash },
     DeleteInput { input: String },
@@ -66,6 +75,10 @@ impl Route {
             return Ok(match (method, &segments[..]) {
                 ("GET", ["quote"]) => Self::Quote { nonce: hash("nonce")? },
                 ("POST", ["provision"]) => Self::Provision,
+                ("PUT", ["circuits"]) => Self::PutCircuit { hash: hash("hash")? },
+                ("GET", ["manifest"]) => Self::Manifest,
+                ("GET", ["locked"]) => Self::ListLocked,
+                ("POST", ["resume"]) => Self::Resume,
                 ("GET", ["status"]) => Self::Status,
                 ("POST", ["stop"]) => Self::Stop,
                 ("GET", ["members", it]) => Self::ListMembers { group: group(it)? },
@@ -88,8 +101,9 @@ impl Route {
         };
         let member = all("member").next().map(|key| key.parse()).transpose();
         let member = member.map_err(|error| format!("member: {error}"))?;
-        let job =
-            JobName { function: name("a function", function)?, id: name("a job", id)?, member };
+        let (function, id) = (name("a function", function)?, name("a job", id)?);
+        let terms = all("terms").next().map(|_| hash("terms")).transpose()?;
+        let job = JobName { function, id, member, terms, stays: all("stays").next().is_some() };
         let mut rest = rest;
         let mut stated = |word, what| match *rest {
             [own, text, ref later @ ..] if (method, own) == ("PUT", word) => {

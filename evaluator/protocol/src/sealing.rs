@@ -1,7 +1,11 @@
-//! Stored inputs, sealed by their owner so that only a grant opens them.
+//! Stored inputs, sealed by their owner so that only a grant opens them, and the keys under which
+//! an evaluator seals what its journal holds for a party.
 
-use hushgate_link::SecretKey;
-use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
+use hushgate_link::{PublicKey, SecretKey};
+use ring::{
+    aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey},
+    hmac,
+};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -59,6 +63,51 @@ impl Receipt {
         let fields = (self.format, &self.name, self.version, self.rows, ports);
         Hash::of(&serde_json::to_vec(&fields).expect("tuples can be written"))
     }
+}
+
+/// One thing in an evaluator's journal, as its owner's records name it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "snake_case")]
+pub enum Item {
+    /// The `turn` is that of its replacement, and the `loan` the ID of a stored input's terms.
+    Input {
+        function: String,
+        id: String,
+        member: Option<PublicKey>,
+        turn: Option<u64>,
+        loan: Option<Hash>,
+    },
+    Outputs {
+        function: String,
+        id: String,
+        member: Option<PublicKey>,
+    },
+    Grant {
+        id: Hash,
+    },
+    /// What a program around the core needs again after a restart. Nobody resumes it.
+    Note {
+        name: String,
+    },
+}
+
+/// Known to a party and one evaluator alone. So each knows that no third has sealed under it.
+pub struct SharedKey(hmac::Key);
+
+impl SharedKey {
+    pub fn between(own: &SecretKey, other: &PublicKey) -> Self {
+        Self(hmac::Key::new(hmac::HMAC_SHA256, &*own.agree(other, "hushgate journal 1", &[])))
+    }
+
+    pub fn of(&self, item: &Item) -> [u8; 32] {
+        keyed(&self.0, &[&serde_json::to_vec(item).expect("it has only text as keys")])
+    }
+}
+
+/// The start of a keyed hash of these fields, side by side.
+pub fn keyed<const N: usize>(key: &hmac::Key, fields: &[&[u8]]) -> [u8; N] {
+    let tag = hmac::sign(key, &fields.concat());
+    std::array::from_fn(|index| tag.as_ref()[index])
 }
 
 /// Encrypts a stream of known length in chunks, each bound to its index and to a context.

@@ -25,4 +25,4 @@ pub const ENDED_JOB_BYTES: usize = 48;
 pub const SUBMISSION_BYTES: usize = 64;
 /// What these take beside their inputs.
 pub const OPEN_JOB_BYTES: u64 = 2 << 10;
-pub const MEMBER_BYTES: usize = 512;
+pub const MEMBER_BYTES: usize = 1024;

@@ -1,24 +1,19 @@
 //! An enclave that sends masked sums to the finisher, and passes on its party's questions.
 
-use std::{
-    collections::BTreeMap, convert::Infallible, net::SocketAddr, rc::Rc, sync::Arc, time::Duration,
-};
+use std::{convert::Infallible, net::SocketAddr, rc::Rc, sync::Arc, time::Duration};
 
 use hushgate_client::{AnyRoute, Destination, ring::Standing};
 use hushgate_core::{
     Server,
-    ledger::{JobKey, Ledger, Seat},
+    ledger::{Ledger, Seat},
     reveal::reveal_equality,
     work::{Budget, Outcome, Work, advance},
 };
-use hushgate_link::PublicKey;
-use hushgate_protocol::{
-    Hash,
-    messages::{Code, Refusal},
-};
+use hushgate_link::{PublicKey, calls::Body, http::Response};
+use hushgate_protocol::{Hash, messages::Code};
 
 use crate::{
-    calls::{Body, Call},
+    calls::call,
     owner::Owner,
     session::Session,
     share::Masking,
@@ -36,7 +31,6 @@ pub struct Contributor {
     destination: Destination,
     next_dial: Duration,
     trouble: Option<String>,
-    sent: BTreeMap<JobKey, Sent>,
 }
 
 /// What is left of a job whose masks are used.
@@ -47,11 +41,24 @@ struct Sent {
     finisher: PublicKey,
 }
 
+impl Sent {
+    /// It is kept in the ledger, since the masks outlive a restart.
+    fn of(seat: &Seat, ledger: &Ledger) -> Option<Self> {
+        let note = ledger.note_of(&Self::name(seat))?;
+        let &[rows, roster, finisher] = note.as_chunks().0 else { return None };
+        Some(Self { rows: Hash(rows), roster: Hash(roster), finisher: PublicKey(finisher) })
+    }
+
+    fn name(seat: &Seat) -> String {
+        format!("sent {}/{}", seat.function.name, seat.id)
+    }
+}
+
 impl Contributor {
     pub fn new(owner: Arc<Owner>, finisher: SocketAddr, rate: u32) -> Self {
-        let (session, running, next_dial, trouble, sent) = Default::default();
+        let (session, running, next_dial, trouble) = Default::default();
         let destination = Destination::evaluator(finisher, rate);
-        Self { owner, session, running, destination, next_dial, trouble, sent }
+        Self { owner, session, running, destination, next_dial, trouble }
     }
 
     /// The link starts anew, since the finisher may have moved or restarted.
@@ -86,7 +93,7 @@ impl Contributor {
         };
         let used_up =
             |how| Code::Conflict.because(format!("job {} {how}; a job runs once", seat.id));
-        match self.sent.get(&seat.key) {
+        match Sent::of(seat, ledger) {
             Some(sent) if sent.roster != masks.roster => {
                 return Err(used_up("was sent before an enclave of the ring was replaced"));
             }
@@ -95,19 +102,26 @@ impl Contributor {
             }
             _ => ledger.use_ids(&seat.caller, [Hash::of(&seat.key)].into())?,
         }
-        self.sent.insert(seat.key, Sent { rows, roster: masks.roster, finisher });
+        ledger.keep_note(&Sent::name(seat), &[rows.0, masks.roster.0, finisher.0].concat());
         Ok((Masking::new(masks, &format!("{}/{}", seat.function.name, seat.id)), masks.roster))
     }
 
     /// Makes a request about a job, of the finisher that has it.
-    pub fn forward(&self, seat: &Seat, route: &AnyRoute, body: Body) -> Outcome<Call> {
-        if self.sent.get(&seat.key).is_some_and(|sent| Some(sent.finisher) != self.finisher()) {
-            return Err(
-                self.finisher_is_lost(self.trouble.as_deref().unwrap_or("it has restarted"))
-            );
+    pub fn forward(
+        &self,
+        seat: &Seat,
+        route: &AnyRoute,
+        body: Body,
+        ledger: &Ledger,
+    ) -> Outcome<impl Future<Output = Outcome<Response>> + use<>> {
+        if Sent::of(seat, ledger)
+            .zip(self.finisher())
+            .is_some_and(|(sent, now)| sent.finisher != now)
+        {
+            return Err(Code::Gone.because(self.finisher_is("lost", "another has taken its place")));
         }
         match self.finisher().and(self.session.as_ref()).map(|it| it.link.borrow_mut()) {
-            Some(mut link) if link.calls() < MOST_CALLS => Ok(link.call(route, body)),
+            Some(mut link) if link.calls() < MOST_CALLS => Ok(call(&mut link, route, body)),
             Some(_) => Err(Code::Busy.because("busy, retry: too many requests wait for the ring")),
             None => Err(not_whole(self.standing())),
         }
@@ -144,13 +158,14 @@ impl Contributor {
     }
 
     fn hang_up(&mut self, cause: &str) {
-        self.session.take().inspect(|it| it.link.borrow().end(&self.finisher_is_lost(cause)));
+        self.session
+            .take()
+            .inspect(|it| it.link.borrow().end(&self.finisher_is("out of reach", cause)));
         (self.running, self.trouble) = (None, Some(cause.into()));
     }
 
-    fn finisher_is_lost(&self, cause: &str) -> Refusal {
+    fn finisher_is(&self, state: &str, cause: &str) -> String {
         let finisher = &self.owner.circle.finisher;
-        Code::Gone
-            .because(format!("{finisher}'s enclave, which finishes the sum, is lost: {cause}"))
+        format!("{finisher}'s enclave, which finishes the sum, is {state}: {cause}")
     }
 }

@@ -3,8 +3,9 @@
 use std::{rc::Rc, time::Duration};
 
 use hushgate_client::Dialer;
-use hushgate_core::{Evaluator, Placements, Platform, Process, Serving, wipe_stack};
-use hushgate_link::{Address, Host, Listener, Node, PublicKey, SecretKey};
+use hushgate_core::{Evaluator, Placements, Platform, Process, wipe_stack};
+use hushgate_link::{Address, Host, Node, PublicKey};
+use hushgate_protocol::messages::Ending;
 
 use crate::Station;
 
@@ -12,9 +13,7 @@ pub struct RingEvaluator(Evaluator<Station>);
 
 impl RingEvaluator {
     pub fn new(provider: PublicKey, platform: Rc<dyn Platform>, placements: Placements) -> Self {
-        let secret = SecretKey::generate();
-        let station = Station::new(&secret, provider, platform, placements);
-        Self(Evaluator(Listener::new(secret, Serving(station.into()))))
+        Self(Evaluator::around(Station::new(provider, platform, placements)))
     }
 
     /// Acts on the link to the finisher, if there is one. It shares the listener's socket.
@@ -25,8 +24,8 @@ impl RingEvaluator {
 }
 
 impl Process for RingEvaluator {
-    fn has_stopped(&self) -> bool {
-        self.0.has_stopped()
+    fn ending(&self) -> Option<Ending> {
+        self.0.ending()
     }
 }
 

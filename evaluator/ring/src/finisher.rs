@@ -10,16 +10,21 @@ use hushgate_core::ledger::{JobKey, Ledger};
 use hushgate_link::{PublicKey, http::Response, random_bytes};
 use hushgate_protocol::{
     Hash,
+    manifest::Manifest,
     messages::{self, Code, Refusal},
 };
 
 use crate::{owner::Owner, placement::sums_on_ring, standing::patience};
+
+const SIBLINGS: &str = "siblings";
 
 pub struct Finisher {
     pub owner: Arc<Owner>,
     siblings: BTreeMap<String, Sibling>,
     /// After a loss: how far the ending of waiting jobs has come, and the reason that they get.
     sweep: Option<(JobKey, String)>,
+    /// Whether the ledger has the present siblings. It gets them only once no old share is left.
+    has_noted: bool,
     trouble: Option<String>,
 }
 
@@ -34,7 +39,7 @@ struct Sibling {
 
 impl Finisher {
     pub fn new(owner: Arc<Owner>) -> Self {
-        Self { owner, siblings: BTreeMap::new(), sweep: None, trouble: None }
+        Self { owner, siblings: BTreeMap::new(), sweep: None, has_noted: true, trouble: None }
     }
 
     /// A party has one enclave: a second takes the place of the first, and ends the waiting jobs.
@@ -48,13 +53,31 @@ impl Finisher {
         {
             Some(known) if known == party => return Ok(()),
             Some(other) => return Err(Code::Conflict.because(format!("that enclave is {other}'s"))),
-            None => self.lose(party, "was replaced"),
+            None if self.siblings.contains_key(party) => {
+                let cause = format!("{party}'s enclave was replaced");
+                self.sweep = Some((JobKey::default(), format!("{cause}, and no sum was released")));
+                self.trouble = Some(cause);
+            }
+            None => {}
         }
         let (patience, challenge) = (patience(rate), Hash(random_bytes()));
         let sibling =
             Sibling { enclave, patience, heard: Duration::ZERO, challenge, credential: None };
         self.siblings.insert(party.into(), sibling);
+        self.has_noted = false;
         Ok(())
+    }
+
+    pub fn has_noted(&self) -> bool {
+        self.has_noted
+    }
+
+    /// Takes the siblings that the evaluator before this one had.
+    pub fn recall(&mut self, ledger: &Ledger, manifest: &Manifest) {
+        let note = ledger.note_of(SIBLINGS).and_then(|it| serde_json::from_slice(&it).ok());
+        for (party, enclave) in note.unwrap_or(BTreeMap::<String, PublicKey>::new()) {
+            _ = self.introduce(&party, enclave, manifest.rate(&party));
+        }
     }
 
     pub fn party_of(&self, enclave: &PublicKey) -> Option<&str> {
@@ -101,7 +124,8 @@ impl Finisher {
         Standing {
             owner: Some(self.owner.party.clone()),
             // No share of a new roster may meet one of the old: their masks would not cancel.
-            roster: (missing.is_empty() && self.sweep.is_none()).then(|| roster(&enclaves)),
+            roster: (missing.is_empty() && self.sweep.is_none() && self.has_noted)
+                .then(|| roster(&enclaves)),
             missing,
             trouble: self.trouble.clone(),
         }
@@ -109,12 +133,17 @@ impl Finisher {
 
     pub fn work(&mut self, now: Duration, ledger: &mut Ledger) {
         let is_dead = |it: &Sibling| it.credential.is_some() && now > it.heard + it.patience;
-        if let Some((party, _)) = self.siblings.iter().find(|(_, it)| is_dead(it)) {
-            self.lose(&party.clone(), "has stopped answering");
+        // Its shares stay good, since it comes back with the same key unless its keepers are lost.
+        for (party, sibling) in self.siblings.iter_mut().filter(|it| is_dead(it.1)) {
+            (sibling.credential, self.trouble) =
+                (None, Some(format!("{party}'s enclave has stopped answering")));
         }
         if let Some((from, cause)) = self.sweep.take() {
             let next = ledger.abandon_next(from, |it| sums_on_ring(it).is_some(), &cause);
             self.sweep = next.map(|next| (next, cause));
+        } else if !std::mem::replace(&mut self.has_noted, true) {
+            let enclaves = BTreeMap::from_iter(self.siblings.iter().map(|it| (it.0, it.1.enclave)));
+            ledger.keep_note(SIBLINGS, &messages::json(&enclaves).bytes());
         }
     }
 
@@ -122,13 +151,5 @@ impl Finisher {
         let has_verified =
             |party| self.siblings.get(party).is_some_and(|it| it.credential.is_some());
         self.owner.circle.contributors().filter(move |party| !has_verified(party.as_str()))
-    }
-
-    fn lose(&mut self, party: &str, how: &str) {
-        if self.siblings.get_mut(party).and_then(|sibling| sibling.credential.take()).is_some() {
-            let cause = format!("{party}'s enclave {how}");
-            self.sweep = Some((JobKey::default(), format!("{cause}, and no sum was released")));
-            self.trouble = Some(cause);
-        }
     }
 }

@@ -24,6 +24,7 @@ pub struct Owner {
     pub circle: Circle,
     pub secret: SecretKey,
     pub enclave: PublicKey,
+    /// The one in force when its party joined.
     manifest: Hash,
     pairs: BTreeMap<String, PairSecret>,
     /// Its collateral is this platform's own, and its time is that of `joined`.
@@ -33,30 +34,28 @@ pub struct Owner {
 
 impl Owner {
     pub fn new(
-        secret: &SecretKey,
+        manifest: Hash,
         party: &str,
         circle: Circle,
         pairs: BTreeMap<String, PairSecret>,
         Joining { collateral, unix_time, .. }: Joining,
         core: &Server,
     ) -> Result<Arc<Self>, Refusal> {
-        let deployment = core.serving()?;
-        let (measurement, is_simulated) = core.platform.measurement().map_err(|error| {
-            Code::Failed.because(format!("the enclave cannot read its own measurement: {error}"))
-        })?;
+        let (deployment, (secret, enclave)) = (core.serving()?, core.keys.borrow().clone());
         let policy = Policy {
-            measurements: vec![measurement],
-            allow_simulated: is_simulated,
-            platforms: deployment.manifest.attestation.clone(),
+            measurements: vec![core.platform.measurement()],
+            allow_simulated: core.platform.surroundings().is_simulated(),
+            platforms: deployment.manifest().attestation.clone(),
             collateral,
-            unix_time,
+            // That of the joining is old after a restart.
+            unix_time: unix_time.max(core.platform.surroundings().unix_time()),
         };
         Ok(Arc::new(Self {
             party: party.into(),
             circle,
-            secret: secret.clone(),
-            enclave: secret.public(),
-            manifest: deployment.hash,
+            secret,
+            enclave,
+            manifest,
             pairs,
             policy,
             joined: core.clock.get(),

@@ -4,28 +4,34 @@ use std::rc::Rc;
 
 use hushgate_client::ring::{Circle, Joining, Standing};
 use hushgate_core::Server;
-use hushgate_link::{PublicKey, SecretKey};
-use hushgate_protocol::messages::{Code, Refusal};
+use hushgate_link::PublicKey;
+use hushgate_protocol::{
+    Hash,
+    manifest::Manifest,
+    messages::{Code, Refusal},
+};
 
 use crate::{contributor::Contributor, finisher::Finisher, owner::Owner, session::Session};
 
+const JOINING: &str = "joining";
+
+#[derive(Default)]
 pub struct Ring {
-    secret: SecretKey,
+    /// The last manifest that was in force, and who was on its ring.
+    seen: (Hash, Hash),
     pub role: Role,
 }
 
+#[derive(Default)]
 pub enum Role {
     /// No party has made this enclave its own.
+    #[default]
     Vacant,
     Finisher(Box<Finisher>),
     Contributor(Box<Contributor>),
 }
 
 impl Ring {
-    pub fn new(secret: SecretKey) -> Self {
-        Self { secret, role: Role::Vacant }
-    }
-
     pub fn owner(&self) -> Option<&str> {
         match &self.role {
             Role::Vacant => None,
@@ -34,10 +40,16 @@ impl Ring {
         }
     }
 
-    /// The first party to join owns this boot. Joining again renews the time and the collateral.
-    pub fn join(&mut self, core: &Server, party: &str, body: &[u8]) -> Result<(), Refusal> {
+    /// The first party to join owns this enclave. Joining again renews the time and the collateral.
+    pub fn join(
+        &mut self,
+        core: &Server,
+        party: &str,
+        manifest: Hash,
+        body: &[u8],
+    ) -> Result<(), Refusal> {
         let deployment = core.serving()?;
-        let circle = Circle::of(&deployment.manifest)
+        let circle = Circle::of(&deployment.manifest())
             .filter(|circle| circle.parties.iter().any(|own| own == party))
             .ok_or_else(|| Code::Forbidden.because(format!("{party} gives no rows to a ring")))?;
         if let Some(owner) = self.owner().filter(|owner| *owner != party) {
@@ -45,18 +57,40 @@ impl Ring {
         }
         let (secrets, joining) = Joining::decode(body, &circle)?;
         let (address, finishes) = (joining.finisher, circle.finisher == party);
-        let owner = Owner::new(&self.secret, party, circle, secrets, joining, core)?;
+        let owner = Owner::new(manifest, party, circle, secrets, joining, core)?;
         match (&mut self.role, address) {
             (Role::Finisher(finisher), _) => finisher.owner = owner,
             (role, _) if finishes => *role = Role::Finisher(Box::new(Finisher::new(owner))),
             (_, None) => return Err(Code::Invalid.because("say where the finishing enclave is")),
             (Role::Contributor(contributor), Some(address)) => contributor.rejoin(owner, address),
             (role, Some(address)) => {
-                let rate = deployment.manifest.rate(party);
+                let rate = deployment.manifest().rate(party);
                 *role = Role::Contributor(Box::new(Contributor::new(owner, address, rate)));
             }
         }
+        let (ring, key) = (members(&deployment.manifest()), deployment.manifest().parties[party]);
+        deployment
+            .ledger()
+            .keep_note(JOINING, &[&[ring.0, manifest.0, key.0].concat(), body].concat());
         Ok(())
+    }
+
+    /// Joins again after a restart. An amendment that changes who is on the ring dissolves it, since
+    /// its masks would no longer cancel.
+    fn follow_manifest(&mut self, core: &Server) -> Option<()> {
+        let (deployment, manifest) = (core.deployment()?, core.deployment()?.manifest());
+        let hash = Some(deployment.served().text.hash).filter(|it| *it != self.seen.0)?;
+        let (_, before) = std::mem::replace(&mut self.seen, (hash, members(&manifest)));
+        (before != self.seen.1).then(|| self.role = Role::Vacant)?;
+        let note = deployment.ledger().note_of(JOINING)?;
+        let (fields, body) = note.split_at_checked(96)?;
+        let &[ring, joined, key] = fields.as_chunks().0 else { return None };
+        let party =
+            deployment.ledger().caller(&PublicKey(key)).ok().filter(|_| ring == self.seen.1.0)?;
+        self.join(core, &party.role, Hash(joined), body).ok()?;
+        let Role::Finisher(finisher) = &mut self.role else { return None };
+        finisher.recall(&deployment.ledger(), &manifest);
+        Some(())
     }
 
     pub fn standing(&self) -> Standing {
@@ -79,6 +113,7 @@ impl Ring {
     }
 
     pub fn work(&mut self, core: &Rc<Server>) {
+        self.follow_manifest(core);
         match (&mut self.role, core.deployment()) {
             (Role::Contributor(contributor), _) => contributor.work(core),
             (Role::Finisher(finisher), Some(it)) => {
@@ -87,4 +122,11 @@ impl Ring {
             _ => {}
         }
     }
+}
+
+fn members(manifest: &Manifest) -> Hash {
+    let circle = Circle::of(manifest);
+    let keys =
+        Vec::from_iter(circle.iter().flat_map(|it| &it.parties).map(|it| manifest.parties[it]));
+    Hash::of(format!("{circle:?} {keys:?}").as_bytes())
 }

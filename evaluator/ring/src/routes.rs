@@ -32,7 +32,7 @@ impl Routes for Station {
             let ring = self.ring.borrow();
             let (party, deployment) =
                 ring.sibling(peer).zip(self.core.deployment()).ok_or(refusal)?;
-            Ok(Server::assured_admission(deployment.manifest.rate(party)))
+            Ok(Server::assured_admission(deployment.manifest().rate(party)))
         })
     }
 
@@ -64,11 +64,11 @@ impl Station {
             | Route::Cancel { job } => job.clone(),
             // It goes where the function's jobs are. No job has an empty ID.
             Route::ListJobs { function, .. } => {
-                JobName { function: function.clone(), id: String::new(), member: None }
+                JobName { function: function.clone(), ..JobName::default() }
             }
             _ => return None,
         };
-        sums_on_ring(self.core.deployment()?.function(&job.function).ok()?).map(|_| job)
+        sums_on_ring(&*self.core.deployment()?.function(&job.function).ok()?).map(|_| job)
     }
 
     /// A party's request about a job on the ring.
@@ -95,8 +95,11 @@ impl Station {
                 })
             }
             (Role::Contributor(contributor), route) if is_own => {
-                let call = contributor.forward(&seat, &route.into(), Default::default())?;
-                Exchange::begin(head, |_| call.reply())
+                let ledger = self.core.serving()?.ledger();
+                let reply =
+                    contributor.forward(&seat, &route.into(), Default::default(), &ledger)?;
+                drop(ledger);
+                Exchange::begin(head, |_| reply)
             }
             (Role::Finisher(_), route) if !matches!(route, Route::Submit { .. }) => {
                 self.core.clone().begin(peer, head)
@@ -123,19 +126,26 @@ impl Station {
             ring::Request::Standing => return Ok(messages::json(&self.ring.borrow().standing())),
             ring::Request::Join => {
                 let body = request.at_most(MAX_MESSAGE_BYTES / 2).await?;
-                self.ring.borrow_mut().join(&self.core, &party, &body)?;
+                self.ring.borrow_mut().join(
+                    &self.core,
+                    &party,
+                    deployment.served().text.hash,
+                    &body,
+                )?;
             }
             ring::Request::Introduce => {
                 let key = request.at_most(32).await?.try_into().map(PublicKey).ok();
-                let mut finisher = self.finisher()?;
+                self.finisher()?;
                 let key = key.filter(|key| {
                     *key != self.core.provider && deployment.ledger().caller(key).is_err()
                 });
                 let key = key.ok_or_else(|| Code::Invalid.because("that is no enclave's key"))?;
-                finisher.introduce(&party, key, deployment.manifest.rate(&party))?;
+                self.finisher()?.introduce(&party, key, deployment.manifest().rate(&party))?;
+                wait_for(|| self.finisher().is_ok_and(|it| it.has_noted())).await;
             }
             _ => return Err(Code::Forbidden.because("only an enclave of the ring may do this")),
         }
+        self.core.safe(None).await;
         Ok(done())
     }
 
@@ -151,7 +161,7 @@ impl Station {
         if !matches!(route, AnyRoute::Ring { request: Greet { .. } | Present }) {
             self.finisher()?.hear(self.core.clock.get(), &party)?;
         }
-        let key = self.core.serving()?.manifest.parties[&party];
+        let key = self.core.serving()?.manifest().parties.get(&party).copied().unwrap_or_default();
         if let AnyRoute::Core(route) = &route
             && self.job_on_ring(route).is_some()
             && !matches!(route, Route::Submit { .. })

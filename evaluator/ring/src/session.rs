@@ -18,7 +18,12 @@ use hushgate_core::{
     Server,
     work::{Outcome, until, wait_for},
 };
-use hushgate_link::{PublicKey, http::Response, random_bytes};
+use hushgate_link::{
+    PublicKey,
+    calls::{Body, Calls},
+    http::Response,
+    random_bytes,
+};
 use hushgate_protocol::{
     Hash,
     messages::{self, Code},
@@ -27,7 +32,7 @@ use ring::hmac;
 use serde::de::IgnoredAny;
 
 use crate::{
-    calls::{Body, Link, message},
+    calls::{call, message},
     owner::{Owner, aside},
     share::Masks,
 };
@@ -36,7 +41,7 @@ use crate::{
 const TICKS_BETWEEN_QUESTIONS: u32 = 100;
 
 pub struct Session {
-    pub link: RefCell<Link>,
+    pub link: RefCell<Calls>,
     /// When it last got a step further.
     pub progressed: Cell<Duration>,
     /// Present once both ends have verified.
@@ -47,7 +52,7 @@ pub struct Session {
 
 impl Session {
     pub fn dial(owner: &Owner, destination: Destination, now: Duration) -> Self {
-        let link = Link::new(Dialer::new(owner.secret.clone(), destination)).into();
+        let link = Calls::new(Dialer::new(owner.secret.clone(), destination)).into();
         let (finisher, masks, missing) = Default::default();
         Self { link, progressed: now.into(), finisher, masks, missing }
     }
@@ -67,8 +72,8 @@ impl Session {
         let (now, platform) = (|| core.clock.get(), &*core.platform);
         let ask = async |request: Request, body| {
             self.progressed.set(now());
-            let call = self.link.borrow_mut().call(&request.into(), body);
-            call.reply().await.inspect(|_| self.progressed.set(now()))
+            let reply = call(&mut self.link.borrow_mut(), &request.into(), body);
+            reply.await.inspect(|_| self.progressed.set(now()))
         };
         let (peer, nonce) = (until(|_| self.peer().transpose()).await?, Hash(random_bytes()));
         let (reply, own, then) =

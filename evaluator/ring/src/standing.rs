@@ -19,6 +19,6 @@ pub fn not_whole(Standing { missing, trouble, .. }: Standing) -> Refusal {
     let cause = trouble.map(|trouble| format!(" ({trouble})")).unwrap_or_default();
     Code::Busy.because(format!(
         "the ring is not whole: {state}{cause}; each party runs `hushgate ring join` after its \
-         enclave starts"
+         enclave is provisioned"
     ))
 }

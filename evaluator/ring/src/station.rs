@@ -6,7 +6,7 @@ use std::{
 };
 
 use hushgate_core::{Placements, Platform, Server, work::Outcome};
-use hushgate_link::{PublicKey, SecretKey};
+use hushgate_link::PublicKey;
 use hushgate_protocol::messages::Code;
 
 use crate::{
@@ -23,14 +23,9 @@ pub struct Station {
 }
 
 impl Station {
-    pub fn new(
-        secret: &SecretKey,
-        provider: PublicKey,
-        platform: Rc<dyn Platform>,
-        placements: Placements,
-    ) -> Self {
-        let core = Server::new(secret.public(), provider, platform, placements).into();
-        Self { core, ring: Ring::new(secret.clone()).into(), turns: RefCell::default() }
+    pub fn new(provider: PublicKey, platform: Rc<dyn Platform>, placements: Placements) -> Self {
+        let core = Server::new(provider, platform, placements).into();
+        Self { core, ring: RefCell::default(), turns: RefCell::default() }
     }
 
     /// The ring's share of a round, which follows the core's.

@@ -13,7 +13,7 @@ use hushgate_core::{
 use hushgate_link::http::Response;
 use hushgate_protocol::{Hash, messages::Code, require, route::JobName};
 
-use crate::{Station, placement::sums_on_ring, share::Unpacking};
+use crate::{Station, placement::sums_on_ring, share::Unpacking, standing::not_whole};
 
 /// How long summed rows wait for enclaves that are still attesting each other.
 const GRACE: Duration = Duration::from_secs(3);
@@ -39,12 +39,12 @@ impl Station {
         let (masking, roster) =
             self.contributor()?.mask(seat, rows, &mut core.serving()?.ledger())?;
         let share = core.scheduler.spawn(masking.of(Rc::unwrap_or_clone(totals))).join().await;
-        let call = self.contributor()?.forward(
-            seat,
-            &ring::Request::Share { job, roster }.into(),
-            share,
-        )?;
-        call.reply().await
+        // Or a clone could put other sums under the same masks.
+        core.kept(None).await;
+        let job = JobName { terms: Some(seat.function.hash), ..job };
+        let route = ring::Request::Share { job, roster }.into();
+        let reply = self.contributor()?.forward(seat, &route, share, &core.serving()?.ledger())?;
+        reply.await
     }
 
     /// A share becomes its party's part of the finisher's job.
@@ -69,11 +69,12 @@ impl Station {
             bytes.clear();
         }
         let standing = self.ring.borrow().standing();
+        standing.roster.ok_or_else(|| not_whole(standing.clone()))?;
         let cause = standing.trouble.as_deref().unwrap_or("an enclave was replaced");
         require!(standing.roster == Some(roster), Gone, "job {} has failed: {cause}", seat.id);
         let (content, hash) = (Content::Sums(share.totals.into()), digest.finish().into());
         let ports = seat.function.resolve(&seat.caller.role, &[])?;
         let part = Part { content, hash, charge, ..Part::new(&seat.caller, ports, 1, None) };
-        self.core.decide(seat, |ledger, seat| ledger.submit(seat, part))
+        self.core.decide(seat, |ledger, seat| ledger.submit(seat, part)).await
     }
 }

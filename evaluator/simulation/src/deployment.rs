@@ -109,6 +109,8 @@ pub struct Plan {
     pub manifest: Value,
     pub image: Arc<Vec<u8>>,
     pub disk_key: [u8; 64],
+    /// The ports of its keepers.
+    pub keepers: Vec<u16>,
     /// Starts the evaluator, given the provider's key.
     pub program: fn(PublicKey, Rc<dyn Platform>) -> Box<dyn Process>,
 }
@@ -180,7 +182,7 @@ impl Plan {
             },
             "image": BUILT.terms,
             "network": {"packets_per_second": 1000},
-            "store": {"bytes": 1 << 20, "memory_bytes": 600_000},
+            "store": {"bytes": 1 << 20, "memory_bytes": 600_000, "journal_blocks": 8},
             "limits": {},
         });
         Self {
@@ -188,6 +190,7 @@ impl Plan {
             manifest,
             image: BUILT.image.clone(),
             disk_key: DISK_KEY,
+            keepers: Vec::new(),
             program: |provider, machine| {
                 Box::new(Evaluator::new(provider, machine, plain_placements))
             },

@@ -11,4 +11,4 @@ mod world;
 pub use deployment::{Plan, STORE_KEY, and_program, heavy_function};
 pub use peer::{Peer, job, policy};
 pub use units::{assert_refused, ms, pattern, seconds, xor};
-pub use world::{Call, MEASUREMENT, Machine, Network, World};
+pub use world::{Call, KEEPER, MEASUREMENT, Machine, Network, World};

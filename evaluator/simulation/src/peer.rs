@@ -35,7 +35,7 @@ pub fn policy() -> Policy {
 }
 
 pub fn job(function: &str, id: &str) -> JobName {
-    JobName { function: function.into(), id: id.into(), member: None }
+    JobName { function: function.into(), id: id.into(), ..JobName::default() }
 }
 
 pub struct Stream {
@@ -268,6 +268,7 @@ impl Peer {
             jobs: None,
             epsilon_millionths: None,
             views: Default::default(),
+            reviewed: Default::default(),
         }
     }
 

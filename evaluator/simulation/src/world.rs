@@ -12,6 +12,8 @@ use std::{
 
 use hushgate_client::{Destination, Dialer};
 use hushgate_core::{Cover, Disk, Platform, Process, Source};
+use hushgate_keeper::Keeper;
+use hushgate_keeping::{Setting, Surroundings};
 use hushgate_link::{Address, Clock, Host, Node, SecretKey, round};
 use hushgate_memory_disk::MemoryDisk;
 use hushgate_protocol::{Hash, evidence};
@@ -21,10 +23,15 @@ use rand_chacha::ChaCha8Rng;
 use crate::Plan;
 
 pub const MEASUREMENT: Hash = Hash([0xab; 32]);
+pub const KEEPER: Hash = Hash([0xcd; 32]);
 const DISK_BYTES: u64 = 12 << 20;
 
 fn address(port: u16) -> SocketAddr {
     ([127, 0, 0, 1], port).into()
+}
+
+fn setting(ports: &[u16]) -> Setting {
+    Setting { addresses: ports.iter().copied().map(address).collect(), token: "token".into() }
 }
 
 /// What the evaluator asks of its host.
@@ -62,6 +69,9 @@ pub struct Machine {
     pub stuck_quotes: Rc<RefCell<Option<Vec<Answer>>>>,
     pub spare_memory: Rc<Cell<Option<u64>>>,
     pub is_covering: Rc<Cell<bool>>,
+    /// The ports at which it looks for keepers.
+    pub keepers: Vec<u16>,
+    pub told: Rc<RefCell<Vec<String>>>,
     image: Arc<Vec<u8>>,
     workers: usize,
     /// In place of [`MEASUREMENT`], and whether it is simulated.
@@ -72,7 +82,7 @@ impl Machine {
     /// One with the plan's image, and an empty disk.
     pub fn new(plan: &Plan) -> Self {
         let disk = Rc::new(RefCell::new(MemoryDisk::new(DISK_BYTES)));
-        Self { image: plan.image.clone(), disk, ..Self::default() }
+        Self { image: plan.image.clone(), keepers: plan.keepers.clone(), disk, ..Self::default() }
     }
 
     fn note(&self, call: Call) {
@@ -84,7 +94,7 @@ impl Platform for Machine {
     fn quote(&self, report_data: [u8; 64]) -> mpsc::Receiver<io::Result<Vec<u8>>> {
         self.note(Call::Quote);
         let (sender, receiver) = mpsc::sync_channel(1);
-        let quote = evidence::simulate(&self.measurement().unwrap().0, &report_data);
+        let quote = evidence::simulate(&self.measurement(), &report_data);
         let answer = move || _ = sender.send(Ok(quote));
         match &mut *self.stuck_quotes.borrow_mut() {
             Some(stuck) => stuck.push(Box::new(answer)),
@@ -103,8 +113,20 @@ impl Platform for Machine {
         self.spare_memory.get().unwrap_or(u64::MAX)
     }
 
-    fn measurement(&self) -> io::Result<(Hash, bool)> {
-        Ok(self.identity.unwrap_or((MEASUREMENT, true)))
+    fn measurement(&self) -> Hash {
+        self.identity.map_or(MEASUREMENT, |it| it.0)
+    }
+
+    fn surroundings(&self) -> &dyn Surroundings {
+        self
+    }
+
+    fn keepers(&self) -> Option<(Setting, Hash)> {
+        (!self.keepers.is_empty()).then(|| (setting(&self.keepers), KEEPER))
+    }
+
+    fn tell(&self, news: &str) {
+        self.told.borrow_mut().push(news.into());
     }
 
     fn open_image(&self) -> io::Result<Box<dyn Source>> {
@@ -133,6 +155,20 @@ impl Platform for Machine {
 
     fn cover(&self, is_on: bool) {
         self.is_covering.set(is_on);
+    }
+}
+
+impl Surroundings for Machine {
+    fn is_simulated(&self) -> bool {
+        self.identity.is_none_or(|it| it.1)
+    }
+
+    fn collateral(&self) -> Option<String> {
+        None
+    }
+
+    fn unix_time(&self) -> u64 {
+        crate::policy().unix_time
     }
 }
 
@@ -317,7 +353,16 @@ impl World {
             others: BTreeMap::new(),
             lie: Box::new(|now| now),
         };
-        Self { state: Rc::new(RefCell::new(state)), plan, port: State::PORT }
+        let world = Self { state: Rc::new(RefCell::new(state)), plan, port: State::PORT };
+        world.plan.keepers.iter().for_each(|&port| world.start_keeper(port, KEEPER, &[]));
+        world
+    }
+
+    /// A new keeper, in the place of any that is there. It knows those at the ports in `join`.
+    pub fn start_keeper(&self, port: u16, measurement: Hash, join: &[u16]) {
+        let quote = |data| Ok::<_, ()>(evidence::simulate(&measurement, &data));
+        let keeper = Keeper::new(setting(join), measurement, Box::new(Machine::default()), quote);
+        self.with_node(port, Box::new(keeper.unwrap()));
     }
 
     /// The same world, seen from one more node at `port`. It takes the place of any that is there.

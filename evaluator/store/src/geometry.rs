@@ -9,8 +9,8 @@ const MAX_USABLE_BYTES: u64 = 1 << 40;
 const MAP_BYTES_PER_SLOT: u64 = (2 * size_of::<Content>() + size_of::<u32>()) as u64;
 const MIN_FRAMES: u32 = 16;
 const SYNC_PERIOD: Duration = Duration::from_millis(250);
-/// One slot in this many stays free in a full store, for the journal.
-const JOURNAL_SHARE: u32 = 9;
+/// One slot in this many stays free in a full store, for new blocks.
+const FREE_SHARE: u32 = 9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Geometry {
@@ -38,7 +38,7 @@ impl Geometry {
         // Each object also takes one block for its record.
         let blocks = chunks + chunks.div_ceil(64);
         Self { slots: 0, memory_bytes, tick, blocks_per_tick: 1 }
-            .with_slots(blocks + blocks.div_ceil(JOURNAL_SHARE - 1))
+            .with_slots(blocks + blocks.div_ceil(FREE_SHARE - 1))
     }
 
     /// The file does not depend on this, so a store opens with any number.
@@ -111,7 +111,7 @@ impl Geometry {
 
     /// Blocks that objects may take.
     pub(crate) fn capacity(&self) -> u32 {
-        self.slots - self.slots.div_ceil(JOURNAL_SHARE)
+        self.slots - self.slots.div_ceil(FREE_SHARE)
     }
 
     /// Chunks that the cache holds.

@@ -30,8 +30,7 @@ pub fn open(
     if copies == [ZEROS; 2] {
         return format(key, wanted, new_salt, disk);
     }
-    let intact = |copy: &&Block| copy[CHECKED_BYTES..].starts_with(checksum(copy).as_ref());
-    let block = copies.iter().find(intact).ok_or(DiskError::NotAStore)?;
+    let block = copies.iter().find(|it| is_intact(it)).ok_or(DiskError::NotAStore)?;
     let (version, slots, salt) = parse(block).ok_or(DiskError::NotAStore)?;
     if version != VERSION {
         return Err(DiskError::NewerFormat(version));
@@ -42,6 +41,20 @@ pub fn open(
     let found = wanted.with_slots(slots)?;
     read(disk, found.file_bytes() - BLOCK_BYTES as u64, &found)?;
     Ok((keys, found))
+}
+
+/// Where the store ends, as far as can be told without its key. The journal follows it.
+pub fn claimed_bytes(disk: &mut dyn Disk) -> Option<u64> {
+    (0..COPIES).find_map(|copy| {
+        let mut block = ZEROS;
+        disk.read(copy * BLOCK_BYTES as u64, &mut block).ok()?;
+        let (_, slots, _) = parse(&block).filter(|_| is_intact(&block))?;
+        Some((COPIES + 2 * u64::from(slots)) * BLOCK_BYTES as u64)
+    })
+}
+
+fn is_intact(copy: &Block) -> bool {
+    copy[CHECKED_BYTES..].starts_with(checksum(copy).as_ref())
 }
 
 fn format(

@@ -90,9 +90,10 @@ impl<S: Routes> Direct<S> {
                 return Some(response);
             }
             let server = self.service.0.server();
-            server.clock.update(|now| now + ROUND);
+            server.begin_round(server.clock.get() + ROUND);
             server.tick(server.clock.get(), Duration::MAX);
             server.work(ROUND.as_nanos() as u64);
+            server.end_round(true, server.clock.get());
             (self.end_round)(&self.service.0);
         }
         None

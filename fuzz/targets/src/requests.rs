@@ -151,8 +151,7 @@ thread_local! {
 pub fn run(input: &[u8]) -> bool {
     let (plan, member) = (PLAN.with(Clone::clone), MEMBERS_KEY.with(Clone::clone));
     let [alice, bob, provider] = ["alice", "bob", "provider"].map(|it| plan.keys[it].public());
-    let server =
-        Server::new(PublicKey([9; 32]), provider, Rc::new(Machine::new(&plan)), plain_placements);
+    let server = Server::new(provider, Rc::new(Machine::new(&plan)), plain_placements);
     let mut evaluator = Direct::provisioned(server, |_| (), &plan);
     evaluator.ask(provider, Route::AddMembers { group: "customers".into() }, &member.0);
     evaluator.play(&[alice, bob, member, provider], input)

@@ -77,7 +77,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
 pub fn run(input: &[u8]) -> bool {
     let plan = &PLAN.with(Clone::clone);
     let [alice, bob, provider] = ["alice", "bob", "provider"].map(|it| plan.keys[it].public());
-    let station = Station::new(&finisher(), provider, Rc::new(Machine::new(plan)), placements);
+    let station = Station::new(provider, Rc::new(Machine::new(plan)), placements);
     let mut evaluator = Direct::provisioned(station, Station::end_round, plan);
     evaluator.ask(alice, Request::Join, &joining(plan));
     for (&party, who) in PARTIES[1..].iter().zip(SIBLINGS) {

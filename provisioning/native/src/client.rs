@@ -13,7 +13,8 @@ use hushgate_client::{
 use hushgate_link::PublicKey;
 use hushgate_protocol::{
     Hash,
-    messages::{GRANTS_PER_REVOCATION, MAX_WAIT_SECONDS, MEMBERS_PER_REQUEST},
+    manifest::Platforms,
+    messages::{Ending, GRANTS_PER_REVOCATION, MAX_WAIT_SECONDS, MEMBERS_PER_REQUEST, Sealer},
 };
 use pyo3::prelude::*;
 
@@ -41,6 +42,19 @@ fn attest(evidence: &str, manifest: Option<&[u8]>, policy_text: &str) -> PyResul
     let proof =
         verifier::attest(&from_json(evidence)?, manifest.map(Hash::of), &policy(policy_text)?);
     proof.map(Attested).map_err(untrusted)
+}
+
+/// Checks that `key` was a trusted evaluator's, and was shared with no machine that `policy` refuses.
+#[pyfunction]
+fn attest_sealer(key: &str, sealer: &str, policy_text: &str) -> PyResult<String> {
+    let (Sealer { platforms, quote }, policy) = (from_json(sealer)?, policy(policy_text)?);
+    let least = Platforms { min_evaluation: None, ..policy.platforms.clone() };
+    if !from_json::<Platforms>(&platforms)?.is_within(&least) {
+        return Err(untrusted("that evaluator's manifest accepted machines that yours does not"));
+    }
+    let (evaluator, nonce) = (key.parse().map_err(failure)?, Sealer::nonce(&platforms));
+    let proof = verifier::attest(&Evidence { evaluator, nonce, quote }, None, &policy);
+    to_json(proof.map_err(untrusted)?.report())
 }
 
 #[pyfunction]
@@ -103,6 +117,12 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_WAIT_SECONDS", MAX_WAIT_SECONDS)?;
     module.add("MEMBERS_PER_REQUEST", MEMBERS_PER_REQUEST)?;
     module.add("SIGNATURE_BYTES", hushgate_protocol::certificate::SIGNATURE_BYTES)?;
+    module.add("EXIT_RENEWING", Ending::Renewing as u8)?;
+    module.add("EXIT_STALE_STORE", Ending::StaleStore as u8)?;
+    module.add("EXIT_SUPERSEDED", Ending::Superseded as u8)?;
+    module.add("EXIT_KEEPERS_LOST", Ending::KeepersLost as u8)?;
+    module.add("EXIT_DISK_FAILED", Ending::DiskFailed as u8)?;
+    module.add_function(wrap_pyfunction!(attest_sealer, module)?)?;
     module.add_class::<Attested>()?;
     module.add_class::<body::Padded>()?;
     module.add_class::<keys::SecretKey>()?;

@@ -34,6 +34,19 @@ impl CheckedManifest {
         to_json(&self.function(function)?.carrier())
     }
 
+    /// The hash by which requests name a function's terms.
+    fn terms(&self, function: &str) -> PyResult<String> {
+        self.0
+            .terms_of(function)
+            .map(|it| it.to_string())
+            .ok_or_else(|| failure("no such function"))
+    }
+
+    /// Whether every machine that this manifest accepts is one that `other` accepts.
+    fn accepts_no_more_than(&self, other: &Self) -> bool {
+        self.0.attestation.is_within(&other.0.attestation)
+    }
+
     fn obstacle(&self, function: &str, feature: &str) -> PyResult<Option<&'static str>> {
         Ok(self.0.obstacle(self.function(function)?, from_json(&to_json(&feature)?)?))
     }

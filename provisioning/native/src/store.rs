@@ -63,7 +63,17 @@ impl StoreGeometry {
     }
 }
 
+/// What a journal that holds so much adds to the store's file.
+#[pyfunction]
+fn journal_file_bytes(usable_bytes: u64) -> u64 {
+    hushgate_journal::file_bytes(usable_bytes)
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MOST_BLOCKS_PER_MILLISECOND", Store::MOST_BLOCKS_PER_MILLISECOND)?;
+    module.add("JOURNAL_TICK_SECONDS", Store::JOURNAL_TICK.as_secs_f64())?;
+    module.add("JOURNAL_BLOCKS", Store::JOURNAL_BLOCKS.into_inner())?;
+    module.add("DEFAULT_JOURNAL_BYTES", Store::default().journal_bytes)?;
+    module.add_function(wrap_pyfunction!(journal_file_bytes, module)?)?;
     module.add_class::<StoreGeometry>()
 }

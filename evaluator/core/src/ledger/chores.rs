@@ -4,18 +4,22 @@ use std::{iter, ops::Bound};
 
 use hushgate_protocol::{
     messages::JobState,
+    sealing::Item,
     sizes::{FETCHED_BYTES, FETCHED_JOBS},
 };
 
 use super::{
     book::Ledger,
     entry::Change,
-    job::{Job, JobKey, Seat, Stage, Start},
+    job::{Job, JobKey, Seat, Share, Stage},
+    saving::SHORT_BYTES,
     state::broken_off,
 };
 use crate::{
     function::Function,
     program::OutputRows,
+    quotas::Caller,
+    vault::Purpose,
     work::{Outcome, Work},
 };
 
@@ -36,13 +40,14 @@ impl Ledger {
     /// Starts a queued job, if there is room for its outputs.
     pub(crate) fn start(&mut self, key: JobKey) -> Option<Work<Outcome<OutputRows>>> {
         let Job { opener: Seat { function, caller, .. }, stage, parts, .. } = &self.jobs[&key];
-        let &Stage::Queued(Start { rows, seed }) = stage else { return None };
+        let &Stage::Queued(rows) = stage else { return None };
         let working = function.terms.program.working_bytes();
         match self.quotas.hold_outputs(caller, function.output_bytes(rows), working) {
             Ok(charge) => {
                 let (function, parts) = (function.clone(), parts.clone());
                 self.change(key, [Change::Started(charge)]);
-                Some(function.run(parts, rows, seed))
+                // A run that is repeated after a crash draws the same noise.
+                Some(function.run(parts, rows, self.vault.derive("noise", &key)))
             }
             Err(refusal) => {
                 self.note(key, format!("earlier outputs must be fetched first, as {refusal}"));
@@ -52,15 +57,54 @@ impl Ledger {
     }
 
     pub(crate) fn finish(&mut self, key: JobKey, outcome: Outcome<OutputRows>) {
-        self.change(key, [outcome.map_or_else(|it| Change::Failed(it.message), Change::Finished)]);
+        let outputs = match outcome {
+            Ok(outputs) => outputs,
+            Err(refusal) => return self.change(key, [Change::Failed(refusal.message)]),
+        };
+        let Job { opener: Seat { function, id, member, .. }, absent, .. } = &self.jobs[&key];
+        let named = function.recipients.iter().map(|(role, key)| (*key, role.clone(), false));
+        let group = function.group.as_deref().filter(|group| function.is_recipient(group));
+        let recipients =
+            Vec::from_iter(named.chain(member.zip(group).map(|it| (it.0, it.1.into(), true))));
+        let is_long = outputs.iter().map(|it| it.len() * recipients.len()).sum::<usize>() as u64
+            > SHORT_BYTES;
+        let share = |(key, role, is_member): (_, std::rc::Rc<str>, _)| {
+            let rows = function.share(&role, &outputs);
+            let item = Item::Outputs {
+                function: function.name.to_string(),
+                id: id.clone(),
+                member: *member,
+            };
+            let purpose = Purpose {
+                terms: vec![function.hash.0],
+                absent: absent.clone(),
+                ..Purpose::default()
+            };
+            let kept = self.recorder.as_ref().map(|_| self.vault.seal(key, item, purpose, &rows));
+            Share {
+                recipient: Caller { key, role, is_member },
+                rows: Some(rows),
+                kept,
+                is_long,
+                is_served: false,
+            }
+        };
+        let shares = recipients.into_iter().map(share).collect();
+        if is_long {
+            // Until they are on disk, the job's record stays the one from which it can run again.
+            self.flush();
+        }
+        self.change(key, [Change::Finished(shares)]);
     }
 
-    pub(crate) fn delivered(&mut self, seat: &Seat) {
-        let role = &seat.caller.role;
-        if let Some(Stage::Done { unserved, .. }) = self.stage(seat)
-            && unserved.contains(&**role)
+    pub(crate) fn delivered(&mut self, Seat { key, caller, .. }: &Seat) {
+        if self
+            .jobs
+            .get(key)
+            .and_then(|job| job.share_of(&caller.key))
+            .is_some_and(|it| !it.is_served)
         {
-            self.change(seat.key, [Change::Delivered(role.clone())]);
+            self.change(*key, [Change::Delivered(caller.key)]);
         }
     }
 
@@ -83,8 +127,7 @@ impl Ledger {
             let (index, count) = (&self.index, self.index.settled.len());
             let is_crowded =
                 count > FETCHED_JOBS || count > 1 && index.settled_bytes > FETCHED_BYTES;
-            let expired =
-                index.expiries.first().filter(|it| it.0 <= self.clock.get()).map(|it| it.1);
+            let expired = index.expiries.first().filter(|it| it.0 <= self.now()).map(|it| it.1);
             let crowded_out = index.settled.first().filter(|_| is_crowded).map(|it| it.1);
             expired.into_iter().chain(crowded_out).for_each(|key| self.let_go(key));
 
@@ -110,6 +153,9 @@ impl Ledger {
         let change = match self.jobs.get(&key).map(|job| &job.stage) {
             Some(Stage::Gathering) => Change::Ended(JobState::Expired),
             Some(Stage::Streaming(_)) => broken_off("its time ran out"),
+            Some(Stage::Queued(_)) => {
+                Change::Failed("an input that a restart had cut short was not sent again".into())
+            }
             Some(Stage::Failed) => Change::Ended(JobState::Failed),
             Some(_) => Change::Ended(JobState::Released),
             None => return,

@@ -3,26 +3,31 @@
 use std::{rc::Rc, time::Duration};
 
 use hushgate_link::PublicKey;
-use hushgate_protocol::{Hash, messages::JobState};
+use hushgate_protocol::{
+    Hash,
+    messages::{JobState, Sealer},
+};
 use ring::digest;
 
 use super::{
     grant::{Grant, Stored},
-    job::{JobKey, Seat, Start},
+    job::{Job, JobKey, Seat, Share},
+    members::Roles,
+    records::Fact,
     stream::Stream,
 };
 use crate::{
     program::{OutputRows, Part},
     quotas::{Caller, Charge},
+    vault::Kept,
+    work::Pieces,
 };
 
-#[derive(Clone)]
 pub struct Entry {
     pub at: Duration,
     pub event: Event,
 }
 
-#[derive(Clone)]
 pub enum Event {
     /// The keys join this group, or without one they leave theirs.
     Members(Option<Rc<str>>, Vec<PublicKey>),
@@ -34,9 +39,16 @@ pub enum Event {
     Released(Stored),
     IdsUsed(Caller, Vec<Hash>),
     Job(JobKey, Vec<Change>),
+    /// The parties and groups, how many seconds jobs are kept, and the functions that have retired.
+    Amended(Roles, u64, Vec<String>),
+    Noted(String, Pieces, Option<Rc<Kept>>),
+    Sealer(PublicKey, Sealer),
+    /// The rest come from the journal.
+    Restored(Box<Job>),
+    Counted(Option<PublicKey>, u64),
+    Fact(Fact),
 }
 
-#[derive(Clone)]
 pub enum Change {
     Opened(Seat, Charge),
     Given(Part),
@@ -46,15 +58,21 @@ pub enum Change {
     Exchanged(Rc<str>),
     Withdrawn(Rc<str>),
     Noted(String),
-    /// The granted parts join the others, and their budgets are spent. The listed roles stay out.
-    Queued(Start, Vec<Part>, Vec<String>),
+    /// With its rows. The granted parts join the others, and their budgets are spent. The listed
+    /// roles stay out.
+    Queued(u64, Vec<Part>, Vec<String>),
+    /// It takes the place of the same part, whose content a crash has lost.
+    Refilled(Part),
     Started(Charge),
     Streaming(Box<Stream>, Charge),
     /// With its keyed hash, and the hash of all rows up to its end.
     SegmentGiven([u8; 12], digest::Context),
     SegmentRun(OutputRows),
-    Finished(OutputRows),
+    Finished(Vec<Share>),
     Failed(String),
-    Delivered(Rc<str>),
+    Unlocked(Rc<Kept>, Pieces),
+    Delivered(PublicKey),
     Ended(JobState),
+    /// As if nobody had opened it.
+    Forgotten,
 }

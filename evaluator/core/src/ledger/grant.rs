@@ -27,18 +27,30 @@ pub struct Grant {
     pub part: Part,
     /// For each of its functions, the inputs that it gives.
     pub ports: BTreeMap<Rc<str>, Vec<usize>>,
-    rows_left: u64,
-    rows_used_by: BTreeMap<PublicKey, u64>,
-    epsilon_left: Option<u64>,
+    /// By which the journal knows it, once it stands.
+    pub(super) name: [u8; 12],
+    pub(super) rows_left: u64,
+    pub(super) rows_used_by: BTreeMap<PublicKey, u64>,
+    pub(super) epsilon_left: Option<u64>,
 }
 
 impl Grant {
     pub fn new(terms: Terms, part: Part) -> Self {
         let (rows_left, epsilon_left, terms) =
             (terms.rows, terms.epsilon_millionths, Rc::new(terms));
-        let (part, (ports, rows_used_by)) =
+        let (part, (ports, name, rows_used_by)) =
             (Part { terms: Some(terms.clone()), ..part }, Default::default());
-        Self { terms, part, ports, rows_left, rows_used_by, epsilon_left }
+        Self { terms, part, ports, name, rows_left, rows_used_by, epsilon_left }
+    }
+
+    /// No record can give it more than its terms do.
+    pub(super) fn with_left(self, rows: u64, epsilon: Option<u64>) -> Self {
+        let epsilon_left = self.epsilon_left.map(|most| most.min(epsilon.unwrap_or(0)));
+        Self { rows_left: self.rows_left.min(rows), epsilon_left, ..self }
+    }
+
+    pub fn is_locked(&self) -> bool {
+        self.part.kept.as_ref().is_some_and(|kept| kept.is_locked())
     }
 
     /// Checks that the stored input can be one of `function`'s, and notes which.
@@ -108,8 +120,11 @@ impl Grant {
             "the budget of {role}'s grant is exhausted: it does not cover this job's epsilon"
         );
         let used = seat.member.map(|member| self.rows_used_by.get(&member).unwrap_or(&0));
-        let for_member =
-            self.terms.rows_per_member.zip(used).map_or(u64::MAX, |(most, used)| most - used);
+        let for_member = self
+            .terms
+            .rows_per_member
+            .zip(used)
+            .map_or(u64::MAX, |(most, used)| most.saturating_sub(*used));
         for (left, whose) in [(for_member, "for this member"), (self.rows_left, "in total")] {
             require!(
                 rows <= left,
@@ -121,23 +136,23 @@ impl Grant {
         Ok(())
     }
 
-    pub(super) fn spend(&mut self, seat: &Seat, rows: u64) {
+    /// Gives the rows that it has taken.
+    pub(super) fn spend(&mut self, seat: &Seat, rows: u64) -> u64 {
         let rows = self.rows_in(seat, rows);
         self.rows_left -= rows;
         self.epsilon_left =
             self.epsilon_left.map(|left| left - seat.function.epsilon().unwrap_or(0));
-        if let Some(member) = seat.member {
-            *self.rows_used_by.entry(member).or_default() += rows;
-        }
+        rows
     }
 
     pub fn status(&self) -> GrantStatus {
-        let (id, functions) = (self.terms.id, self.terms.functions.iter().cloned().collect());
+        let (id, functions) = (self.terms.id, self.ports.keys().map(|it| it.to_string()).collect());
         GrantStatus {
             id,
             functions,
             rows_left: self.rows_left,
             epsilon_millionths_left: self.epsilon_left,
+            is_locked: self.is_locked(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hushgate_link::PublicKey;
-use hushgate_protocol::{Hash, require};
+use hushgate_protocol::{Hash, require, sealing::Item};
 
 use super::{
     book::Ledger,
@@ -11,6 +11,7 @@ use super::{
     grant::{Grant, Stored},
 };
 use crate::{
+    function::{Functions, amended},
     quotas::{Caller, over_limit},
     work::Outcome,
 };
@@ -26,6 +27,7 @@ impl Ledger {
         if (self.roles.members.len() + keys.len()) as u64 > most {
             return Err(over_limit("members", most, keys.len() as u64));
         }
+        self.check_room(128 * keys.len() as u64)?;
         self.commit(Event::Members(Some(group), keys));
         Ok(())
     }
@@ -37,14 +39,31 @@ impl Ledger {
         Ok(())
     }
 
-    /// Puts a grant in the place of its input's last one. A repeat changes nothing.
-    pub(crate) fn stand(&mut self, grant: Grant) -> Outcome {
+    /// Seals a grant for the journal, unless it is sealed. Its functions must still be in force.
+    pub(crate) fn keep_grant(&mut self, grant: &mut Grant, functions: &Functions) -> Outcome {
+        let hash = |name: &String| {
+            let function = functions.get(name).ok_or_else(|| amended(name))?;
+            function.check_terms(grant.terms.reviewed.get(name).copied()).map(|()| function.hash.0)
+        };
+        let hashes = grant.terms.functions.iter().map(hash).collect::<Outcome<_>>()?;
+        self.keep(&mut grant.part, Item::Grant { id: grant.terms.id }, hashes)
+    }
+
+    /// Puts a grant in the place of its input's last one. A repeat changes nothing, unless it
+    /// unlocks that one, which then has what it had left.
+    pub(crate) fn stand(&mut self, mut grant: Grant, functions: &Functions) -> Outcome {
+        self.keep_grant(&mut grant, functions)?;
         let (owner, name) = (&grant.part.owner, &grant.terms.receipt.name);
-        if self
-            .grants
-            .get(&(owner.key, name.clone()))
-            .is_some_and(|it| it.terms.id == grant.terms.id)
+        if let Some(same) =
+            self.grants.get(&(owner.key, name.clone())).filter(|it| it.terms.id == grant.terms.id)
         {
+            if same.is_locked() {
+                let rows_used_by = same.rows_used_by.clone();
+                let grant =
+                    Grant { rows_used_by, ..grant.with_left(same.rows_left, same.epsilon_left) };
+                self.commit(Event::Granted(grant.into()));
+                self.recheck_from = Some(Default::default());
+            }
             return Ok(());
         }
         for ((_, other), its) in
@@ -65,13 +84,14 @@ impl Ledger {
     }
 
     pub(crate) fn check_unused(&self, Grant { part, terms, .. }: &Grant) -> Outcome {
-        let is_new = !self.used_ids.contains(&(part.owner.key, terms.id));
+        let is_new = !self.has_used(&part.owner, terms.id);
         require!(is_new, Gone, "this grant was replaced or revoked while it was on its way");
         Ok(())
     }
 
     /// It takes effect whatever else is refused.
     pub(crate) fn revoke(&mut self, input: &Stored) {
+        self.touch();
         self.commit(Event::Revoked(input.clone()));
     }
 
@@ -106,9 +126,13 @@ impl Ledger {
         Ok(())
     }
 
+    pub fn has_used(&self, caller: &Caller, id: Hash) -> bool {
+        self.used_ids.contains(&(caller.key, id))
+    }
+
     /// Each is remembered for good, so it counts as a job's ID does.
     pub fn use_ids(&mut self, caller: &Caller, mut ids: BTreeSet<Hash>) -> Outcome {
-        ids.retain(|id| !self.used_ids.contains(&(caller.key, *id)));
+        ids.retain(|id| !self.has_used(caller, *id));
         if !ids.is_empty() {
             self.check_ids(caller, ids.len() as u64)?;
             self.commit(Event::IdsUsed(caller.clone(), Vec::from_iter(ids)));
@@ -117,7 +141,7 @@ impl Ledger {
     }
 
     pub(super) fn check_ids(&self, caller: &Caller, count: u64) -> Outcome {
-        self.quotas.check_memory(0)?;
+        self.quotas.check_memory(0).and(self.check_room(72 * count))?;
         let limits = self.quotas.limits;
         let of_all = caller.is_member.then_some((None, "group_jobs", limits.group_jobs));
         for (key, name, limit) in

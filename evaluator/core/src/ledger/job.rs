@@ -6,14 +6,16 @@ use std::{
     time::Duration,
 };
 
-use hushgate_link::{PublicKey, http::Response};
-use hushgate_protocol::messages::{self, JobState, JobStatus};
+use hushgate_link::PublicKey;
+use hushgate_protocol::messages::{JobState, JobStatus};
 
-use super::stream::Stream;
+use super::{records::Submissions, stream::Stream};
 use crate::{
     function::Function,
-    program::{OutputRows, Part},
+    program::{Content, Part},
     quotas::{Caller, Charge},
+    vault::Kept,
+    work::Pieces,
 };
 
 /// Stands for a function, a member and an ID.
@@ -29,16 +31,6 @@ pub struct Seat {
     pub caller: Caller,
 }
 
-impl Seat {
-    /// All rows of the caller's first output, then of its second, and so on.
-    pub fn share_of(&self, outputs: &OutputRows, wants_confirmation: bool) -> Response {
-        let own =
-            self.function.outputs.iter().zip(outputs).filter(|it| it.0.has(&self.caller.role));
-        let body = own.flat_map(|(_, rows)| rows.shared()).collect();
-        Response { body, wants_confirmation, ..messages::binary(Vec::new()) }
-    }
-}
-
 #[derive(Clone)]
 pub struct Job {
     /// Whoever came first pays for the job's place and its outputs.
@@ -48,6 +40,11 @@ pub struct Job {
     /// Its place in the queue or, once it has settled, among those that have.
     pub turn: u64,
     pub parts: Vec<Part>,
+    /// Parts that count for nothing until their owners resume.
+    pub locked: Vec<Part>,
+    /// By a hash of who gave which ports: a hash of the bytes. The second is secret, so it must
+    /// never order a table.
+    pub submissions: Submissions,
     pub charge: Charge,
     /// Why it is not moving on, if that is not plain.
     pub detail: String,
@@ -65,28 +62,69 @@ pub struct Replacement {
     pub is_done: bool,
 }
 
-#[derive(Clone, Copy)]
-pub struct Start {
-    pub rows: u64,
-    /// Of the job's random bits. It is secret.
-    pub seed: [u8; 32],
+/// One recipient's outputs.
+#[derive(Clone)]
+pub struct Share {
+    pub recipient: Caller,
+    /// Absent while they are locked.
+    pub rows: Option<Pieces>,
+    pub kept: Option<Rc<Kept>>,
+    /// Too long for the keepers. The journal has such outputs only until they are fetched.
+    pub is_long: bool,
+    pub is_served: bool,
 }
 
 #[derive(Clone)]
 pub enum Stage {
     Gathering,
-    Queued(Start),
-    Running,
+    /// With the number of its rows.
+    Queued(u64),
+    Running(u64),
     Streaming(Box<Stream>),
-    Done { outputs: OutputRows, unserved: BTreeSet<String> },
+    Done {
+        shares: Vec<Share>,
+        ran_here: bool,
+    },
     Failed,
 }
 
 impl Job {
     pub fn new(opener: Seat, expires: Duration, charge: Charge) -> Self {
-        let (stage, (turn, parts, detail, absent, replacements)) =
+        let (stage, (turn, parts, locked, submissions, detail, absent, replacements)) =
             (Stage::Gathering, Default::default());
-        Self { opener, expires, stage, turn, parts, charge, detail, absent, replacements }
+        Self {
+            opener,
+            expires,
+            stage,
+            turn,
+            parts,
+            locked,
+            submissions,
+            charge,
+            detail,
+            absent,
+            replacements,
+        }
+    }
+
+    pub fn shares(&self) -> &[Share] {
+        if let Stage::Done { shares, .. } = &self.stage { shares } else { &[] }
+    }
+
+    pub fn share_of(&self, key: &PublicKey) -> Option<&Share> {
+        self.shares().iter().find(|it| it.recipient.key == *key)
+    }
+
+    pub fn locked_items(&self) -> impl Iterator<Item = &Rc<Kept>> {
+        let (parts, shares) =
+            (self.locked.iter().map(|it| &it.kept), self.shares().iter().map(|it| &it.kept));
+        parts.chain(shares).flatten().filter(|kept| kept.is_locked())
+    }
+
+    /// The parts that a crash has taken from a queued job. It waits for the same bytes again.
+    pub fn lost(&self) -> impl Iterator<Item = &Part> {
+        let is_queued = matches!(self.stage, Stage::Queued(_));
+        self.parts.iter().filter(move |it| is_queued && matches!(it.content, Content::Gone))
     }
 
     pub fn is_gathering(&self) -> bool {
@@ -96,8 +134,9 @@ impl Job {
     /// Once nobody waits for it any more: the size of its outputs.
     pub fn settled_bytes(&self) -> Option<usize> {
         match &self.stage {
-            Stage::Done { outputs, unserved } if unserved.is_empty() => {
-                Some(outputs.iter().map(|it| it.len()).sum())
+            Stage::Done { shares, .. } if shares.iter().all(|it| it.is_served) => {
+                let longest = shares.iter().flat_map(|it| &it.rows).map(Pieces::len).max();
+                Some(longest.unwrap_or(0) * shares.len().min(self.opener.function.outputs.len()))
             }
             Stage::Failed => Some(0),
             _ => None,
@@ -119,18 +158,26 @@ impl Job {
         let function = &self.opener.function;
         let (state, missing) = match self.stage {
             Stage::Gathering => (JobState::Waiting, missing(function, &self.parts)),
-            Stage::Queued(_) | Stage::Running | Stage::Streaming(_) => (JobState::Running, vec![]),
+            Stage::Queued(_) | Stage::Running(_) | Stage::Streaming(_) => {
+                (JobState::Running, vec![])
+            }
             Stage::Done { .. } => (JobState::Done, vec![]),
             Stage::Failed => (JobState::Failed, vec![]),
         };
+        let lost = self.lost().next().map(|it| {
+            format!(
+                "a restart has cut {}'s command short, which must send the same input again",
+                it.owner.role
+            )
+        });
         let detail = match self.replacements.get(role) {
             Some(it) if !it.is_done => "your replacement is not whole, so the earlier input stands",
-            _ => &self.detail,
+            _ => lost.as_ref().unwrap_or(&self.detail),
         };
         let has_quorum = function.policy.quorum.is_some();
         let tells_who = has_quorum && !self.is_gathering() && function.is_recipient(role);
         let took_part = if tells_who { self.took_part() } else { Vec::new() };
-        JobStatus { state, missing, detail: detail.into(), took_part }
+        JobStatus { took_part, ..JobStatus::new(state, missing, detail) }
     }
 }
 

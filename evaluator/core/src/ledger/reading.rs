@@ -1,16 +1,19 @@
 //! What a caller may know of the state.
 
-use std::{ops::Bound, rc::Rc};
+use std::{ops::Bound, rc::Rc, time::Duration};
 
 use hushgate_link::{PublicKey, http::Response};
 use hushgate_protocol::{
     Hash,
-    messages::{Code, GrantStatus, JobPage, JobState, JobStatus, ListedJob, Refusal, UNOPENED},
+    messages::{
+        self, Code, GrantStatus, JobPage, JobState, JobStatus, ListedJob, Refusal, UNOPENED,
+    },
     require,
     route::JobName,
 };
 
 use super::{
+    book::Ledger,
     grant::Stored,
     job::{self, Job, JobKey, Seat, Stage},
     state::State,
@@ -41,18 +44,48 @@ impl State {
         } else {
             require!(member.is_none(), Invalid, "{} involves no group", function.name);
         }
-        let scope = member.map_or([0; 32], |member| member.0);
-        let key = self.hash(&[&scope, function.name.as_bytes(), b"/", name.id.as_bytes()]);
+        let key = self.job_key(&function.name, &name.id, member);
         Ok(Seat { key, function: function.clone(), id: name.id, member, caller })
     }
 
-    pub fn status(&self, seat: &Seat) -> JobStatus {
-        let (state, missing, detail) = match (self.jobs.get(&seat.key), self.ended.get(&seat.key)) {
-            (Some(job), _) => return job.status(&seat.caller.role),
-            (None, Some(&state)) => (state, Vec::new(), ""),
-            (None, None) => (JobState::Waiting, job::missing(&seat.function, &[]), UNOPENED),
+    /// For a recipient of a job that has run under terms which are no longer in force.
+    pub fn former_seat(&self, caller: Caller, name: &JobName) -> Option<Seat> {
+        let member = name.member.or(caller.is_member.then_some(caller.key));
+        let job = self.jobs.get(&self.job_key(&name.function, &name.id, member))?;
+        let share =
+            job.share_of(&caller.key).filter(|_| name.terms == Some(job.opener.function.hash))?;
+        Some(Seat { caller: share.recipient.clone(), ..job.opener.clone() })
+    }
+
+    /// `now` is the ledger's time.
+    pub(super) fn status_at(&self, seat: &Seat, now: Duration) -> JobStatus {
+        let job = self.jobs.get(&seat.key);
+        let mut status = match (job, self.ended.get(&seat.key)) {
+            (Some(job), _) => job.status(&seat.caller.role),
+            (None, Some(&state)) => JobStatus::new(state, Vec::new(), ""),
+            (None, None) => {
+                JobStatus::new(JobState::Waiting, job::missing(&seat.function, &[]), UNOPENED)
+            }
         };
-        JobStatus { state, missing, detail: detail.into(), took_part: Vec::new() }
+        let grants =
+            self.grants.values().filter(|it| it.is_locked() && it.part_for(seat).is_some());
+        let locked =
+            Vec::from_iter(job.iter().flat_map(|it| &it.locked).chain(grants.map(|it| &it.part)));
+        status.locked = status
+            .missing
+            .iter()
+            .filter(|role| locked.iter().any(|it| it.is_of(role)))
+            .cloned()
+            .collect();
+        status.seconds_left =
+            job.filter(|it| it.is_gathering()).map(|it| it.expires.saturating_sub(now).as_secs());
+        status
+    }
+
+    /// Whether this evaluator, or one that it has taken over from, ran the job under these terms.
+    pub fn can_certify(&self, seat: &Seat) -> bool {
+        !matches!(self.stage(seat), Some(Stage::Done { ran_here: false, .. }))
+            && !seat.function.is_retired.get()
     }
 
     pub fn grants(&self) -> impl Iterator<Item = (&Stored, GrantStatus)> {
@@ -70,10 +103,27 @@ impl State {
     }
 
     pub fn outputs(&self, seat: &Seat) -> Outcome<Response> {
-        if let Some(Stage::Done { outputs, .. }) = self.stage(seat) {
-            return Ok(seat.share_of(outputs, !seat.function.is_one_time()));
+        let job = self.jobs.get(&seat.key);
+        if let Some((job, share)) = job.and_then(|it| Some((it, it.share_of(&seat.caller.key)?))) {
+            require!(
+                job.opener.function.hash == seat.function.hash,
+                Amended,
+                "job {} ran under earlier terms; fetch its outputs with the manifest that you had then",
+                seat.id
+            );
+            let locked = || {
+                Code::Locked.because(format!(
+                    "the outputs of job {} are locked; `hushgate resume` unlocks them",
+                    seat.id
+                ))
+            };
+            let (body, wants_confirmation) = (
+                share.rows.as_ref().ok_or_else(locked)?.shared().collect(),
+                !seat.function.is_one_time(),
+            );
+            return Ok(Response { body, wants_confirmation, ..messages::binary(Vec::new()) });
         }
-        let JobStatus { state, missing, detail, .. } = self.status(seat);
+        let JobStatus { state, missing, detail, .. } = self.status_at(seat, Duration::ZERO);
         let (code, account) = match state {
             JobState::Waiting => {
                 (Code::Pending, &*format!("is waiting for {}", missing.join(", ")))
@@ -90,7 +140,13 @@ impl State {
 
     /// The jobs that wait for a caller, or hold its results. The order is that of their keyed
     /// hashes, so `after` and `next` say nothing of a job.
-    pub fn page(&self, caller: &Caller, function: &Function, after: &Hash) -> JobPage {
+    pub(super) fn page_at(
+        &self,
+        caller: &Caller,
+        function: &Function,
+        after: &Hash,
+        now: Duration,
+    ) -> JobPage {
         let place =
             |key: JobKey| (function.name.clone(), caller.is_member.then_some(caller.key), key);
         let after = Bound::Excluded(place(std::array::from_fn(|index| after.0[index])));
@@ -98,7 +154,9 @@ impl State {
         let (mut jobs, mut last) = (Vec::new(), Hash::default());
         for (.., key) in keys.by_ref().take((SLOTS_PER_PAGE / function.slots().count()).max(1)) {
             last.0[..key.len()].copy_from_slice(key);
-            jobs.extend(as_listed(&self.jobs[key], caller));
+            let (job, caller) = (&self.jobs[key], caller.clone());
+            let seat = Seat { caller, ..job.opener.clone() };
+            jobs.extend(as_listed(job, &seat.caller, self.status_at(&seat, now)));
         }
         JobPage { jobs, next: keys.next().map(|_| last) }
     }
@@ -115,7 +173,7 @@ impl State {
     pub(super) fn used_up(&self, seat: &Seat) -> Refusal {
         let is_absent = self.is_absent(seat, &seat.caller.role);
         let is_streaming = matches!(self.stage(seat), Some(Stage::Streaming(_)));
-        let JobStatus { state, detail, .. } = self.status(seat);
+        let JobStatus { state, detail, .. } = self.status_at(seat, Duration::ZERO);
         let account = match state {
             JobState::Waiting if is_absent => "goes on without you, as you have withdrawn from it",
             _ if is_absent => "was closed before your input was there, and runs without it",
@@ -137,8 +195,18 @@ impl State {
     }
 }
 
-fn as_listed(job: &Job, caller: &Caller) -> Option<ListedJob> {
-    let (seat, status) = (&job.opener, job.status(&caller.role));
+impl Ledger {
+    pub fn status(&self, seat: &Seat) -> JobStatus {
+        self.status_at(seat, self.now())
+    }
+
+    pub fn page(&self, caller: &Caller, function: &Function, after: &Hash) -> JobPage {
+        self.page_at(caller, function, after, self.now())
+    }
+}
+
+fn as_listed(job: &Job, caller: &Caller, status: JobStatus) -> Option<ListedJob> {
+    let seat = &job.opener;
     let is_recipient = seat.function.is_recipient(&caller.role);
     let is_own = seat.member.is_none_or(|member| member == caller.key);
     let concerns_caller = match &job.stage {
@@ -146,8 +214,8 @@ fn as_listed(job: &Job, caller: &Caller) -> Option<ListedJob> {
         Stage::Gathering => {
             is_own || is_recipient || status.missing.iter().any(|it| **it == *caller.role)
         }
-        Stage::Done { unserved, .. } => unserved.contains(&*caller.role),
-        _ => is_recipient,
+        Stage::Done { .. } => job.share_of(&caller.key).is_some_and(|it| !it.is_served),
+        _ => is_recipient && !seat.function.is_retired.get(),
     };
     concerns_caller.then(|| ListedJob { id: seat.id.clone(), member: seat.member, status })
 }

@@ -7,8 +7,15 @@ use std::{
     time::Duration,
 };
 
+use hushgate_journal::Key;
+use hushgate_keeping::encode;
 use hushgate_link::PublicKey;
-use hushgate_protocol::{Hash, manifest::Manifest, messages::JobState};
+use hushgate_protocol::{
+    Hash,
+    manifest::Manifest,
+    messages::{JobState, Sealer},
+    sealing::keyed,
+};
 use ring::hmac;
 
 use super::{
@@ -16,16 +23,20 @@ use super::{
     grant::{Grant, Stored, stored},
     job::{Job, JobKey, Stage, has},
     members::Roles,
+    records::{Fact, Subject},
 };
 use crate::{
     program::{Content, Part},
     quotas::Caller,
+    vault::Kept,
+    work::Pieces,
 };
 
 #[derive(Clone, Default)]
 pub struct State {
-    /// Keys the short hashes below, so that nobody can make two of them collide.
-    secret: Option<hmac::Key>,
+    /// The first keys the short hashes below, so that nobody can make two of them collide. The
+    /// second is for the hashes of secrets, which the provider must not be able to try.
+    keys: Option<[hmac::Key; 2]>,
     pub(super) keep: Duration,
     /// How many entries have been applied, and the time of the last.
     entries: u64,
@@ -33,8 +44,7 @@ pub struct State {
     pub roles: Roles,
     pub(super) jobs: BTreeMap<JobKey, Job>,
     pub(super) ended: BTreeMap<JobKey, JobState>,
-    /// By a hash of who gave which ports to which job: a hash of the bytes. The second is secret,
-    /// so it must never order a table.
+    /// The submissions of the jobs that have ended.
     pub(super) submitted: BTreeMap<[u8; 12], [u8; 12]>,
     /// They let jobs use an input while its owner is offline.
     pub(super) grants: BTreeMap<Stored, Grant>,
@@ -43,7 +53,13 @@ pub struct State {
     pub(super) used_ids: BTreeSet<(PublicKey, Hash)>,
     /// How many IDs of jobs and grants each key has used up. Without one, all members together.
     pub(super) id_counts: BTreeMap<Option<PublicKey>, u64>,
+    pub(super) notes: BTreeMap<String, (Pieces, Option<Rc<Kept>>)>,
+    /// The evaluators that have written to this journal.
+    pub(super) sealers: BTreeMap<PublicKey, Sealer>,
     pub(super) index: Index,
+    /// What the journal has yet to be told.
+    pub(super) changed: BTreeSet<Subject>,
+    pub(super) facts: Vec<Fact>,
 }
 
 /// Ways to find jobs. Each follows from the jobs themselves.
@@ -55,6 +71,8 @@ pub(super) struct Index {
     /// Each opener's jobs run one at a time, so that nobody can crowd out the others.
     pub queued: BTreeSet<(PublicKey, u64, JobKey)>,
     pub expiries: BTreeSet<(Duration, JobKey)>,
+    /// By the owner of a locked item.
+    pub locked: BTreeSet<(PublicKey, JobKey)>,
     pub loans: BTreeSet<(Stored, JobKey)>,
     /// Those that nobody waits for any more, oldest first, and the size of their outputs.
     pub settled: BTreeSet<(u64, JobKey)>,
@@ -68,11 +86,13 @@ impl Index {
         }
         let (seat, key, function) = (&job.opener, job.opener.key, &job.opener.function);
         match job.stage {
-            Stage::Queued(_) | Stage::Running => {
+            Stage::Queued(_) | Stage::Running(_) if job.lost().next().is_none() => {
                 mark(&mut self.queued, (seat.caller.key, job.turn, key), is_in)
             }
             _ => mark(&mut self.expiries, (job.expires, key), is_in),
         }
+        job.locked_items()
+            .for_each(|it| mark(&mut self.locked, (PublicKey(it.label.owner), key), is_in));
         job.all_parts().filter_map(stored).for_each(|it| mark(&mut self.loans, (it, key), is_in));
         if let Some(bytes) = job.settled_bytes() {
             mark(&mut self.settled, (job.turn, key), is_in);
@@ -92,26 +112,30 @@ impl Index {
 }
 
 impl State {
-    pub fn new(manifest: &Manifest, secret: &[u8; 32]) -> Self {
-        let secret = Some(hmac::Key::new(hmac::HMAC_SHA256, secret));
+    pub fn new(manifest: &Manifest, salt: &[u8; 32], secret: &[u8; 32]) -> Self {
+        let keys = Some([salt, secret].map(|it| hmac::Key::new(hmac::HMAC_SHA256, it)));
         let keep = Duration::from_secs(manifest.limits.keep_seconds);
-        Self { secret, keep, roles: Roles::new(manifest), ..Self::default() }
+        Self { keys, keep, roles: Roles::new(manifest), ..Self::default() }
     }
 
-    pub fn apply(&mut self, Entry { at, event }: Entry) {
+    pub(super) fn apply(&mut self, Entry { at, event }: Entry) {
         (self.now, self.entries) = (at, self.entries + 1);
         match event {
-            Event::Members(Some(group), keys) => {
-                self.roles.members.extend(keys.into_iter().map(|key| (key, group.clone())))
-            }
-            Event::Members(None, keys) => {
-                keys.iter().for_each(|key| _ = self.roles.members.remove(key))
+            Event::Members(group, keys) => {
+                for key in keys {
+                    _ = match group.clone() {
+                        Some(group) => self.roles.members.insert(key, group),
+                        None => self.roles.members.remove(&key),
+                    };
+                    self.changed.insert(Subject::Member(key));
+                }
             }
             Event::Granted(grant) => {
                 let input = (grant.part.owner.key, grant.terms.receipt.name.clone());
                 self.use_id(&grant.part.owner, grant.terms.id);
                 self.end_grant(&input, false);
-                self.grants.insert(input, *grant);
+                let name = self.hash(&[b"grant", &input.0.0, &grant.terms.id.0]);
+                self.grants.insert(input, Grant { name, ..*grant });
             }
             Event::Revoked(input) => self.end_grant(&input, true),
             Event::Released(input) => self.end_grant(&input, false),
@@ -119,7 +143,60 @@ impl State {
             Event::Job(key, changes) => {
                 changes.into_iter().for_each(|change| self.change(key, change))
             }
+            Event::Amended(mut roles, seconds, retired) => {
+                roles.members = std::mem::take(&mut self.roles.members);
+                (self.roles, self.keep) = (roles, Duration::from_secs(seconds));
+                self.grants.retain(|(owner, name), grant| {
+                    grant.ports.retain(|function, _| !retired.iter().any(|it| **it == **function));
+                    self.changed.extend(
+                        grant.ports.is_empty().then(|| Subject::Grant(*owner, name.clone())),
+                    );
+                    !grant.ports.is_empty()
+                });
+            }
+            Event::Noted(name, plain, kept) => {
+                self.changed.insert(Subject::Note(name.clone()));
+                self.notes.insert(name, (plain, kept));
+            }
+            Event::Sealer(key, sealer) => {
+                self.changed.insert(Subject::Sealer(key));
+                self.sealers.insert(key, sealer);
+            }
+            Event::Restored(job) => self.insert(Job { turn: self.entries, ..*job }),
+            Event::Counted(key, count) => _ = self.id_counts.insert(key, count),
+            Event::Fact(fact) => self.learn(fact),
         }
+    }
+
+    fn learn(&mut self, fact: Fact) {
+        match &fact {
+            Fact::Ended(key, state, submissions) => {
+                self.ended.insert(*key, *state);
+                self.submitted.extend(submissions.iter().copied());
+            }
+            Fact::IdUsed(owner, id) => _ = self.used_ids.insert((PublicKey(*owner), Hash(*id))),
+            Fact::Spent(name, member, rows) => {
+                if let Some(grant) = self.grants.values_mut().find(|it| it.name == *name) {
+                    let used = grant.rows_used_by.entry(PublicKey(*member)).or_default();
+                    *used = used.saturating_add(*rows);
+                }
+            }
+        }
+        self.facts.push(fact);
+    }
+
+    pub(super) fn key_of(&self, subject: &Subject) -> Key {
+        self.hash(&[b"record", &encode(subject)])
+    }
+
+    pub fn job_key(&self, function: &str, id: &str, member: Option<PublicKey>) -> JobKey {
+        self.hash(&[
+            b"job",
+            &member.unwrap_or_default().0,
+            function.as_bytes(),
+            b"/",
+            id.as_bytes(),
+        ])
     }
 
     /// The jobs that have a stored input, each with that part.
@@ -135,34 +212,44 @@ impl State {
         parts.filter(|(_, part)| stored(part).as_ref() == Some(input))
     }
 
-    /// The entry in `submitted` for a part. The same bytes mean something else for ports in another
+    /// A part's entry among the submissions. The same bytes mean something else for ports in another
     /// order, or for another batch.
     pub(super) fn record_of(&self, key: &JobKey, part: &Part) -> ([u8; 12], [u8; 12]) {
-        let ports: Vec<_> = part.ports.iter().flat_map(|port| port.to_le_bytes()).collect();
-        let place: [u8; 12] = self.hash(&[key, &part.owner.key.0, &ports]);
-        (place, self.hash(&[&place, &part.hash.0, &part.batch.unwrap_or(0).to_le_bytes()]))
+        let place = self.place_of(key, part);
+        (place, self.secret_hash(&[&place, &part.hash.0, &part.batch.unwrap_or(0).to_le_bytes()]))
     }
 
-    pub(super) fn hash<const N: usize>(&self, fields: &[&[u8]]) -> [u8; N] {
-        let tag = hmac::sign(self.secret.as_ref().expect("a state has one"), &fields.concat());
-        std::array::from_fn(|index| tag.as_ref()[index])
+    pub(super) fn place_of(&self, key: &JobKey, part: &Part) -> [u8; 12] {
+        self.hash(&[b"place", key, &part.owner.key.0, &encode(&part.ports)])
+    }
+
+    pub(super) fn secret_hash<const N: usize>(&self, fields: &[&[u8]]) -> [u8; N] {
+        keyed(&self.keys.as_ref().expect("a state has them")[1], fields)
+    }
+
+    fn hash<const N: usize>(&self, fields: &[&[u8]]) -> [u8; N] {
+        keyed(&self.keys.as_ref().expect("a state has them")[0], fields)
     }
 
     fn use_id(&mut self, caller: &Caller, id: Hash) {
-        if self.used_ids.insert((caller.key, id)) {
+        if !self.used_ids.contains(&(caller.key, id)) {
+            self.learn(Fact::IdUsed(caller.key.0, id.0));
             self.count_id(caller);
         }
     }
 
     fn count_id(&mut self, caller: &Caller) {
-        *self.id_counts.entry(Some(caller.key)).or_default() += 1;
-        *self.id_counts.entry(None).or_default() += u64::from(caller.is_member);
+        for key in [Some(caller.key)].into_iter().chain(caller.is_member.then_some(None)) {
+            *self.id_counts.entry(key).or_default() += 1;
+            self.changed.insert(Subject::Count(key));
+        }
     }
 
     /// A stream can be held open for long, and an opener can keep a queued job from ever starting.
     /// So neither outlives what it uses, unless that is one granted row, which a job has already.
     fn end_grant(&mut self, input: &Stored, is_revoked: bool) {
         self.grants.remove(input);
+        self.changed.insert(Subject::Grant(input.0, input.1.clone()));
         let failure = |(job, part): (&Job, &Part)| match job.stage {
             Stage::Streaming(_) if part.is_granted => {
                 Some((job.opener.key, broken_off("a grant that it used has ended")))
@@ -179,28 +266,51 @@ impl State {
 
     fn change(&mut self, key: JobKey, change: Change) {
         let job = self.jobs.remove(&key).inspect(|job| self.index.mark(job, false));
-        let mut job = match (change, job) {
+        if !matches!(change, Change::Started(_) | Change::SegmentGiven(..) | Change::SegmentRun(_))
+        {
+            self.changed.insert(Subject::Job(key));
+        }
+        let job = match (change, job) {
             (Change::Opened(opener, charge), _) => {
                 self.count_id(&opener.caller);
                 Job::new(opener, self.now + self.keep, charge)
             }
-            (Change::Ended(state), _) => return self.ended.extend([(key, state)]),
+            (Change::Ended(state), job) => {
+                return self.learn(Fact::Ended(
+                    key,
+                    state,
+                    job.map(|it| it.submissions).unwrap_or_default(),
+                ));
+            }
+            (Change::Forgotten, _) | (_, None) => return,
             (change, Some(job)) => self.changed(job, change),
-            (_, None) => return,
         };
+        self.insert(job);
+    }
+
+    fn insert(&mut self, mut job: Job) {
         if job.settled_bytes().is_some() {
             (job.turn, job.charge) = (self.entries, Vec::new());
         }
         self.index.mark(&job, true);
-        self.jobs.insert(key, job);
+        self.jobs.insert(job.opener.key, job);
     }
 
     fn changed(&mut self, mut job: Job, change: Change) -> Job {
         let (key, function) = (job.opener.key, job.opener.function.clone());
         match (change, &mut job.stage) {
             (Change::Given(part), _) => {
-                self.submitted.extend([self.record_of(&key, &part)]);
+                job.submissions.push(self.record_of(&key, &part));
+                job.locked
+                    .retain(|it| !has(std::slice::from_ref(it), &part.owner.role, &part.ports));
                 job.parts.push(part);
+            }
+            (Change::Refilled(part), _) => {
+                let same = job
+                    .parts
+                    .iter_mut()
+                    .filter(|it| it.owner.key == part.owner.key && it.ports == part.ports);
+                same.for_each(|lost| *lost = part.clone());
             }
             (Change::Offered(turn, part), _) => {
                 let latest = job.replacements.entry(part.owner.role.clone()).or_default();
@@ -224,23 +334,28 @@ impl State {
                 job.absent.insert(role.to_string());
             }
             (Change::Noted(detail), _) => job.detail = detail,
-            (Change::Queued(start, granted, absent), _) => {
+            (Change::Queued(rows, granted, absent), _) => {
                 for input in granted.iter().filter_map(stored) {
-                    self.grants
-                        .entry(input)
-                        .and_modify(|grant| grant.spend(&job.opener, start.rows));
+                    let Some(grant) = self.grants.get_mut(&input) else { continue };
+                    let (rows, name, member) =
+                        (grant.spend(&job.opener, rows), grant.name, job.opener.member);
+                    member
+                        .into_iter()
+                        .for_each(|member| self.learn(Fact::Spent(name, member.0, rows)));
+                    self.changed.insert(Subject::Grant(input.0, input.1));
                 }
+                job.locked.clear();
                 job.parts.retain(|part| !absent.iter().any(|role| part.is_of(role)));
                 job.parts.extend(granted);
                 job.absent.extend(absent);
                 job.replacements.values_mut().for_each(|it| it.arrived.clear());
                 (job.stage, job.turn, job.detail) =
-                    (Stage::Queued(start), self.entries, String::new());
+                    (Stage::Queued(rows), self.entries, String::new());
             }
-            (Change::Started(charge), _) => {
+            (Change::Started(charge), &mut Stage::Queued(rows)) => {
                 job.parts.iter_mut().for_each(|part| part.content = Content::Gone);
                 job.charge.extend(charge);
-                (job.stage, job.detail) = (Stage::Running, String::new());
+                (job.stage, job.detail) = (Stage::Running(rows), String::new());
             }
             (Change::Streaming(stream, charge), _) => {
                 job.charge.extend(charge);
@@ -253,24 +368,31 @@ impl State {
                 stream.add_outputs(&outputs);
                 if stream.evaluated_rows == stream.whole.rows {
                     stream.whole.hash = stream.running.clone().finish().into();
-                    self.submitted.extend([self.record_of(&key, &stream.whole)]);
-                    let outputs = std::mem::take(&mut stream.outputs);
-                    return self.changed(job, Change::Finished(outputs));
+                    job.submissions.push(self.record_of(&key, &stream.whole));
                 }
             }
-            (Change::Finished(outputs), _) => {
-                let unserved =
-                    function.outputs.iter().flat_map(|port| port.roles.clone()).collect();
+            (Change::Finished(shares), _) => {
                 (job.stage, job.expires) =
-                    (Stage::Done { outputs, unserved }, self.now + self.keep);
+                    (Stage::Done { shares, ran_here: true }, self.now + self.keep);
                 job.parts.clear();
             }
             (Change::Failed(cause), _) => {
                 job.expires = job.expires.max(self.now) + self.keep;
                 (job.stage, job.detail) = (Stage::Failed, cause);
-                (job.parts, job.replacements) = Default::default();
+                (job.parts, job.locked, job.replacements) = Default::default();
             }
-            (Change::Delivered(role), Stage::Done { unserved, .. }) => _ = unserved.remove(&*role),
+            (Change::Unlocked(kept, rows), Stage::Done { shares, .. }) => {
+                for share in shares.iter_mut().filter(|it| it.recipient.key.0 == kept.label.owner) {
+                    (share.kept, share.rows) = (Some(kept.clone()), Some(rows.clone()));
+                }
+                job.absent = kept.label.purpose.absent.clone();
+            }
+            (Change::Delivered(key), Stage::Done { shares, .. }) => {
+                for share in shares.iter_mut().filter(|it| it.recipient.key == key) {
+                    share.is_served = true;
+                    share.kept.take_if(|_| share.is_long);
+                }
+            }
             _ => unreachable!("an entry is decided for the stage that its job is in"),
         }
         job
@@ -279,8 +401,9 @@ impl State {
     /// The same bytes are then no repeat any more.
     fn take_back(&mut self, job: &mut Job, role: &str) {
         for part in job.parts.extract_if(.., |part| part.is_of(role)) {
-            self.submitted.remove(&self.record_of(&job.opener.key, &part).0);
+            job.submissions.retain(|it| it.0 != self.place_of(&job.opener.key, &part));
         }
+        job.locked.retain(|part| !part.is_of(role));
     }
 }
 

@@ -45,7 +45,8 @@ impl Ledger {
         running: Option<Context>,
     ) -> Outcome<Vec<Part>> {
         let whole = Part::new(&seat.caller, shape.ports.clone(), shape.rows, Some(shape.rows));
-        if first_row == 0 && self.lacks(seat, &whole)? {
+        let has_started = self.jobs.get(&seat.key).is_some_and(|job| !job.is_gathering());
+        if first_row == 0 && !has_started && self.lacks(seat, &whole)? {
             self.begin_stream(seat, whole, part.rows)?;
         }
         let (stream, id) = (self.stream(seat, shape)?, &seat.id);
@@ -59,7 +60,7 @@ impl Ledger {
             Conflict,
             "job {id} takes segments of {step} rows, in order, and has reached row {reached}"
         );
-        let hash = self.hash(&[&seat.key, &part.hash.0]);
+        let hash = self.secret_hash(&[&seat.key, &part.hash.0]);
         if let Some(running) = running.filter(|_| index == stream.given.len()) {
             self.change(seat.key, [Change::SegmentGiven(hash, running)]);
         }
@@ -84,6 +85,10 @@ impl Ledger {
     ) -> Outcome {
         if first_row == self.stream(seat, shape)?.evaluated_rows {
             self.change(seat.key, [Change::SegmentRun(outputs.clone())]);
+            let stream = self.stream(seat, shape)?;
+            if stream.evaluated_rows == stream.whole.rows {
+                self.finish(seat.key, Ok(stream.outputs.clone()));
+            }
         }
         Ok(())
     }
@@ -99,7 +104,7 @@ impl Ledger {
         let (opening, job, function) =
             (self.opening(seat)?, self.jobs.get(&seat.key), &seat.function);
         let has_time =
-            job.is_none_or(|it| it.expires >= self.clock.get() + LEAST_TIME.min(self.keep / 2));
+            job.is_none_or(|it| it.expires >= self.now() + LEAST_TIME.min(self.keep / 2));
         require!(has_time, Conflict, "the job expires soon; submit the rows whole");
         require!(step >= LANES as u64, Invalid, "a stream's segments have {LANES} rows or more");
         let notes = whole.rows.div_ceil(step) * NOTE_BYTES * function.inputs.len() as u64;

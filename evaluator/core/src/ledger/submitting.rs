@@ -3,13 +3,14 @@
 use hushgate_protocol::{
     messages::{Code, JobState, Refusal},
     require,
+    sealing::Item,
 };
 
 use super::{
     book::Ledger,
     entry::Change,
     grant::Grant,
-    job::{Seat, Stage, Start, has, missing},
+    job::{Seat, Stage, has, missing},
     state::broken_off,
 };
 use crate::{
@@ -27,18 +28,40 @@ impl Ledger {
             Some(job) if job.is_gathering() && !job.absent.contains(&*part.owner.role) => {
                 lacks(&job.parts, part).inspect_err(|it| self.note(seat.key, it.to_string()))
             }
-            Some(_) => Ok(false),
+            Some(job) => {
+                Ok(job.lost().any(|it| it.owner.key == part.owner.key && it.ports == part.ports))
+            }
         }
+    }
+
+    /// Seals a part for the journal, unless it is sealed.
+    pub(crate) fn keep_part(&mut self, seat: &Seat, turn: Option<u64>, part: &mut Part) -> Outcome {
+        let (Seat { function, id, member, .. }, loan) = (seat, part.terms.as_ref().map(|it| it.id));
+        function.check_terms(Some(function.hash))?;
+        let item = Item::Input {
+            function: function.name.to_string(),
+            id: id.clone(),
+            member: *member,
+            turn,
+            loan,
+        };
+        self.keep(part, item, vec![function.hash.0])
     }
 
     /// Takes a part, or recognises a repeat. Where a grant's budget stands in the way, a named
     /// party waits for its owner, and a member is refused and keeps its input.
-    pub fn submit(&mut self, seat: &Seat, part: Part) -> Outcome {
-        if self.is_repeat(seat, &part) {
-            return Ok(());
+    pub fn submit(&mut self, seat: &Seat, mut part: Part) -> Outcome {
+        let (is_repeat, has_content) =
+            (self.is_repeat(seat, &part), !matches!(part.content, Content::Gone));
+        let has_started = self.jobs.get(&seat.key).is_some_and(|job| !job.is_gathering());
+        // Outputs of a job that has started may have left, so it takes only the same bytes again.
+        if !has_content || is_repeat != has_started || !self.lacks(seat, &part)? {
+            return if is_repeat { Ok(()) } else { Err(self.used_up(seat)) };
         }
-        if matches!(part.content, Content::Gone) || !self.lacks(seat, &part)? {
-            return Err(self.used_up(seat));
+        self.keep_part(seat, None, &mut part)?;
+        if is_repeat {
+            self.change(seat.key, [Change::Refilled(part)]);
+            return Ok(());
         }
         let opening = self.opening(seat)?;
         let next = match self.completion(seat, self.parts_with(seat, [part.clone()])) {
@@ -52,7 +75,7 @@ impl Ledger {
     }
 
     /// Takes one part of the replacement `turn`. The earlier input stands until all are there.
-    pub(crate) fn replace(&mut self, seat: &Seat, turn: u64, part: Part) -> Outcome {
+    pub(crate) fn replace(&mut self, seat: &Seat, turn: u64, mut part: Part) -> Outcome {
         let (id, role, given) = (&seat.id, &seat.caller.role, self.parts_with(seat, []));
         let latest = self.jobs.get(&seat.key).and_then(|job| job.replacements.get(role));
         let latest = latest.filter(|it| it.turn >= turn).cloned().unwrap_or_default();
@@ -78,6 +101,7 @@ impl Ledger {
             Conflict,
             "job {id} has no input of {role}'s to replace; submit one as usual"
         );
+        self.keep_part(seat, Some(turn), &mut part)?;
         // Another party may have stated the batch since the first of these parts came.
         let kept = latest
             .arrived
@@ -133,8 +157,10 @@ impl Ledger {
             absent.join(", ")
         );
         parts.retain(|part| part.is_granted && !absent.iter().any(|role| part.is_of(role)));
-        let start = Start { rows: function.max_rows, seed: self.fresh_seed() };
-        self.change(seat.key, opening.into_iter().chain([Change::Queued(start, parts, absent)]));
+        self.change(
+            seat.key,
+            opening.into_iter().chain([Change::Queued(function.max_rows, parts, absent)]),
+        );
         Ok(())
     }
 
@@ -151,7 +177,7 @@ impl Ledger {
             (JobState::Waiting, Some(job)) => {
                 let others = job.took_part().iter().filter(|it| **it != **role).count();
                 let goes_on = seat.function.policy.quorum.is_some_and(|quorum| others >= quorum)
-                    && job.parts.iter().any(|part| !part.is_of(role));
+                    && job.parts.iter().chain(&job.locked).any(|part| !part.is_of(role));
                 vec![if goes_on { Change::Withdrawn(role.clone()) } else { cancelled }]
             }
             (_, Some(job)) if matches!(job.stage, Stage::Streaming(_)) => {
@@ -168,13 +194,14 @@ impl Ledger {
         if self.jobs.contains_key(&seat.key) {
             return Ok(None);
         }
+        seat.function.check_terms(Some(seat.function.hash))?;
         let place = self.quotas.open_job(&seat.caller)?;
         self.check_ids(&seat.caller, 1).map(|()| Some(Change::Opened(seat.clone(), place)))
     }
 
     /// Queues the job if these parts and the standing grants cover every input. No budget is spent
     /// unless it is queued; an error is a grant's budget, or a batch that does not fit.
-    pub(super) fn completion(&mut self, seat: &Seat, mut parts: Vec<Part>) -> Outcome<Change> {
+    pub(super) fn completion(&self, seat: &Seat, mut parts: Vec<Part>) -> Outcome<Change> {
         let (function, given) = (&seat.function, parts.len());
         let is_single = batch(&parts) == Some(1);
         let (used, unfit) = self.add_granted(seat, &mut parts, |_| true);
@@ -191,8 +218,7 @@ impl Ledger {
             Conflict,
             "the batch is to have {stated} rows, and no party's table has the length"
         );
-        let start = Start { rows, seed: self.fresh_seed() };
-        Ok(Change::Queued(start, parts.split_off(given), Vec::new()))
+        Ok(Change::Queued(rows, parts.split_off(given), Vec::new()))
     }
 
     /// Adds what the grants that count give of the inputs that are missing. Returns those grants,
@@ -204,7 +230,7 @@ impl Ledger {
         counts: impl Fn(&Grant) -> bool,
     ) -> (Vec<&Grant>, Option<Refusal>) {
         let (mut used, mut unfit) = (Vec::new(), None);
-        for grant in self.grants.values() {
+        for grant in self.grants.values().filter(|it| !it.is_locked()) {
             let is_present = |part: &Part| !self.is_absent(seat, &part.owner.role) && counts(grant);
             let Some(part) = grant.part_for(seat).filter(is_present) else { continue };
             match lacks(parts, &part) {
@@ -225,7 +251,14 @@ impl Ledger {
     /// Only whether it is a repeat is public.
     fn is_repeat(&self, seat: &Seat, part: &Part) -> bool {
         let (place, content) = self.record_of(&seat.key, part);
-        self.submitted.get(&place).is_some_and(|earlier| reveal_equality(earlier, &content))
+        let of_job = self
+            .jobs
+            .get(&seat.key)
+            .and_then(|job| job.submissions.iter().find(|it| it.0 == place));
+        of_job
+            .map(|it| &it.1)
+            .or(self.submitted.get(&place))
+            .is_some_and(|earlier| reveal_equality(earlier, &content))
     }
 }
 

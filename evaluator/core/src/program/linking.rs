@@ -15,6 +15,7 @@ use crate::work::Outcome;
 
 const MOST_VARIABLE_BYTES: usize = 16 << 20;
 
+#[derive(Default)]
 pub struct Program {
     pub(super) name: String,
     pub terms: manifest::Program,
@@ -35,7 +36,7 @@ impl Program {
         let (terms, mut circuits) = (function.program.clone(), BTreeMap::new());
         let [inputs, outputs] = [&function.inputs, &function.outputs]
             .map(|ports| ports.iter().map(manifest::Port::to_netlist).collect::<Vec<_>>());
-        for hash in hashes(&terms.steps) {
+        for hash in manifest::circuits_of(&terms.steps) {
             circuits.insert(hash, loader.circuit(hash).await?);
         }
         let finish = match (&terms.finish, terms.universal) {
@@ -109,14 +110,6 @@ impl Program {
         }
         Some(())
     }
-}
-
-fn hashes(steps: &[Step]) -> Vec<Hash> {
-    let of_step = |step: &Step| match step {
-        Step::Set { run, .. } | Step::Pass { run, .. } => vec![run.circuit],
-        Step::Repeat { steps, .. } => hashes(steps),
-    };
-    steps.iter().flat_map(of_step).collect()
 }
 
 /// The inputs that come before the variables and the random bits.

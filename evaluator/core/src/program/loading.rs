@@ -10,10 +10,12 @@ use std::{
 
 use hushgate_engine::{Block, Path};
 use hushgate_image_reader::Image;
+use hushgate_journal::Blob;
 use hushgate_link::{PublicKey, random_bytes};
-use hushgate_netlist::{BLOCK_BYTES, Item, Parser};
+use hushgate_netlist::{BLOCK_BYTES, Header, Item, Parser};
 use hushgate_protocol::{
     Hash,
+    manifest::Store,
     messages::{Code, Refusal},
     require,
     sealing::{PLAIN_CHUNK_BYTES, Seal},
@@ -32,7 +34,7 @@ use crate::{
 
 /// No party has this key, so nobody can list or replace what it owns in the store.
 const NOBODY: PublicKey = PublicKey([0; 32]);
-/// Boot can take whole rounds: only the provider's link ticks, and nothing is secret yet.
+/// Loading can delay ticks. That shows only that the provider provisions.
 const BLOCK_NANOSECONDS: usize = 30_000;
 const GENERATE_NANOSECONDS: usize = 500_000;
 
@@ -42,7 +44,10 @@ fn failed(cause: impl ToString) -> Refusal {
 
 pub struct Loader {
     pub platform: Rc<dyn Platform>,
-    pub image: Image,
+    /// Absent for an amendment: the image is read only at boot.
+    image: Option<Image>,
+    /// Those that came over a link.
+    pub files: BTreeMap<Hash, Rc<Blob>>,
     pub storage: Storage,
     /// What is left of the memory for circuits. Generated code gets what their gates leave.
     pub memory_left: u64,
@@ -52,12 +57,30 @@ pub struct Loader {
 }
 
 impl Loader {
-    /// A whole file of the image, once it has been found to have this hash.
+    /// `by_hash` has the circuits that are in use already.
+    pub fn new(
+        platform: Rc<dyn Platform>,
+        image: Option<Image>,
+        storage: Storage,
+        files: BTreeMap<Hash, Rc<Blob>>,
+        terms: &Store,
+        by_hash: BTreeMap<Hash, Rc<Circuit>>,
+    ) -> Self {
+        let resident = by_hash.values().filter(|it| matches!(it.gates, Gates::Resident(_)));
+        let memory_left = terms
+            .circuit_memory_bytes
+            .saturating_sub(resident.map(|it| gate_bytes(&it.header)).sum());
+        Self { platform, image, files, storage, memory_left, loaded: Vec::new(), by_hash }
+    }
+
+    pub fn has(&self, hash: &Hash) -> bool {
+        self.by_hash.contains_key(hash) || self.files.contains_key(hash)
+    }
+
+    /// A whole file, once it has been found to have this hash.
     pub fn file(&self, hash: Hash) -> Result<Vec<u8>, String> {
-        let (file, mut content) = (self.image.open_file(&path(hash)), Vec::new());
-        file.map_err(|it| it.to_string())?
-            .read_to_end(&mut content)
-            .map_err(|it| it.to_string())?;
+        let pieces: io::Result<Vec<_>> = self.open(hash)?.collect();
+        let content = pieces.map_err(|it| it.to_string())?.concat();
         check_hash(Hash::of(&content), hash).map(|()| content)
     }
 
@@ -65,14 +88,27 @@ impl Loader {
         if let Some(circuit) = self.by_hash.get(&hash) {
             return Ok(circuit.clone());
         }
-        let mut file = self.image.open_file(&path(hash)).map_err(failed)?;
-        let pieces = iter::from_fn(move || {
+        let pieces = self.open(hash).map_err(failed)?;
+        let circuit = self.load(&format!("circuit {hash}"), pieces, Some(hash)).await?;
+        Ok(self.by_hash.entry(hash).or_insert(circuit).clone())
+    }
+
+    fn open(&self, hash: Hash) -> Result<Box<dyn Pieces>, String> {
+        if let Some(blob) = self.files.get(&hash).cloned() {
+            return Ok(Box::new((0..blob.chunks).map(move |index| Ok(blob.chunk(index)))));
+        }
+        let image = self.image.as_ref().ok_or(format!("the file {hash} was not sent"))?;
+        let mut file = image.open_file(&path(hash)).map_err(|it| it.to_string())?;
+        Ok(Box::new(iter::from_fn(move || {
             let mut piece = Vec::with_capacity(BLOCK_BYTES);
             let read = file.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut piece);
             read.map(|length| (length > 0).then_some(piece)).transpose()
-        });
-        let circuit = self.load(&format!("circuit {hash}"), pieces, Some(hash)).await?;
-        Ok(self.by_hash.entry(hash).or_insert(circuit).clone())
+        })))
+    }
+
+    /// At boot the disk runs at full speed. Later it keeps to its clock.
+    async fn on_disk<T>(&self, work: impl Future<Output = T>) -> T {
+        if self.image.is_some() { self.storage.hurry(work) } else { work.await }
     }
 
     pub async fn load(
@@ -115,8 +151,7 @@ impl Loader {
             while let Some(item) = parser.pull().map_err(failed)? {
                 match (item, &header) {
                     (Item::Header(own), _) => {
-                        let bytes =
-                            (0..own.blocks()).map(|index| own.block_bytes(index) as u64).sum();
+                        let bytes = gate_bytes(&own);
                         match self.memory_left.checked_sub(bytes) {
                             Some(left) => self.memory_left = left,
                             None => spill = Some(Spill::begin(&self.storage, bytes)?),
@@ -126,7 +161,7 @@ impl Loader {
                     (Item::Block { bytes, .. }, header) => {
                         let header = header.as_ref().expect("the header comes first");
                         match (Block::load(header, bytes).map_err(failed)?, &mut spill) {
-                            (_, Some(spill)) => self.storage.hurry(spill.write(bytes))?,
+                            (_, Some(spill)) => self.on_disk(spill.write(bytes)).await?,
                             (block, None) => blocks.push(block),
                         }
                     }
@@ -137,7 +172,7 @@ impl Loader {
         let actual = Hash(parser.finish().map_err(failed)?);
         check_hash(actual, expected.unwrap_or(actual)).map_err(failed)?;
         let gates = match spill {
-            Some(spill) => Gates::Streamed(self.storage.hurry(spill.finish())?.into()),
+            Some(spill) => Gates::Streamed(self.on_disk(spill.finish()).await?.into()),
             None => Gates::Resident(Arc::new(Window { first: 0, blocks })),
         };
         let header = header.expect("a whole file has a header");
@@ -148,6 +183,10 @@ impl Loader {
 /// A netlist file, in pieces of about a block.
 pub trait Pieces: Iterator<Item = io::Result<Vec<u8>>> {}
 impl<T: Iterator<Item = io::Result<Vec<u8>>>> Pieces for T {}
+
+fn gate_bytes(header: &Header) -> u64 {
+    (0..header.blocks()).map(|index| header.block_bytes(index) as u64).sum()
+}
 
 fn path(hash: Hash) -> String {
     format!("/app/circuits/{hash}")

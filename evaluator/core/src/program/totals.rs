@@ -53,6 +53,19 @@ impl Totals {
         }
     }
 
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        self.0.iter().flat_map(|it| &it.1).flat_map(|total| total.to_le_bytes()).collect()
+    }
+
+    pub(super) fn from_bytes(sums: &[Sum], bytes: &[u8]) -> Option<Self> {
+        let mut totals = Self::new(sums);
+        for (total, bytes) in totals.0.iter_mut().flat_map(|it| &mut it.1).zip(bytes.as_chunks().0)
+        {
+            *total = u128::from_le_bytes(*bytes);
+        }
+        (bytes.len() as u64 == Self::held_bytes(sums)).then_some(totals)
+    }
+
     pub fn ports(&mut self) -> &mut [(Sum, Vec<u128>)] {
         &mut self.0
     }

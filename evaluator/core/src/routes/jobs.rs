@@ -8,6 +8,7 @@ use hushgate_protocol::{
     certificate::Statement,
     manifest::Feature,
     messages::{self, Code, MAX_WAIT_SECONDS},
+    require,
 };
 
 use crate::{
@@ -18,8 +19,19 @@ use crate::{
 };
 
 impl Server {
-    /// Has the ledger decide something about a job, and answers with the job's status.
-    pub fn decide(
+    /// Has the ledger decide something about a job, and answers with its status once that is safe.
+    pub async fn decide(
+        &self,
+        seat: &Seat,
+        decision: impl FnOnce(&mut Ledger, &Seat) -> Outcome,
+    ) -> Outcome<Response> {
+        let response = self.decide_now(seat, decision)?;
+        self.safe(Some(seat)).await;
+        Ok(response)
+    }
+
+    /// The same at once. Such an answer promises nothing.
+    pub(super) fn decide_now(
         &self,
         seat: &Seat,
         decision: impl FnOnce(&mut Ledger, &Seat) -> Outcome,
@@ -28,12 +40,13 @@ impl Server {
         decision(&mut ledger, seat).map(|()| messages::json(&ledger.status(seat)))
     }
 
-    pub(super) fn start(
+    pub(super) async fn start(
         &self,
         seat: &Seat,
         way: fn(&mut Ledger, &Seat) -> Outcome,
     ) -> Outcome<Response> {
-        seat.function.check_recipient(&seat.caller.role).and_then(|()| self.decide(seat, way))
+        seat.function.check_recipient(&seat.caller.role)?;
+        self.decide(seat, way).await
     }
 
     pub(super) fn list_jobs(
@@ -45,12 +58,21 @@ impl Server {
         let ledger = self.serving()?.ledger();
         let (caller, function) = (ledger.caller(peer)?, self.serving()?.function(name)?);
         function.check_involved(&caller.role)?;
-        Ok(messages::json(&ledger.page(&caller, function, after)))
+        Ok(messages::json(&ledger.page(&caller, &function, after)))
     }
 
-    pub(super) async fn status_of(&self, seat: &Seat, seconds: u64) -> Outcome<Response> {
+    pub(super) async fn status_of(
+        &self,
+        stays: bool,
+        seat: &Seat,
+        seconds: u64,
+    ) -> Outcome<Response> {
         self.wait_for_end(seat, seconds, || true).await?;
-        self.decide(seat, |_, _| Ok(()))
+        if stays {
+            self.decide_now(seat, |_, _| Ok(()))
+        } else {
+            self.decide(seat, |_, _| Ok(())).await
+        }
     }
 
     pub(super) async fn outputs(
@@ -61,18 +83,28 @@ impl Server {
     ) -> Outcome<Response> {
         seat.function.check_recipient(&seat.caller.role)?;
         self.wait_for_end(&seat, seconds, || true).await?;
-        let response = self.serving()?.ledger().outputs(&seat);
+        let response = self.serving()?.ledger().outputs(&seat)?;
+        self.kept(Some(&seat)).await;
         request.afterwards(self.delivery(seat));
-        response
+        Ok(response)
     }
 
     pub(super) async fn certify(&self, seat: &Seat, note: Hash, seconds: u64) -> Outcome<Response> {
         let (deployment, Seat { function, caller, .. }) = (self.serving()?, seat);
         function.check_recipient(&caller.role)?;
         deployment.check_feature(function, Feature::Certificates, Code::Forbidden)?;
-        self.wait_for_end(seat, seconds, || deployment.signer.quote.get().is_some()).await?;
+        self.wait_for_end(seat, seconds, || deployment.served().signer.quote.get().is_some())
+            .await?;
+        require!(
+            deployment.ledger().can_certify(seat),
+            Forbidden,
+            "job {} ran under earlier terms, or before the keepers were lost, so this evaluator \
+             cannot vouch for it; its outputs can still be fetched without a certificate",
+            seat.id
+        );
+        let served = deployment.served();
         let statement = Statement {
-            manifest: deployment.hash,
+            manifest: served.text.hash,
             function: function.name.to_string(),
             job: seat.id.clone(),
             member: seat.member,
@@ -81,7 +113,8 @@ impl Server {
             note,
         };
         let outputs = deployment.ledger().outputs(seat)?.body.into();
-        let signing = self.scheduler.spawn(deployment.signer.clone().sign(statement, outputs));
+        self.kept(Some(seat)).await;
+        let signing = self.scheduler.spawn(served.signer.clone().sign(statement, outputs));
         signing.join().await.map(messages::binary)
     }
 

@@ -1,52 +1,27 @@
-//! The provider's requests.
+//! The provider's requests, but for those that bring a manifest.
 
 use std::{rc::Rc, time::Duration};
 
 use hushgate_link::{PublicKey, http::Response};
 use hushgate_protocol::{
-    messages::{self, MEMBERS_PER_REQUEST, Provisioned, Provisioning, Status},
+    messages::{self, Ending, MEMBERS_PER_REQUEST, Status},
     require,
 };
 
 use crate::{
     Server,
-    boot::boot,
+    boot::FAREWELL,
     ledger::Ledger,
     request::{Request, done},
-    work::{Outcome, until},
+    work::Outcome,
 };
 
-/// How long a stopping evaluator waits for its answer to arrive.
-const FAREWELL: Duration = Duration::from_secs(2);
-
 impl Server {
-    pub(super) async fn provision(&self, request: &Request) -> Outcome<Response> {
-        self.check_unprovisioned()?;
-        let body = request.at_most(Provisioning::MAX_BYTES).await?;
-        self.check_unprovisioned()?;
-        let booting =
-            boot(body, self.provider, self.platform.clone(), self.placements, self.clock.clone());
-        self.booted.take();
-        self.boot.replace(Some(self.scheduler.spawn(booting)));
-        until(|_| self.booted.take()).await.map(|()| messages::json(&Provisioned::Serving))
-    }
-
-    fn check_unprovisioned(&self) -> Outcome {
-        require!(
-            self.boot.borrow().is_none(),
-            Conflict,
-            "the evaluator is being provisioned already"
-        );
-        require!(
-            self.deployment().is_none(),
-            Conflict,
-            "the evaluator is already provisioned; it takes one manifest per boot"
-        );
-        Ok(())
-    }
-
     pub(super) fn status(&self) -> Response {
+        let (keepers, live_keepers) = self.with_custody(|it| it.voters).unwrap_or_default();
         messages::json(&Status {
+            keepers,
+            live_keepers,
             release: env!("CARGO_PKG_VERSION").into(),
             manifest: self.manifest_hash(),
             uptime_seconds: self.clock.get().as_secs(),
@@ -56,13 +31,17 @@ impl Server {
         })
     }
 
-    /// Whatever was acknowledged is on disk already, so there is nothing to wait for but the
-    /// answer.
+    /// Whatever was acknowledged is on disk already, so it waits for nothing that could hang.
     pub(super) fn stop(self: &Rc<Self>, request: &Request) -> Response {
-        let server = self.clone();
-        self.stops_at.set(Some(self.clock.get() + FAREWELL));
-        request.afterwards(move || server.stops_at.set(Some(server.clock.get())));
+        self.end_after(request, Ending::Stopped);
         Response { wants_confirmation: true, ..done() }
+    }
+
+    /// Ends the process once the answer has arrived.
+    pub(super) fn end_after(self: &Rc<Self>, request: &Request, ending: Ending) {
+        let server = self.clone();
+        self.end(ending, FAREWELL);
+        request.afterwards(move || server.end(ending, Duration::ZERO));
     }
 
     pub(super) fn list_members(&self, group: &str) -> Outcome<Response> {

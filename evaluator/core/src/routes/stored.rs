@@ -11,7 +11,7 @@ use hushgate_protocol::{
     sealing::Receipt,
     sizes::INPUTS_PER_PARTY,
 };
-use hushgate_store::{CHUNK_BYTES, Entry, Lifetime, ObjectId};
+use hushgate_store::{CHUNK_BYTES, Entry, Lifetime};
 use ring::digest;
 
 use crate::{
@@ -50,10 +50,9 @@ impl Server {
         request: &Request,
     ) -> Outcome<Response> {
         let (deployment, role) = (self.serving()?, self.owner(peer)?.role);
-        let (storage, mut inputs) =
-            (&deployment.storage, deployment.manifest.functions.values().flat_map(|it| &it.inputs));
+        let (storage, manifest) = (&deployment.storage, deployment.manifest());
         require!(
-            inputs.any(|port| port.has(&role)),
+            manifest.functions.values().flat_map(|it| &it.inputs).any(|port| port.has(&role)),
             Forbidden,
             "{role} gives no input, so it stores none"
         );
@@ -83,9 +82,9 @@ impl Server {
         // version.
         let release = || deployment.ledger().release(input);
         let change = release().and_then(|()| deposit.commit())?;
-        until(|_| release().err().map(Err).or_else(|| storage.settled(&change)))
-            .await
-            .map(|()| done())
+        until(|_| release().err().map(Err).or_else(|| storage.settled(&change))).await?;
+        deployment.ledger().touch();
+        Ok(done())
     }
 
     pub(super) async fn delete(&self, input @ (peer, name): &Stored) -> Outcome<Response> {
@@ -96,93 +95,122 @@ impl Server {
             .store()?
             .delete(&storage::object(peer, name)?)
             .map_err(storage::refusal)?;
-        until(|_| deployment.storage.settled(&change)).await.map(|()| done())
+        until(|_| deployment.storage.settled(&change)).await?;
+        deployment.ledger().touch();
+        Ok(done())
     }
 
     /// The body names grants that were sent and may still be on their way.
     pub(super) async fn revoke(&self, input: &Stored, request: &Request) -> Outcome<Response> {
         let (owner, body) =
             (self.owner(&input.0)?, request.at_most(32 * GRANTS_PER_REVOCATION).await?);
-        let (mut ledger, (ids, rest)) = (self.serving()?.ledger(), body.as_chunks());
-        ledger.revoke(input);
+        let (deployment, (ids, rest)) = (self.serving()?, body.as_chunks());
+        deployment.ledger().revoke(input);
+        let used = deployment.ledger().use_ids(&owner, ids.iter().copied().map(Hash).collect());
+        let outcome = used.and(deployment.ledger().check_not_given(input));
+        // Even a refusal says that the grant is void.
+        self.safe(None).await;
         require!(rest.is_empty(), Invalid, "the body must be IDs of 32 bytes each");
-        ledger.use_ids(&owner, ids.iter().copied().map(Hash).collect())?;
-        ledger.check_not_given(input).map(|()| done())
+        outcome.map(|()| done())
     }
 
-    pub(super) async fn grant(&self, input: &Stored, request: &Request) -> Outcome<Response> {
-        let (deployment, grant) = (self.serving()?, self.open(input, request).await?);
-        // A grant that is to stand must limit all that its functions' jobs can use up.
+    pub(super) async fn grant(
+        &self,
+        (peer, name): &Stored,
+        request: &Request,
+    ) -> Outcome<Response> {
+        let (deployment, (key, terms)) = (self.serving()?, read_terms(name, request).await?);
+        let mut grant = self.standing_grant(peer, &key, terms).await?;
+        deployment.ledger().keep_grant(&mut grant, &deployment.served().functions)?;
+        self.written(&grant.part).await?;
+        self.find(peer, &grant.terms.receipt)?;
+        deployment.ledger().stand(grant, &deployment.served().functions).map(|()| done())
+    }
+
+    /// A grant that is to stand must limit all that its functions' jobs can use up.
+    pub(super) async fn standing_grant(
+        &self,
+        peer: &PublicKey,
+        key: &[u8; 32],
+        terms: Terms,
+    ) -> Outcome<Grant> {
+        let grant = self.open(peer, key, terms).await?;
         for name in &grant.terms.functions {
-            let (function, terms) = (deployment.function(name)?, &grant.terms);
+            let (function, terms) = (self.serving()?.function(name)?, &grant.terms);
             let limits_members = function.group.is_none() || terms.rows_per_member.is_some();
             require!(limits_members, Invalid, "a grant for {name} needs `rows_per_member=`");
             let limits_epsilon = function.epsilon().is_none() || terms.epsilon_millionths.is_some();
             require!(limits_epsilon, Invalid, "a grant for {name} needs `epsilon=`");
         }
-        deployment.ledger().stand(grant).map(|()| done())
+        Ok(grant)
     }
 
-    /// A grant for one job, which leaves any standing grant as it is.
     pub(super) async fn submit_stored(
         &self,
+        stays: bool,
         seat: Seat,
         name: String,
         batch: Option<u64>,
         turn: Option<u64>,
         request: &Request,
     ) -> Outcome<Response> {
-        let (deployment, function) = (self.serving()?, &seat.function);
+        let deployment = self.serving()?;
         turn.map_or(Ok(()), |_| {
-            deployment.check_feature(function, Feature::Replacement, Code::Invalid)
+            deployment.check_feature(&seat.function, Feature::Replacement, Code::Invalid)
         })?;
-        let grant = self.open(&(seat.caller.key, name), request).await?;
+        let (key, terms) = read_terms(&name, request).await?;
+        self.accept(&seat, turn, self.loan(&seat, &key, terms, batch).await?, stays).await
+    }
+
+    /// A grant for one job, which leaves any standing grant as it is.
+    pub(super) async fn loan(
+        &self,
+        seat: &Seat,
+        key: &[u8; 32],
+        mut terms: Terms,
+        batch: Option<u64>,
+    ) -> Outcome<Part> {
+        let function = &seat.function;
+        terms.reviewed.entry(function.name.to_string()).or_insert(function.hash);
+        let grant = self.open(&seat.caller.key, key, terms).await?;
         let mut part = grant
-            .part_for(&seat)
+            .part_for(seat)
             .ok_or_else(|| Code::Forbidden.because("the grant does not cover this job"))?;
         part.batch = function.batch(part.rows, batch)?;
         // Where the job's rows are not known yet, the grant must allow as many as it can have.
-        grant.check_budget(&seat, part.batch.unwrap_or(function.max_rows))?;
-        deployment.ledger().check_unused(&grant)?;
-        self.accept(&seat, turn, part)
+        grant.check_budget(seat, part.batch.unwrap_or(function.max_rows))?;
+        self.serving()?.ledger().check_unused(&grant).map(|()| part)
     }
 
-    /// Reads a grant, and then the start of its input or all of a single row. So a wrong key or a
-    /// damaged input is reported to its owner, not to whoever would have used it.
-    async fn open(&self, (peer, name): &Stored, request: &Request) -> Outcome<Grant> {
-        let (deployment, owner) = (self.serving()?, self.owner(peer)?);
-        let body = request.at_most(Terms::MAX_BYTES).await?;
-        let (key, terms) = Terms::decode(&body)?;
-        let receipt = terms.receipt.clone();
-        receipt.check().map_err(|cause| Code::Invalid.because(cause))?;
-        let is_own = receipt.name == *name && !terms.functions.is_empty();
-        require!(is_own, Invalid, "a grant needs its own input's receipt, and a function");
-        let (id, length) =
-            (self.find(peer, &receipt)?, if receipt.rows == 1 { receipt.plain_bytes() } else { 1 });
-        let charge = deployment.ledger().quotas.hold(&owner, request.length + length)?;
-        let (storage, description) =
-            (deployment.storage.clone(), format!("{}'s stored input", owner.role));
-        let sealed = Rc::new(Sealed { storage, id, seal: receipt.seal(key), description });
-        let (content, hash) = (Content::Stored(sealed.clone()), receipt.version);
+    /// Reads the start of a grant's input, or all of a single row. So a wrong key or a damaged input
+    /// is reported to its owner, not to whoever would have used it.
+    async fn open(&self, peer: &PublicKey, key: &[u8; 32], terms: Terms) -> Outcome<Grant> {
+        let (deployment, owner, receipt) =
+            (self.serving()?, self.owner(peer)?, terms.receipt.clone());
+        require!(!terms.functions.is_empty(), Invalid, "a grant needs a function");
+        self.find(peer, &receipt)?;
+        let length = if receipt.rows == 1 { receipt.plain_bytes() } else { 1 };
+        let charge = deployment
+            .ledger()
+            .quotas
+            .hold(&owner, messages::json(&terms).bytes().len() as u64 + length)?;
         let part =
-            Part { content, hash, charge, ..Part::new(&owner, Vec::new(), receipt.rows, None) };
-        let mut grant = Grant::new(terms, part);
+            Part::stored(&owner, key, terms.clone(), &deployment.storage).expect("it was found");
+        let (mut grant, mut functions) = (Grant::new(terms, Part { charge, ..part }), Vec::new());
         for name in &grant.terms.clone().functions {
-            deployment.check_feature(
-                deployment.function(name)?,
-                Feature::StoredInputs,
-                Code::Invalid,
-            )?;
-            grant.fit(deployment.function(name)?)?;
+            let function = deployment.function(name)?;
+            function.check_terms(grant.terms.reviewed.get(name).copied())?;
+            deployment.check_feature(&function, Feature::StoredInputs, Code::Invalid)?;
+            grant.fit(&function)?;
+            functions.push(function);
         }
+        let Content::Stored(sealed) = grant.part.content.clone() else { unreachable!("it is new") };
         let (value, hash) =
             self.scheduler.spawn(read_start(sealed, length as usize)).join().await?;
         // The input may have gone meanwhile.
         self.find(peer, &receipt)?;
         if receipt.rows == 1 {
-            grant.ports.iter().try_for_each(|(name, ports)| {
-                deployment.function(name)?.check_content(ports, &hash)
-            })?;
+            functions.iter().try_for_each(|it| it.check_content(&grant.ports[&it.name], &hash))?;
             grant.part.content = Content::Value(Arc::new(value));
         }
         Ok(grant)
@@ -194,14 +222,10 @@ impl Server {
         Ok(caller)
     }
 
-    fn find(
-        &self,
-        owner: &PublicKey,
-        Receipt { name, version: own, .. }: &Receipt,
-    ) -> Outcome<ObjectId> {
+    fn find(&self, owner: &PublicKey, Receipt { name, version: own, .. }: &Receipt) -> Outcome {
         let id = storage::object(owner, name)?;
         let problem = match self.serving()?.storage.store()?.find(&id).map(version) {
-            Some(found) if found == *own => return Ok(id),
+            Some(found) if found == *own => return Ok(()),
             Some(_) => "is stale: the store has another version than the receipt",
             None => "is missing from the store",
         };
@@ -210,6 +234,14 @@ impl Server {
         );
         Err(Code::NotFound.because(message))
     }
+}
+
+async fn read_terms(name: &str, request: &Request) -> Outcome<([u8; 32], Terms)> {
+    let body = request.at_most(Terms::MAX_BYTES).await?;
+    let (key, terms) = Terms::decode(&body)?;
+    terms.receipt.check().map_err(|cause| Code::Invalid.because(cause))?;
+    require!(terms.receipt.name == name, Invalid, "a grant needs its own input's receipt");
+    Ok((*key, terms))
 }
 
 async fn read_start(sealed: Rc<Sealed>, length: usize) -> Outcome<(Vec<u8>, Hash)> {

@@ -5,35 +5,23 @@ use std::{rc::Rc, sync::Arc};
 use hushgate_link::http::Response;
 use hushgate_protocol::{
     manifest::Feature,
-    messages::{Code, JobState},
+    messages::{self, Code, JobState},
     require,
 };
 use ring::digest::{Context, SHA256};
 
 use crate::{
     Server,
-    ledger::{Seat, Shape},
+    ledger::{Ledger, SHORT_BYTES, Seat, Shape},
     program::{Content, Gates, Part, Totals},
     request::Request,
-    work::{Outcome, until},
+    work::{Outcome, until, wait_for},
 };
 
 /// A segment's rows and their outputs together.
 const MOST_SEGMENT_BYTES: u64 = 2 << 20;
 
 impl Server {
-    pub(super) async fn submit(
-        &self,
-        seat: Seat,
-        names: &[String],
-        batch: Option<u64>,
-        turn: Option<u64>,
-        request: &Rc<Request>,
-    ) -> Outcome<Response> {
-        let part = self.receive(&seat, names, batch, turn, request).await?;
-        self.accept(&seat, turn, part)
-    }
-
     /// Takes packed rows of the named ports, or of all the caller's. With a `turn`, they are part
     /// of a replacement. If the job has these inputs already, only their hash is kept.
     pub async fn receive(
@@ -78,11 +66,34 @@ impl Server {
         function.check_content(&part.ports, &part.hash).map(|()| part)
     }
 
-    pub(super) fn accept(&self, seat: &Seat, turn: Option<u64>, part: Part) -> Outcome<Response> {
-        self.decide(seat, |ledger, seat| match turn {
+    pub(super) async fn accept(
+        &self,
+        seat: &Seat,
+        turn: Option<u64>,
+        mut part: Part,
+        stays: bool,
+    ) -> Outcome<Response> {
+        if turn.is_some() && !matches!(part.content, Content::Gone) {
+            self.serving()?.ledger().keep_part(seat, turn, &mut part)?;
+            self.written(&part).await?;
+        }
+        let decision = |ledger: &mut Ledger, seat: &Seat| match turn {
             None => ledger.submit(seat, part),
             Some(turn) => ledger.replace(seat, turn, part),
+        };
+        if stays { self.decide_now(seat, decision) } else { self.decide(seat, decision).await }
+    }
+
+    /// Waits until a long part is on disk. Only then may it take the place of one that is.
+    pub(super) async fn written(&self, part: &Part) -> Outcome {
+        let (deployment, long) =
+            (self.serving()?, part.kept.as_ref().filter(|it| it.blob.bytes > SHORT_BYTES));
+        wait_for(|| {
+            long.zip(deployment.ledger().journal())
+                .is_none_or(|(it, journal)| journal.has_safe(&it.blob))
         })
+        .await;
+        Ok(())
     }
 
     /// One segment of a stream: its rows arrive, run, and are answered by their outputs.
@@ -146,8 +157,13 @@ impl Server {
         // A function that adds noise takes no stream, so it needs no seed.
         let outputs = self.scheduler.spawn(function.run(parts, rows, [0; 32])).join().await?;
         deployment.ledger().finish_segment(&seat, &shape, first_row, &outputs)?;
-        let (response, delivery) =
-            (seat.share_of(&outputs, end == batch), self.delivery(seat.clone()));
+        self.kept(Some(&seat)).await;
+        let (body, delivery) = (
+            function.share(&caller.role, &outputs).shared().collect(),
+            self.delivery(seat.clone()),
+        );
+        let response =
+            Response { body, wants_confirmation: end == batch, ..messages::binary(Vec::new()) };
         request.afterwards(move || _ = (delivery(), charge));
         Ok(response)
     }

@@ -93,8 +93,19 @@ impl Pieces {
         self.pieces.extend(other.shared());
     }
 
+    pub fn piece(&self, number: usize) -> &[u8] {
+        &self.pieces[number]
+    }
+
     pub fn shared(&self) -> impl Iterator<Item = Arc<Vec<u8>>> {
         self.pieces.iter().cloned()
+    }
+}
+
+impl<T: Into<Arc<Vec<u8>>>> From<T> for Pieces {
+    fn from(bytes: T) -> Self {
+        let bytes = bytes.into();
+        Self { length: bytes.len(), pieces: [bytes].into(), taken_of_first: 0 }
     }
 }
 

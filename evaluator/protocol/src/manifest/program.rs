@@ -85,9 +85,24 @@ impl Program {
         }
     }
 
+    /// The hashes of its circuits and its plan.
+    pub fn files(&self) -> Vec<Hash> {
+        let ends =
+            [self.finish.as_ref().map(|it| it.circuit), self.plan.as_ref().map(|it| it.file)];
+        circuits_of(&self.steps).into_iter().chain(ends.into_iter().flatten()).collect()
+    }
+
     pub fn working_bytes(&self) -> u64 {
         self.plan.as_ref().map_or(0, |plan| plan.working_bytes)
     }
+}
+
+pub fn circuits_of(steps: &[Step]) -> Vec<Hash> {
+    let of_step = |step: &Step| match step {
+        Step::Set { run, .. } | Step::Pass { run, .. } => vec![run.circuit],
+        Step::Repeat { steps, .. } => circuits_of(steps),
+    };
+    steps.iter().flat_map(of_step).collect()
 }
 
 /// Says how many times a circuit is started.

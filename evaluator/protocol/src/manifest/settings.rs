@@ -1,13 +1,13 @@
 //! The terms that hold for a whole deployment.
 
-use std::{collections::BTreeMap, num::NonZeroU16, time::Duration};
+use std::{collections::BTreeMap, num::NonZeroU16, ops::RangeInclusive, time::Duration};
 
 use hushgate_link::DEFAULT_RATE;
 use serde::{Deserialize, Serialize};
 
 use crate::Hash;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Image {
     pub root_hash: Hash,
@@ -43,11 +43,19 @@ pub struct Store {
     pub memory_bytes: u64,
     /// Circuits stay in memory up to this many bytes in all; the others stream from the store.
     pub circuit_memory_bytes: u64,
+    /// How much the journal can hold: waiting inputs, outputs, and all that the ledger remembers.
+    pub journal_bytes: u64,
+    /// While any link is open, the journal writes so many blocks at each of its ticks.
+    pub journal_blocks: u16,
 }
 
 impl Store {
     /// More would leave the ticking thread too little time for links and jobs.
     pub const MOST_BLOCKS_PER_MILLISECOND: u32 = 80;
+
+    pub const JOURNAL_TICK: Duration = Duration::from_millis(10);
+    pub const JOURNAL_BLOCKS: RangeInclusive<u16> = 2..=160;
+    pub const JOURNAL_BYTES: RangeInclusive<u64> = 2 << 20..=1 << 38;
 
     pub fn exists(&self) -> bool {
         self.bytes > 0
@@ -72,6 +80,10 @@ impl Store {
             "the store's tick has time for {most} blocks, and blocks_per_tick is {blocks}; \
              lower that, or lengthen the tick"
         );
+        let has_size = Self::JOURNAL_BYTES.contains(&self.journal_bytes);
+        ensure!(has_size, "the journal must have from 2 MiB to 256 GiB");
+        let has_rate = Self::JOURNAL_BLOCKS.contains(&self.journal_blocks);
+        ensure!(has_rate, "journal_blocks must be from 2 to 160");
         Ok(())
     }
 }
@@ -85,6 +97,8 @@ impl Default for Store {
             slow_when_idle: true,
             memory_bytes: 32 << 20,
             circuit_memory_bytes: 48 << 20,
+            journal_bytes: 16 << 20,
+            journal_blocks: 2,
         }
     }
 }
@@ -97,7 +111,7 @@ pub struct Limits {
     pub members: u64,
     /// For each key: the jobs that it opened and whose outputs are not all fetched.
     pub open_jobs: u64,
-    /// For each key: the job IDs that it may use up in one boot.
+    /// For each key: the job IDs that it may use up.
     pub jobs: u64,
     /// The same for all members together.
     pub group_jobs: u64,
@@ -124,13 +138,13 @@ impl Default for Limits {
             member_held_bytes: 16 << 20,
             group_held_bytes: 512 << 20,
             stored_bytes: 4 << 30,
-            keep_seconds: 7 * 24 * 3600,
+            keep_seconds: 30 * 24 * 3600,
         }
     }
 }
 
 /// The SGX platforms that are good enough.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Platforms {
     pub statuses: Vec<String>,
@@ -146,5 +160,26 @@ impl Default for Platforms {
     fn default() -> Self {
         let statuses = vec!["UpToDate".into()];
         Self { statuses, flags: Vec::new(), advisories: None, min_evaluation: None }
+    }
+}
+
+impl Platforms {
+    /// Whether every machine that these accept is one that `other` accepts.
+    pub fn is_within(&self, other: &Self) -> bool {
+        let within = |own: &[String], its: &[String]| own.iter().all(|it| its.contains(it));
+        let advisories = match (self.advisories.as_deref(), other.advisories.as_deref()) {
+            (Some([]), _) => true,
+            (_, Some([])) => false,
+            (own, its) => within(own.unwrap_or_default(), its.unwrap_or_default()),
+        };
+        advisories
+            && within(&self.statuses, &other.statuses)
+            && within(&self.flags, &other.flags)
+            && self.min_evaluation >= other.min_evaluation
+    }
+
+    /// For hashes, and for formats that have no optional fields.
+    pub fn to_text(&self) -> String {
+        serde_json::to_string(self).expect("it has only text as keys")
     }
 }

@@ -9,7 +9,7 @@ use hushgate_protocol::{
     Hash,
     manifest::Manifest,
     messages::{Provisioning, Terms},
-    sealing::Receipt,
+    sealing::{Receipt, SharedKey},
 };
 use pyo3::{prelude::*, pybacked::PyBackedBytes};
 use ring::hmac;
@@ -105,6 +105,12 @@ impl SecretKey {
         let terms: Terms = from_json(terms)?;
         terms.receipt.check().map_err(failure)?;
         Ok(terms.encode(&terms.receipt.key(&self.0)).to_vec())
+    }
+
+    /// The body that unlocks an item, which the evaluator with the key `sealer` has sealed.
+    fn resuming(&self, sealer: &str, item: &str) -> PyResult<Vec<u8>> {
+        let shared = SharedKey::between(&self.0, &sealer.parse().map_err(failure)?);
+        Ok([&shared.of(&from_json(item)?), item.as_bytes()].concat())
     }
 
     fn joining(&self, manifest: &[u8], terms: &str) -> PyResult<Vec<u8>> {

@@ -117,6 +117,12 @@ impl Session {
         to_json(&py.detach(|| peer.ask_for_evidence(&own_key, &mut watching(&watcher)))?)
     }
 
+    fn ask_for_manifest(&mut self, py: Python, watcher: Py<PyAny>) -> PyResult<Vec<u8>> {
+        let peer =
+            self.unattested.as_mut().ok_or_else(|| failure("the peer is attested already"))?;
+        Ok(py.detach(|| peer.ask_for_manifest(&mut watching(&watcher)))?)
+    }
+
     #[getter]
     fn release(&self) -> Option<&str> {
         self.unattested.as_ref()?.release.as_deref()

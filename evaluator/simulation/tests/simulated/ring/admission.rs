@@ -95,3 +95,10 @@ fn an_enclave_has_one_party_and_takes_no_other_rows() {
     assert_refused(introduce(&world, "carol", bob.key.public()), "no enclave's key");
     assert_refused(introduce(&world, "provider", PublicKey([9; 32])), "no party's");
 }
+
+#[test]
+fn the_default_evaluator_names_a_placement_that_it_lacks() {
+    let plan = Plan { program: Plan::new().program, ..ring_members::plan() };
+    let world = World::unprovisioned(plan, 0);
+    assert_refused(world.provision(&world.plan), "built without the placement \"ring\"");
+}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hushgate_link::parts::Trailer;
+use crate::frame::Trailer;
 
 /// A span is judged once it has lasted so long and so many frames have been sent in it.
 const SPAN: Duration = Duration::from_millis(500);

@@ -5,17 +5,19 @@ use std::{
     time::Duration,
 };
 
-use hushgate_link::{
+use gotatun::packet::{Packet, WgData};
+
+use crate::{
     Address, EVALUATOR_ADDRESS, Host, Node, PEER_ADDRESS, PublicKey, RATES, Refusal, SecretKey,
     Stream, StreamId,
-    parts::{
-        Channel, FASTEST_SINGLE_RATE, Hello, Identity, Incoming, Packet, REKEY_AFTER, Session,
-        Token, WgData, decode_frame,
-    },
+    cadence::FASTEST_SINGLE_RATE,
+    channel::Channel,
+    frame::decode as decode_frame,
+    gauge::{Gauge, Shortfall},
+    hello::{Hello, Token},
     random_bytes,
+    wireguard::{Identity, Incoming, REKEY_AFTER, Session},
 };
-
-use crate::gauge::{Gauge, Shortfall};
 
 const HELLO_EVERY: Duration = Duration::from_millis(200);
 const HANDSHAKE_EVERY: Duration = Duration::from_secs(1);
@@ -28,9 +30,9 @@ const FAREWELLS: u32 = 3;
 pub enum DialError {
     #[error(transparent)]
     Refused(Refusal),
-    #[error("the evaluator has restarted, and has forgotten its open jobs and grants")]
+    #[error("another evaluator has taken the place of the one that was attested")]
     Restarted,
-    #[error("the link was lost: the evaluator was out of reach for too long")]
+    #[error("the link was lost: the evaluator has restarted, or was out of reach for too long")]
     Lost,
 }
 

@@ -20,10 +20,16 @@ pub struct Evidence {
 impl Evidence {
     /// The manifest that the quote names, before anything is verified. It says what to verify.
     pub fn claimed_manifest(&self) -> Option<Hash> {
-        const MANIFEST_IN_QUOTE: usize = 48 + 320 + 32;
-        let hash = Hash(*self.quote.get(MANIFEST_IN_QUOTE..)?.first_chunk()?);
+        let (_, [_, hash]) = claimed_report(&self.quote)?;
         (hash != Hash::default()).then_some(hash)
     }
+}
+
+/// A quote's measurement and the two halves of its report data, before anything is verified.
+pub fn claimed_report(quote: &[u8]) -> Option<(Hash, [Hash; 2])> {
+    const REPORT: usize = 48;
+    let at = |offset: usize| Some(Hash(*quote.get(REPORT + offset..)?.first_chunk()?));
+    Some((at(64)?, [at(320)?, at(352)?]))
 }
 
 pub fn claims_to_be_simulated(quote: &[u8]) -> bool {

@@ -1,6 +1,7 @@
-//! Checks a quote. Only this module can make the [`Attested`] that a client needs.
+//! Checks a quote. Only this crate can make the [`Attested`] that a client needs.
 
 mod evaluations;
+mod evidence;
 mod names;
 mod platform;
 
@@ -14,9 +15,10 @@ use platform::list;
 pub use platform::{MITIGATED, Platform, Unfit};
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::{Evidence, claims_to_be_simulated};
+use crate::evidence::claims_to_be_simulated;
+pub use crate::evidence::{Evidence, claimed_report};
 
-use hushgate_protocol::{Hash, evidence, manifest::Platforms};
+use hushgate_protocol::{Hash, evidence::binding, manifest::Platforms};
 
 /// The FMSPC of the runtimes that have no platform. Their collateral is built in.
 const NO_PLATFORM: [u8; 6] = [0; 6];
@@ -78,14 +80,11 @@ pub enum AttestationError {
     Replayed,
     #[error("the evaluator is not provisioned; ask the provider to run `hushgate provision`")]
     Unprovisioned,
-    #[error(
-        "the evaluator is already provisioned, with the manifest {0}; \
-         it takes one manifest per boot, so restart it to provision it again"
-    )]
+    #[error("the evaluator is already provisioned, with the manifest {0}")]
     AlreadyProvisioned(Hash),
     #[error(
         "the evaluator enforces the manifest {actual}, and yours is {expected}; \
-         ask the provider for the one in force, and review it"
+         `hushgate manifest fetch` gets the one in force, and shows what has changed"
     )]
     Manifest { actual: Hash, expected: Hash },
 }
@@ -104,7 +103,7 @@ pub struct Report {
 /// Proof that the holder of one WireGuard key runs trusted code under the expected manifest.
 ///
 /// ```compile_fail
-/// # use hushgate_client::verifier::{Attested, Report};
+/// # use hushgate_verifier::{Attested, Report};
 /// fn forge(evaluator: hushgate_link::PublicKey, report: Report) -> Attested {
 ///     Attested { evaluator, report }
 /// }
@@ -132,7 +131,7 @@ pub fn attest(
     policy: &Policy,
 ) -> Result<Attested, AttestationError> {
     let report = verify(&evidence.quote, policy)?;
-    if report.report_data[..32] != evidence::binding(&evidence.evaluator, &evidence.nonce).0 {
+    if report.report_data[..32] != binding(&evidence.evaluator, &evidence.nonce).0 {
         return Err(AttestationError::Replayed);
     }
     let actual = Hash(std::array::from_fn(|index| report.report_data[32 + index]));
