@@ -23,6 +23,8 @@ class Function:
     """The release that compiled it, if the provider is honest."""
     obstacles: Mapping[Feature, str | None] = field(default_factory=dict, compare=False)
     """Why it cannot have a feature, by the evaluator's own rules."""
+    terms_hash: str = field(default="", compare=False)
+    """By which an input or a grant names these terms, with the keys of their parties."""
 
     @property
     def max_rows(self) -> int:

@@ -85,4 +85,4 @@ class Manifest:
 
     def _function(self, name: str, terms: Terms) -> Function:
         obstacles = {it: self._checked.obstacle(name, it) for it in get_args(Feature)}
-        return Function(name, terms, self.compiler, obstacles)
+        return Function(name, terms, self.compiler, obstacles, self._checked.terms(name))

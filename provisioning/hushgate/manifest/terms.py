@@ -90,6 +90,8 @@ class Store(Struct, frozen=True):
     slow_when_idle: bool
     memory_bytes: int
     circuit_memory_bytes: int
+    journal_bytes: int
+    journal_blocks: int
 
 
 class Limits(Struct, frozen=True):

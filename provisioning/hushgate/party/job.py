@@ -110,6 +110,7 @@ class Job:
 
     def request(self, route: str, body: bytes | _native.Padded = b"", **fields: Any) -> Request:
         name = {"function": self.function.name, "id": self.id, "member": self.member}
+        name["terms"] = self.function.terms_hash
         return Request(route, {"job": name, **fields}, body)
 
     def decode(self, packed: Mapping[str, Packed]) -> Outputs:

@@ -259,6 +259,7 @@ def send_grant(store: Store, receipt: Receipt, terms: Mapping[str, Any], renewal
     with accounting.booking(identity) as booked:
         entry = ledger.record(receipt, evaluators, terms, renewal)
         sent = {**terms, "id": entry.id, "receipt": receipt, "rows": entry.rows, "views": views}
+        sent["reviewed"] = {it.name: it.terms_hash for it in functions}
         booked.news = accounting.for_grant(identity, " ".join(sorted(evaluators)), sent, renewal)
     try:
         store.void_unanswered(name, but=entry.id)
