@@ -11,6 +11,7 @@ _STAGED = Path(__file__).parent / "_staged"
 
 EVALUATOR = _STAGED / "evaluator"
 RING_EVALUATOR = _STAGED / "ring-evaluator"
+KEEPER = _STAGED / "keeper"
 LOADER = _STAGED / "loader"
 MUSL = _STAGED / "libc.so"
 LIBRARY = _STAGED / "library"
@@ -43,7 +44,7 @@ def require_server(task: str) -> None:
 
 
 def for_gramine(program: Path) -> Path:
-    """The same evaluator linked against glibc, the only C library in Gramine's packages."""
+    """The same program linked against glibc, the only C library in Gramine's packages."""
     linked = program.parent / "glibc" / program.name
     if not linked.is_file():
         target = "fhe FOR_GRAMINE=1" if program == FHE_EVALUATOR else "all"

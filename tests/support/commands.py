@@ -7,12 +7,15 @@ starts, needs `subprocess`.
 import multiprocessing
 import os
 import pkgutil
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from hushgate import cli
+from hushgate.trial import local
 from hushgate.trial.local import clean_environment
 
 _PROCESSES = multiprocessing.get_context("forkserver")
@@ -67,10 +70,55 @@ def run(arguments, folder, environment, prepare=None):
         return subprocess.CompletedProcess(arguments, status, *(it.read_text() for it in streams))
 
 
-def evaluator(folder, endpoint, **settings):
+class Service:
+    """`hushgate run` or `hushgate keeper`. Signals and `pid` are for the program that it runs."""
+
+    def __init__(self, arguments, folder, log, settings):
+        self.command = Command(arguments, folder, clean_environment() | settings, [log, log])
+        self.wait, self.terminate, self.log = self.command.wait, self.command.terminate, log
+        self._find = local.evaluator_of if arguments[0] == "run" else local.keeper_of
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    @property
+    def pid(self):
+        return self._find(self.command.pid)
+
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
+    def kill(self):
+        """All its processes at once, as a power cut would. Their ports and locks are then free."""
+        self.command.send_signal(signal.SIGSTOP)
+        children = local.descendants(self.command.pid)
+        self.command.kill()
+        self.command.wait()
+        while any(map(is_running, children)):
+            time.sleep(0.005)
+
+
+def is_running(process):
+    """A process keeps its files until its last thread has ended."""
+    try:
+        states = [it.read_bytes() for it in Path(f"/proc/{process}/task").glob("*/stat")]
+    except OSError:
+        return Path(f"/proc/{process}").exists()
+    return any(it.rpartition(b")")[2].split()[0] not in b"ZX" for it in states)
+
+
+def evaluator(folder, endpoint, keepers=(), **settings):
     """Runs `folder/out/host` on `folder/store.img`, and logs to `folder/host.log`."""
-    arguments, log = ["run", "out/host", "--listen", endpoint], folder / "host.log"
-    return Command(arguments, folder, clean_environment() | settings, [log, log])
+    arguments = ["run", "out/host", "--listen", endpoint, *(f"--keeper={it}" for it in keepers)]
+    return Service(arguments, folder, folder / "host.log", settings)
+
+
+def keeper(folder, address, join=()):
+    arguments = ["keeper", "out/host", "--listen", address, *(f"--join={it}" for it in join)]
+    return Service(arguments, folder, folder / f"keeper-{address.rpartition(':')[2]}.log", {})
 
 
 def _become(arguments, folder, environment, streams, prepare):

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import hushgate
+from hushgate.link import probing
 from hushgate.trial import local
 
 from tests.support import commands
@@ -84,8 +85,9 @@ class Site:
     def build(self, *tables, **top):
         return hushgate.build(self.describe(*tables, **top), self.out)
 
-    def start(self, **settings):
-        running = commands.evaluator(self.folder, self.endpoint, **settings)
+    def start(self, keepers=(), **settings):
+        """Without the addresses of `keepers`, the evaluator has one of its own."""
+        running = commands.evaluator(self.folder, self.endpoint, keepers, **settings)
         self.process = self._running.enter_context(running)
         return self
 
@@ -111,8 +113,18 @@ class Site:
         return self.start().provision()
 
     def restart(self):
+        """The keeper is lost too, so all that waited is locked."""
         self.kill()
         return self.start().provision()
+
+    def crash(self):
+        """The evaluator alone dies. The next has taken over, with the same key, on return."""
+        local.crash(self.process.command.pid)
+        assert probing.answers(self.endpoint, 60), self.log()
+        return self
+
+    def log(self):
+        return (self.folder / "host.log").read_text()
 
     def party(self, name, **options):
         return hushgate.connect(self.out / "manifest.json", **self.access(name, **options))

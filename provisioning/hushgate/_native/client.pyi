@@ -10,6 +10,13 @@ MAX_WAIT_SECONDS: int
 MEMBERS_PER_REQUEST: int
 SIGNATURE_BYTES: int
 
+# Why an evaluator has ended. With 0, the provider has stopped it.
+EXIT_RENEWING: int
+EXIT_STALE_STORE: int
+EXIT_SUPERSEDED: int
+EXIT_KEEPERS_LOST: int
+EXIT_DISK_FAILED: int
+
 @final
 class Padded:
     """A request's body, whose zeros are made, and perhaps sealed, only as it is sent."""
@@ -39,6 +46,8 @@ class SecretKey:
         """A stored input, padded to the receipt's rows."""
     def grant(self, terms: str) -> bytes:
         """The body of a grant: the stored input's key, then the terms."""
+    def resuming(self, sealer: str, item: str) -> bytes:
+        """The body that unlocks an item, which the evaluator with the key `sealer` has sealed."""
     def joining(self, manifest: bytes, terms: str) -> bytes:
         """The body that makes an enclave this party's: its pair secrets, then the terms."""
     def salted(self, programming: bytes) -> bytes:
@@ -76,6 +85,8 @@ class Session:
 
     def __new__(cls, descriptor: int, peer: str) -> Session: ...
     def ask_for_evidence(self, own_key: str, watcher: Callable[[int], None]) -> str: ...
+    def ask_for_manifest(self, watcher: Callable[[int], None]) -> bytes:
+        """The manifest in force. It is a claim until a quote names its hash."""
     @property
     def release(self) -> str | None:
         """What came with the evidence as the peer's release, until `trust` is called."""
@@ -89,6 +100,9 @@ class Session:
         """Raises `Refused` at the first refusal."""
 
 def attest(evidence: str, manifest: bytes | None, policy_text: str) -> Attested: ...
+def attest_sealer(key: str, sealer: str, policy_text: str) -> str:
+    """Checks that `key` was a trusted evaluator's, and gives the report of its quote."""
+
 def verify_certificate(
     issued: str, outputs: bytes, signature: bytes, manifest: bytes, policy_text: str
 ) -> str: ...

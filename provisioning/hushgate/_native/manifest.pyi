@@ -33,5 +33,9 @@ class CheckedManifest:
         """In the current version, with every default spelled out."""
     def carrier(self, function: str) -> str:
         """The terms of the jobs that carry a protected function's tokens or ciphertexts."""
+    def terms(self, function: str) -> str:
+        """The hash by which requests name a function's terms."""
+    def accepts_no_more_than(self, other: CheckedManifest) -> bool:
+        """Whether every machine that this manifest accepts is one that `other` accepts."""
     def obstacle(self, function: str, feature: str) -> str | None:
         """Why the function cannot have the feature, if it cannot."""

@@ -31,3 +31,13 @@ class StoreGeometry:
     write_bytes_per_second: float
 
 MOST_BLOCKS_PER_MILLISECOND: int
+DEFAULT_JOURNAL_BYTES: int
+JOURNAL_BLOCKS: tuple[int, int]
+"""The fewest and the most that it can write at each of its ticks."""
+JOURNAL_TICK_SECONDS: float
+
+def journal_file_bytes(usable_bytes: int) -> int:
+    """What a journal that holds so much adds to the store's file."""
+
+def claimed_store_bytes(start: bytes) -> int | None:
+    """Where the store ends and the journal begins, from the file's first two blocks."""

@@ -1,4 +1,4 @@
-"""What this installation's evaluators measure as, worked out here and never taken on trust."""
+"""What this installation's enclaves measure as, worked out here and never taken on trust."""
 
 import hashlib
 import re
@@ -13,20 +13,43 @@ from hushgate.attestation.gramine_files import OFFSETS, PAL, Files, Package
 from hushgate.errors import HushgateError
 from hushgate.installation import Program
 
-TEMPLATE = installation.TEMPLATES / "evaluator.manifest.template"
+TEMPLATE = installation.TEMPLATES / "enclave.manifest.template"
 
 # Beside the workers: Gramine's own three, and those that tick, sync and wait for quotes.
 _THREADS = sizes.MOST_WORKERS + 6
 
 
-def render(files: Files, program: bytes, size: int) -> bytes:
-    """Gramine's manifest, byte for byte as its signer will write it out again."""
+def render(files: Files, program: bytes, size: int, keeper: str) -> bytes:
+    """Gramine's manifest, byte for byte as its signer will write it out again.
+
+    `keeper` is the measurement of the keepers that the program is to trust.
+    """
     hashes = {
         re.split(r"\W", name)[0]: hashlib.sha256(content).hexdigest()
-        for name, content in {**files, "evaluator": program}.items()
+        for name, content in {**files, "program": program}.items()
     }
     text = re.sub(r"^#.*\n", "", TEMPLATE.read_text("utf-8"), flags=re.MULTILINE).lstrip()
-    return Template(text).substitute(hashes, size=size // sizes.GIB, threads=_THREADS).encode()
+    return (
+        Template(text).substitute(hashes, size=size >> 20, threads=_THREADS, keeper=keeper).encode()
+    )
+
+
+def render_keeper(files: Files) -> bytes:
+    """Keepers trust their own measurement, so this names none."""
+    return render(files, _keepers_code(), sizes.KEEPER, "none")
+
+
+def keeper_measurement(files: Files) -> str:
+    return measure(files, render_keeper(files), sizes.KEEPER)
+
+
+def simulated_keeper(*, for_gramine: bool = False) -> str:
+    keeper = installation.KEEPER
+    return _hash(installation.for_gramine(keeper) if for_gramine else keeper)
+
+
+def _keepers_code() -> bytes:
+    return installation.for_gramine(installation.KEEPER).read_bytes()
 
 
 def can_measure() -> bool:
@@ -41,13 +64,15 @@ def measurements(program: Path, package: Package | None = None) -> dict[int, str
     code = installation.for_gramine(program).read_bytes()
     files = None if package else gramine_files.read(gramine_files.installed())
     sources = [package.content()] if package else list((files or {}).values())
-    recipe = [code, TEMPLATE.read_bytes(), repr((sizes.SIZES, _THREADS)).encode(), *sources]
+    shapes = repr((sizes.SIZES, sizes.KEEPER, _THREADS)).encode()
+    recipe = [code, _keepers_code(), TEMPLATE.read_bytes(), shapes, *sources]
     digest = hashlib.sha256(b"".join(hashlib.sha256(it).digest() for it in recipe))
     name = f"measurements-{digest.hexdigest()}"
     found = re.findall("[0-9a-f]{64}", cache.read(name) or "")
     if len(found) != len(sizes.SIZES):
         files = package.files() if package else files or {}
-        found = [measure(files, render(files, code, size), size) for size in sizes.SIZES]
+        keeper = keeper_measurement(files)
+        found = [measure(files, render(files, code, size, keeper), size) for size in sizes.SIZES]
         cache.write(name, "\n".join(found))
     return dict(zip(sizes.SIZES, found, strict=True))
 

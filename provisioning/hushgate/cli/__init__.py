@@ -20,6 +20,7 @@ _COMMANDS = {
     "doctor": ["doctor"],
     "inputs": ["inputs", "commitment"],
     "jobs": ["submit", "job"],
+    "keeper": ["keeper"],
     "links": ["keygen", "pubkey", "attest", "connect", "wg-config"],
     "manifest": ["manifest"],
     "model": ["model"],

@@ -10,6 +10,7 @@ _FLAGS = {
     "columns": "column",
     "measurements": "measurement",
     "jobs": "job",
+    "keepers": "keeper",
     "functions": "function",
     "types": "type",
 }

@@ -16,3 +16,11 @@ def resolve(address: str) -> str:
         raise HushgateError(f"the host {host} cannot be found: {error}") from None
     family, *_, (number, *_) = min(found, key=lambda entry: entry[0] != socket.AF_INET)
     return f"{number}:{port}" if family == socket.AF_INET else f"[{number}]:{port}"
+
+
+def free_address(host: str = "127.0.0.1") -> str:
+    """A UDP port that nothing listens on. An IPv6 `host` is in brackets."""
+    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
+    with socket.socket(family, socket.SOCK_DGRAM) as probe:
+        probe.bind((host.strip("[]"), 0))
+        return f"{host}:{probe.getsockname()[1]}"

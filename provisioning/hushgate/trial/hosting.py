@@ -3,25 +3,20 @@
 import json
 import re
 import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from hushgate import _native
-from hushgate.attestation.trust import Trust, quote_of
-from hushgate.errors import HushgateError, Unavailable
+from hushgate.attestation.trust import Trust
+from hushgate.errors import HushgateError
 from hushgate.host.host_checks import Machine
+from hushgate.host.own_collateral import START_SECONDS, first_quote
 from hushgate.host.runtimes import sgx_lkl
-from hushgate.host.runtimes.launch import Launch
-from hushgate.link.own import OwnLink
 from hushgate.trial import local
 
-# Signing an enclave and adding its pages take a while.
-START_SECONDS = 300
-_RATE = 1000
 _ANY_PLATFORM = {"statuses": _native.PLATFORM_STATUSES, "flags": _native.PLATFORM_FLAGS}
 
 
@@ -127,21 +122,8 @@ def with_own_pccs(trust: Trust) -> Trust:
 
 
 def survey(trust: Trust) -> Survey:
-    """Starts the smallest enclave with no deployment, and verifies one quote of it."""
-    key, hosting = _native.SecretKey.generate(), Hosting("gramine")
-    with tempfile.TemporaryDirectory(prefix="hushgate-survey-") as name:
-        Launch.write_blank(Path(name, "out/host"), key.public)
-        endpoint = hosting.endpoint()
-        with (
-            hosting.running(Path(name), endpoint),
-            closing(OwnLink(key, endpoint, _RATE, START_SECONDS)) as link,
-        ):
-            session = _native.Session(link.stream(), link.evaluator)
-            try:
-                evidence = session.ask_for_evidence(key.public, lambda _: link.check())
-            except OSError as error:
-                raise Unavailable(f"{error}. See `journalctl -u aesmd`") from None
-    quote = quote_of(evidence)
+    """Verifies a first quote of this machine."""
+    quote = first_quote()
     listed = re.findall(r"INTEL-[\w-]+", trust.collateral_for(quote, {}) or "")
     terms = _ANY_PLATFORM | {"advisories": listed}
     report = replace(trust, allow_simulated=True).verify(quote, terms, None)

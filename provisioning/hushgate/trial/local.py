@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -13,14 +12,13 @@ from pathlib import Path
 
 from hushgate.errors import HushgateError, Unavailable
 from hushgate.link import probing
+from hushgate.link.addresses import free_address
 
 HUSHGATE = [sys.executable, "-P", "-m", "hushgate"]
 
 
 def free_endpoint() -> str:
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    return free_address()
 
 
 def clean_environment() -> dict[str, str]:
@@ -86,3 +84,49 @@ def await_evaluator(process: subprocess.Popen[bytes], endpoint: str, seconds: fl
     while not probing.answers(endpoint, 0.5):
         if process.poll() is not None or time.monotonic() > deadline:
             raise Unavailable(f"the evaluator has not started to listen on {endpoint}")
+
+
+def evaluator_of(supervisor: int, seconds: float = 60) -> int:
+    """The ID of the evaluator, or its loader, that `hushgate run` has started or soon will."""
+    return _await_program(supervisor, seconds, is_evaluator=True)
+
+
+def keeper_of(supervisor: int, seconds: float = 60) -> int:
+    return _await_program(supervisor, seconds, is_evaluator=False)
+
+
+def _await_program(supervisor: int, seconds: float, *, is_evaluator: bool) -> int:
+    deadline = time.monotonic() + seconds
+    while True:
+        for process, words in descendants(supervisor).items():
+            # Until it has loaded its program, a child has its parent's words.
+            is_program = "--listen" in words and not {"run", "keeper"} & {*words}
+            if is_program and ("--provider" in words) == is_evaluator:
+                return process
+        if time.monotonic() > deadline:
+            raise Unavailable(f"no {'evaluator' if is_evaluator else 'keeper'} is running")
+        time.sleep(0.02)
+
+
+def descendants(ancestor: int) -> dict[int, list[str]]:
+    """The live processes below `ancestor`, with their command lines."""
+    children: dict[int, list[int]] = {}
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            parent = file.read_bytes().rpartition(b")")[2].split()[1]
+            children.setdefault(int(parent), []).append(int(file.parent.name))
+    found, waiting = {}, children.get(ancestor, [])
+    while waiting:
+        waiting += children.get(process := waiting.pop(), [])
+        with suppress(OSError):
+            if line := Path(f"/proc/{process}/cmdline").read_text(errors="replace"):
+                found[process] = line.split("\0")
+    return found
+
+
+def crash(supervisor: int) -> None:
+    """Kills the evaluator, and returns once another process has taken its place."""
+    victim, deadline = evaluator_of(supervisor), time.monotonic() + 60
+    os.kill(victim, signal.SIGKILL)
+    while evaluator_of(supervisor) == victim and time.monotonic() < deadline:
+        time.sleep(0.02)

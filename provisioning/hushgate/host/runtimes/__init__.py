@@ -1,5 +1,7 @@
-"""The ways to start an evaluator from its image."""
+"""The ways to start an evaluator from its image, and a keeper."""
 
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
 
 from hushgate import installation
@@ -9,8 +11,7 @@ from hushgate.deployment.memory import Memory
 from hushgate.errors import HushgateError
 from hushgate.host.runtimes import gramine, sgx_lkl, software
 from hushgate.host.runtimes.command import Command
-from hushgate.host.runtimes.launch import Launch
-from hushgate.link.addresses import resolve
+from hushgate.host.runtimes.launch import Keepers, Launch
 from hushgate.manifest import Manifest
 
 NAMES = ("software", "sgx-lkl", "gramine")
@@ -21,36 +22,55 @@ def write_launch_files(layout: Layout, manifest: Manifest, memory: Memory) -> No
     sgx_lkl.write_launch_files(layout, manifest)
 
 
-def prepare(
-    host: Path,
-    listen: str,
-    store: Path,
-    runtime: str = "software",
-    *,
-    direct: bool = False,
-    enclave_gib: int | None = None,
-    accept_power_cut_loss: bool = False,
-) -> Command:
-    """Makes the store if there is none, locks it, and returns what starts the evaluator.
+@dataclass(frozen=True)
+class Runtime:
+    name: str = "software"
+    direct: bool = False
+    """Runs Gramine without SGX."""
+    enclave_gib: int | None = None
+    """Replaces the size that the build chose for the evaluator."""
+    accept_power_cut_loss: bool = False
+    """Runs SGX-LKL without making its writes reach the disk."""
 
-    `direct` runs Gramine without SGX, and `enclave_gib` replaces the size that the build chose.
-    `accept_power_cut_loss` runs SGX-LKL without making its writes reach the disk.
-    """
-    installation.require_server("running an evaluator")
-    launch, address = Launch.read(host), resolve(listen)
-    for is_given, option, owner in (
-        (direct, "`direct=True`", "gramine"),
-        (enclave_gib, "`enclave_gib=`", "gramine"),
-        (accept_power_cut_loss, "`accept_power_cut_loss=True`", "sgx-lkl"),
-    ):
-        if is_given and runtime != owner:
-            raise HushgateError(f"{option} is for the runtime {owner}")
-    match runtime:
-        case "software":
-            return software.prepare(launch, address, store)
-        case "sgx-lkl":
-            return sgx_lkl.prepare(launch, address, store, durable=not accept_power_cut_loss)
-        case "gramine":
-            size = enclave_gib and enclave_gib * GIB
-            return gramine.prepare(launch, address, store, direct=direct, size=size)
-    raise HushgateError(f"there is no runtime {runtime}; choose from {', '.join(NAMES)}")
+    def __post_init__(self) -> None:
+        installation.require_server("running an evaluator or a keeper")
+        if self.name not in NAMES:
+            raise HushgateError(f"there is no runtime {self.name}; choose from {', '.join(NAMES)}")
+        for is_given, option, owner in (
+            (self.direct, "`direct=True`", "gramine"),
+            (self.enclave_gib, "`enclave_gib=`", "gramine"),
+            (self.accept_power_cut_loss, "`accept_power_cut_loss=True`", "sgx-lkl"),
+        ):
+            if is_given and self.name != owner:
+                raise HushgateError(f"{option} is for the runtime {owner}")
+
+    @property
+    def uses_sgx(self) -> bool:
+        return self.name == "gramine" and not self.direct
+
+    def evaluator(
+        self, launch: Launch, address: str, store: Path, keepers: Keepers, *, is_restart: bool
+    ) -> AbstractContextManager[Command]:
+        """Makes the store if there is none. It is locked for a process that starts meanwhile."""
+        match self.name:
+            case "sgx-lkl":
+                durable = not self.accept_power_cut_loss
+                return sgx_lkl.evaluator(launch, address, store, keepers, durable=durable)
+            case "gramine":
+                size = self.enclave_gib and self.enclave_gib * GIB
+                return gramine.evaluator(
+                    launch, address, store, keepers, direct=self.direct, size=size
+                )
+        return software.evaluator(launch, address, store, keepers, is_restart=is_restart)
+
+    def keeper(self, address: str, others: Keepers, folder: Path) -> Command:
+        """`folder` is for launch files. SGX-LKL cannot attest, so its keeper is a plain process."""
+        if self.name == "gramine":
+            return gramine.keeper(address, others, folder, direct=self.direct)
+        return software.keeper(address, others)
+
+    def own_keepers(self, launch: Launch, address: str) -> Keepers:
+        """Where an evaluator at `address` can reach a keeper that no other machine can."""
+        if self.name == "sgx-lkl":
+            return sgx_lkl.own_keepers(launch, address)
+        return software.own_keepers(address)

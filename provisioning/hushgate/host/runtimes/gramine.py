@@ -1,68 +1,145 @@
-"""Gramine, which measures the evaluator directly and gives it DCAP quotes on SGX hardware."""
+"""Gramine, which measures a program directly and gives it DCAP quotes on SGX hardware."""
 
 import functools
 import json
 import os
 import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from ipaddress import ip_address
 from pathlib import Path
 
 from hushgate import installation
 from hushgate.attestation import gramine_files, measuring, sizes
-from hushgate.attestation.gramine_files import LIBOS, LIBRARIES, REMEDY
+from hushgate.attestation.gramine_files import LIBOS, LIBRARIES, REMEDY, Files
+from hushgate.deployment.layout import EARLIER_IMAGES
 from hushgate.errors import HushgateError
 from hushgate.host.runtimes import command, software, store_file
 from hushgate.host.runtimes.command import Command
-from hushgate.host.runtimes.launch import Launch, evaluator_arguments
+from hushgate.host.runtimes.launch import Keepers, Launch, evaluator_arguments
 
 SGX_DEVICE = Path("/dev/sgx_enclave")
+COLLATERAL = "collateral.json"
+
+_WITH_COLLATERAL = ("--collateral", f"/host/{COLLATERAL}")
+_SIMULATION = "SIMULATION: gramine-direct protects nothing from the host."
 
 
-def prepare(
-    launch: Launch, address: str, store: Path, *, direct: bool, size: int | None = None
-) -> Command:
+def folder_for(store: Path) -> Path:
+    return store.absolute().with_name(f"{store.name}.gramine")
+
+
+@contextmanager
+def evaluator(
+    launch: Launch,
+    address: str,
+    store: Path,
+    keepers: Keepers,
+    *,
+    direct: bool,
+    size: int | None = None,
+) -> Iterator[Command]:
     """Lays out the folder STORE.gramine, in which the manifest finds everything by a fixed name."""
     size, workers = enclave_size(launch, size), _workers(direct=direct)
     refuse_ambiguous(address)
-    launcher = "gramine-direct" if direct else "gramine-sgx"
-    paths = gramine_files.installed(launcher)
+    files, folder = _files(direct=direct), folder_for(store)
     program = installation.for_gramine(installation.evaluator(launch.program))
-    store_file.claim_plain(store, launch.store_bytes)
-    folder = store.absolute().with_name(f"{store.name}.gramine")
+    pinned = (
+        measuring.simulated_keeper(for_gramine=True)
+        if direct
+        else measuring.keeper_measurement(files)
+    )
+    with ExitStack() as stack:
+        lock = stack.enter_context(store_file.plain(store, launch))
+        folder.mkdir(exist_ok=True)
+        if lock is None:
+            store = folder / "no-store"
+            lock = stack.enter_context(store_file.locked(store))
+        linked = {"program": program, "disk.img": launch.image, "store.img": store}
+        if (earlier := launch.image.parent / EARLIER_IMAGES).is_dir():
+            linked[EARLIER_IMAGES] = earlier
+        manifest = measuring.render(files, program.read_bytes(), size, pinned)
+        notice = _lay_out(folder, linked, manifest, size, direct=direct)
+        arguments = evaluator_arguments(
+            launch.provider, address, "/host/disk.img", "/host/store.img"
+        )
+        yield Command(
+            [*_launching(direct=direct), *arguments, *keepers.arguments(), *_WITH_COLLATERAL],
+            {"HUSHGATE_WORKERS": workers, **launch.memory_setting(size)},
+            f"Listening on {address}. {notice}{software.without_cover(workers)}",
+            obstacle=_obstacle(direct=direct),
+            folder=folder,
+            lock=lock,
+        )
+
+
+def keeper(address: str, others: Keepers, folder: Path, *, direct: bool) -> Command:
+    """An enclave of its own, whose measurement is part of the evaluator's."""
+    refuse_ambiguous(address)
+    manifest = measuring.render_keeper(_files(direct=direct))
     folder.mkdir(exist_ok=True)
-    if not launch.store_bytes:
-        # The measured manifest is the same for all, and Gramine mounts only files that exist.
-        store = folder / "no-store"
-        store_file.claim_empty(store)
-    linked = {"evaluator": program, "disk.img": launch.image, "store.img": store}
-    for name, target in (linked | {name: paths[name] for name in (LIBOS, *LIBRARIES)}).items():
-        (folder / name).unlink(missing_ok=True)
-        (folder / name).symlink_to(target.absolute())
-    files = gramine_files.read(paths)
-    manifest = measuring.render(files, program.read_bytes(), size)
-    (folder / "evaluator.manifest").write_bytes(manifest)
-    if direct:
-        notice = "SIMULATION: gramine-direct protects nothing from the host."
-    else:
-        signed = _sign(folder)
-        if signed != measuring.measure(files, manifest, size):
-            raise HushgateError(
-                "this Gramine builds another enclave than parties work out, so they would all "
-                f"refuse it; {REMEDY}"
-            )
-        notice = f"The enclave has {size // sizes.GIB} GiB, and its measurement is {signed}."
-    lacks_sgx = (
+    linked = {"program": installation.for_gramine(installation.KEEPER)}
+    notice = _lay_out(folder, linked, manifest, sizes.KEEPER, direct=direct)
+    return Command(
+        [*_launching(direct=direct), "--listen", address, *others.arguments(), *_WITH_COLLATERAL],
+        {},
+        f"A keeper listens on {address}. {notice}",
+        obstacle=_obstacle(direct=direct),
+        folder=folder,
+    )
+
+
+def _launcher(*, direct: bool) -> str:
+    return "gramine-direct" if direct else "gramine-sgx"
+
+
+def _launching(*, direct: bool) -> list[str]:
+    return [str(command.find(_launcher(direct=direct))), "program"]
+
+
+def _files(*, direct: bool) -> Files:
+    return gramine_files.read(gramine_files.installed(_launcher(direct=direct)))
+
+
+def _obstacle(*, direct: bool) -> str | None:
+    if direct or SGX_DEVICE.exists():
+        return None
+    return (
         f"this machine offers no SGX: there is no {SGX_DEVICE}; "
         "for a rehearsal that protects nothing, add `direct=True`"
     )
-    arguments = evaluator_arguments(launch.provider, address, "/host/disk.img", "/host/store.img")
-    return Command(
-        [str(command.find(launcher)), "evaluator", *arguments],
-        {"HUSHGATE_WORKERS": workers, **launch.memory_setting(size)},
-        f"Listening on {address}, for the provider. {notice}{software.without_cover(workers)}",
-        obstacle=None if direct or SGX_DEVICE.exists() else lacks_sgx,
-        folder=folder,
-    )
+
+
+def _lay_out(
+    folder: Path, linked: Mapping[str, Path], manifest: bytes, size: int, *, direct: bool
+) -> str:
+    """Gives the notice. The manifest has the same mounts for all, and each must exist."""
+    paths = gramine_files.installed(_launcher(direct=direct))
+    (empty := folder / "empty").mkdir(exist_ok=True)
+    (folder / "unused").touch()
+    (folder / COLLATERAL).touch()
+    unused = {"disk.img": folder / "unused", "store.img": folder / "unused", EARLIER_IMAGES: empty}
+    libraries = {name: paths[name] for name in (LIBOS, *LIBRARIES)}
+    for name, target in {**unused, **linked, **libraries}.items():
+        (folder / name).unlink(missing_ok=True)
+        (folder / name).symlink_to(target.absolute())
+    (folder / "program.manifest").write_bytes(manifest)
+    if direct:
+        return _SIMULATION
+    signed = _signed(folder, manifest, size)
+    return f"The enclave has {size / sizes.GIB:g} GiB, and its measurement is {signed}."
+
+
+@functools.lru_cache(maxsize=2)
+def _signed(folder: Path, manifest: bytes, size: int) -> str:
+    """Signing takes seconds, so a restart uses the signature that is there."""
+    signed = _sign(folder)
+    if signed != measuring.measure(_files(direct=False), manifest, size):
+        raise HushgateError(
+            "this Gramine builds another enclave than parties work out, so they would all "
+            f"refuse it; {REMEDY}"
+        )
+    return signed
 
 
 def enclave_size(launch: Launch, chosen: int | None = None) -> int:
@@ -126,7 +203,7 @@ def _sign(folder: Path) -> str:
     with tempfile.TemporaryDirectory() as private:
         key = Path(private, "signer.pem")
         run("gramine-sgx-gen-private-key", key)
-        files = ["--manifest", "evaluator.manifest", "--output", "evaluator.manifest.sgx"]
+        files = ["--manifest", "program.manifest", "--output", "program.manifest.sgx"]
         run("gramine-sgx-sign", "--key", key, *files)
-    signed = run("gramine-sgx-sigstruct-view", "--output-format=json", "evaluator.sig")
+    signed = run("gramine-sgx-sigstruct-view", "--output-format=json", "program.sig")
     return str(json.loads(signed)["mr_enclave"])

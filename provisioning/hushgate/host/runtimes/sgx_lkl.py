@@ -5,17 +5,19 @@ import hashlib
 import json
 import os
 import socket
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
 from typing import Any
 
 from hushgate import _native
+from hushgate.attestation import measuring
 from hushgate.deployment.layout import Layout
 from hushgate.errors import AttestationError, HushgateError, Unavailable
 from hushgate.host.runtimes import command, store_file
 from hushgate.host.runtimes.command import Command
-from hushgate.host.runtimes.launch import Launch, evaluator_arguments
+from hushgate.host.runtimes.launch import Keepers, Launch, evaluator_arguments
 from hushgate.link import probing
 from hushgate.link.addresses import resolve
 from hushgate.manifest import Manifest
@@ -25,6 +27,8 @@ REMEDY = "build the legacy branch of github.com/lsds/sgx-lkl; put it on PATH or 
 
 _TAP = "sgxlkl_tap0"
 _ENCLAVE_IP = "10.0.1.1"
+# The host's end of the TAP device. The provider's request names the keeper, so its place is fixed.
+_KEEPER_IP = "10.0.1.254"
 _DEFAULT_PORT = 51820
 ENDPOINT = f"{_ENCLAVE_IP}:{_DEFAULT_PORT}"
 # SGX-LKL's own WireGuard network, which carries only its remote control.
@@ -52,14 +56,31 @@ def has_tap() -> bool:
     return tap_name() in (name for _, name in socket.if_nameindex())
 
 
-def prepare(launch: Launch, address: str, store: Path, *, durable: bool = True) -> Command:
+def own_keepers(launch: Launch, address: str) -> Keepers:
+    return _keepers_for(launch, int(address.rpartition(":")[2]))
+
+
+def _keepers_for(launch: Launch, port: int) -> Keepers:
+    if not launch.store_bytes:
+        return Keepers()
+    return Keepers([f"{_KEEPER_IP}:{port}"], "" if launch.predates_keepers else launch.token())
+
+
+@contextmanager
+def evaluator(
+    launch: Launch, address: str, store: Path, keepers: Keepers, *, durable: bool = True
+) -> Iterator[Command]:
     """The operator's own SGXLKL_* settings take precedence over those made here."""
     given = {name: value for name, value in os.environ.items() if name.startswith("SGXLKL_")}
     host, _, port = address.rpartition(":")
     network = _network(given.get("SGXLKL_IP4", host), given)
     if any(separator in str(store) for separator in ":,"):
         raise HushgateError(f"SGX-LKL cannot take a path with a colon or a comma, as {store} has")
-    store_file.claim_disk(store, launch.store_bytes, durable=durable)
+    if "SGXLKL_HD_KEY" not in given and keepers != own_keepers(launch, address):
+        raise HushgateError(
+            "the provider's request starts this evaluator, and names the keeper on its TAP device; "
+            "leave out `keepers=`, or give the disk key in SGXLKL_HD_KEY"
+        )
 
     gateway = given.get("SGXLKL_GW4", str(network.network[-2]))
     settings = {
@@ -73,15 +94,15 @@ def prepare(launch: Launch, address: str, store: Path, *, durable: bool = True) 
         # With more enclave threads, or with the host's vDSO, waits can hang.
         "SGXLKL_ETHREADS": "1",
         "SGXLKL_GETTIME_VDSO": "0",
-        **launch.memory_setting(),
+        **_settings(launch),
     }
     image = str(launch.image.absolute())
     arguments = [launcher() or "sgx-lkl-run", image]
     if "SGXLKL_HD_KEY" in given:
         settings["SGXLKL_HD_VERITY"] = f"{image}.roothash"
         settings["SGXLKL_HD_VERITY_OFFSET"] = f"{image}.hashoffset"
-        arguments += [_EVALUATOR, *_arguments(launch.provider, int(port))]
-        notice = f"Listening on {network.ip}:{port}, for the provider."
+        arguments += [_EVALUATOR, *_arguments(launch, int(port), keepers)]
+        notice = f"Listening on {network.ip}:{port}."
     else:
         # A peer must have an address; WireGuard replaces it by the one that the peer dials from.
         peer = f"{launch.provider}:{_CONTROL_CLIENT}/32:{gateway}:{_CONTROL_PORT}"
@@ -94,9 +115,12 @@ def prepare(launch: Launch, address: str, store: Path, *, durable: bool = True) 
     set_up = [
         ["ip", "tuntap", "add", "dev", tap_name(), "mode", "tap", "user", getpass.getuser()],
         ["ip", "address", "add", f"{gateway}/{network.network.prefixlen}", "dev", tap_name()],
+        *[["ip", "address", "add", _KEEPER_IP, "dev", tap_name()]] * (gateway != _KEEPER_IP),
         ["ip", "link", "set", "dev", tap_name(), "up"],
     ]
-    return Command(arguments, settings | given, f"{notice} {_SIMULATION}", _obstacle(), set_up)
+    notice += f" {_SIMULATION}"
+    with store_file.disk(store, launch, durable=durable) as lock:
+        yield Command(arguments, settings | given, notice, _obstacle(), set_up, lock=lock)
 
 
 def deliver_disk_key(
@@ -151,17 +175,17 @@ def deliver_disk_key(
 
 def write_launch_files(layout: Layout, manifest: Manifest) -> None:
     """For SGX-LKL's own tools. The files that hold the disk key are the provider's."""
+    launch = Launch.read(layout.host)
     enclave = {
         "format_version": 1,
         "mode": "sw_debug",
-        "args": [_EVALUATOR, *_arguments(manifest.provider, _DEFAULT_PORT)],
+        "args": [_EVALUATOR, *_arguments(launch, _DEFAULT_PORT)],
+        "env": [f"{name}={value}" for name, value in _settings(launch).items()],
         "root": _root_disk(layout, manifest),
         "mounts": [{"destination": _STORE_MOUNT, "readonly": False}],
         "ethreads": 1,
         "kernel_cmd": f"mem={_KERNEL_MIB}M",
-        "image_sizes": {
-            "num_heap_pages": _heap_bytes(Launch.read(layout.host).memory_bytes) // _PAGE_BYTES
-        },
+        "image_sizes": {"num_heap_pages": _heap_bytes(launch.memory_bytes) // _PAGE_BYTES},
     }
     host = {
         "root": {"image_path": layout.image.name, "readonly": True},
@@ -177,10 +201,11 @@ def write_launch_files(layout: Layout, manifest: Manifest) -> None:
 
 
 def _application(layout: Layout, manifest: Manifest, port: int) -> dict[str, Any]:
+    launch = Launch.read(layout.host)
     return {
         "run": _EVALUATOR,
-        "args": _arguments(manifest.provider, port),
-        "environment": Launch.read(layout.host).memory_setting(),
+        "args": _arguments(launch, port),
+        "environment": _settings(launch),
         "disk_config": [
             {"disk": "/", **_root_disk(layout, manifest)},
             {"disk": _STORE_MOUNT, "readonly": False},
@@ -197,9 +222,16 @@ def _root_disk(layout: Layout, manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def _arguments(provider: str, port: int) -> list[str]:
+def _arguments(launch: Launch, port: int, keepers: Keepers | None = None) -> list[str]:
     store = f"{_STORE_MOUNT}/{store_file.NAME_IN_DISK}"
-    return evaluator_arguments(provider, f"0.0.0.0:{port}", "/dev/vda", store)
+    arguments = evaluator_arguments(launch.provider, f"0.0.0.0:{port}", "/dev/vda", store)
+    # SGX-LKL runs the evaluator in the image, which may be one that takes no such arguments.
+    named = Keepers() if launch.predates_keepers else keepers or _keepers_for(launch, port)
+    return [*arguments, *named.arguments()]
+
+
+def _settings(launch: Launch) -> dict[str, str]:
+    return {"HUSHGATE_KEEPER": measuring.simulated_keeper(), **launch.memory_setting()}
 
 
 def _heap_bytes(evaluator_bytes: int) -> int:

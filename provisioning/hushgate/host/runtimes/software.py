@@ -2,28 +2,60 @@
 
 import os
 import re
+import secrets
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hushgate import installation
+from hushgate.attestation import measuring
 from hushgate.attestation.sizes import MOST_WORKERS
 from hushgate.host.runtimes import store_file
 from hushgate.host.runtimes.command import Command
-from hushgate.host.runtimes.launch import Launch, evaluator_arguments
+from hushgate.host.runtimes.launch import Keepers, Launch, evaluator_arguments
+from hushgate.link.addresses import free_address
+
+_SIMULATION = "SIMULATION: the software runtime protects nothing from the host."
 
 
-def prepare(launch: Launch, address: str, store: Path) -> Command:
-    """Starts the loader, which becomes the image's evaluator."""
-    store_file.claim_plain(store, launch.store_bytes)
-    arguments = evaluator_arguments(launch.provider, address, str(launch.image), str(store))
-    count = workers()
-    return Command(
-        [str(installation.MUSL), str(installation.LOADER), *arguments],
-        {"HUSHGATE_SECCOMP": "1", "HUSHGATE_WORKERS": count, **launch.memory_setting()},
-        f"Listening on {address}, for the provider. "
-        f"SIMULATION: the software runtime protects nothing from the host.{without_cover(count)}",
-    )
+@contextmanager
+def evaluator(
+    launch: Launch, address: str, store: Path, keepers: Keepers, *, is_restart: bool
+) -> Iterator[Command]:
+    """A new deployment starts with the loader, which becomes the image's evaluator.
+
+    The loader waits for the provider. So wherever there may be something to take over, the
+    installed evaluator starts in its place. It is the same program.
+    """
+    with store_file.plain(store, launch) as lock:
+        is_new = lock is None or store_file.is_blank(lock)
+        loads = is_new and not (is_restart or launch.predates_keepers)
+        program = installation.LOADER if loads else installation.evaluator(launch.program)
+        arguments = evaluator_arguments(launch.provider, address, str(launch.image), str(store))
+        count = workers()
+        yield Command(
+            [str(installation.MUSL), str(program), *arguments, *keepers.arguments()],
+            {
+                "HUSHGATE_SECCOMP": "1",
+                "HUSHGATE_WORKERS": count,
+                "HUSHGATE_KEEPER": measuring.simulated_keeper(),
+                **launch.memory_setting(),
+            },
+            f"Listening on {address}. {_SIMULATION}{without_cover(count)}",
+            lock=lock,
+        )
+
+
+def keeper(address: str, others: Keepers) -> Command:
+    program = [str(installation.MUSL), str(installation.KEEPER)]
+    notice = f"A keeper listens on {address}. {_SIMULATION}"
+    return Command([*program, "--listen", address, *others.arguments()], {}, notice)
+
+
+def own_keepers(address: str) -> Keepers:
+    """The evaluator calls from the socket that it serves on, so the family must be the same."""
+    loopback = "[::1]" if address.startswith("[") else "127.0.0.1"
+    return Keepers([free_address(loopback)], secrets.token_hex(16))
 
 
 def workers() -> str:

@@ -1,14 +1,18 @@
-"""The host's file for the store. It is made if it is missing, and never overwritten."""
+"""The host's file for the store. It is made or lengthened as needed, and never overwritten."""
 
 import logging
 import os
 import tempfile
 from array import array
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from hushgate import _native
 from hushgate.errors import HushgateError
 from hushgate.filesystem import lock, rename
 from hushgate.host.runtimes import command
+from hushgate.host.runtimes.launch import Launch
 
 NAME_IN_DISK = "store.img"
 
@@ -25,48 +29,73 @@ _NEW = "Starting with a new, empty store: %s"
 _log = logging.getLogger("hushgate")
 
 
-def claim_plain(path: Path, size: int) -> None:
-    """A file that the evaluator reads and writes itself, unless its deployment has no store."""
-    if size == 0:
+@contextmanager
+def plain(path: Path, launch: Launch) -> Iterator[int | None]:
+    """Locks the file that the evaluator reads and writes itself, unless there is to be no store."""
+    if launch.store_bytes == 0:
+        yield None
         return
-    descriptor = _lock(path)
-    if _is_ext4(descriptor):
-        raise HushgateError(
-            f"{path} is an ext4 disk, as the sgx-lkl runtime uses; take the store out of it with "
-            f"`debugfs -R 'dump {NAME_IN_DISK} NEW' FILE`, or give another `store=`"
-        )
-    if not any(os.pread(descriptor, _SUPERBLOCK_BYTES, 0)):
-        _allocate(descriptor, path, size)
-        os.fsync(descriptor)
-        # The evaluator syncs the content, and cannot reach the folder that holds the name.
-        rename(path.resolve(), path.resolve())
-        _log.info(_NEW, path.absolute())
-    elif (found := os.fstat(descriptor).st_size) != size:
-        _log.warning(
-            f"{path} keeps its size of {found:,} bytes; the deployment asks for {size:,}. "
-            "To change it, start a new store and put the inputs again."
-        )
-
-
-def claim_empty(path: Path) -> None:
-    """A file that stands in for the store, and that the evaluator never opens."""
-    _lock(path)
-
-
-def claim_disk(path: Path, size: int, *, durable: bool) -> None:
-    """An ext4 disk that holds that file, since SGX-LKL takes no other kind.
-
-    SGX-LKL passes no sync on to the host. So if it is to be `durable`, the host's file system is
-    told to finish each write to this file before it takes the next.
-    """
-    descriptor = _lock(path)
-    if not _is_ext4(descriptor):
-        if os.fstat(descriptor).st_size:
+    with locked(path) as descriptor:
+        if _is_ext4(descriptor):
             raise HushgateError(
-                f"{path} is not an ext4 disk, which SGX-LKL needs; give another `store=`"
+                f"{path} is an ext4 disk, as the sgx-lkl runtime uses; take the store out of it "
+                f"with `debugfs -R 'dump {NAME_IN_DISK} NEW' FILE`, or give another `store=`"
             )
-        descriptor = _make_disk(path.resolve(), size)
-        _log.info(_NEW, path.absolute())
+        if is_blank(descriptor):
+            _allocate(descriptor, path, launch.store_bytes + launch.journal_bytes)
+            os.fsync(descriptor)
+            # The evaluator syncs the content, and cannot reach the folder that holds the name.
+            rename(path.resolve(), path.resolve())
+            _log.info(_NEW, path.absolute())
+        else:
+            _grow(descriptor, path, launch)
+        yield descriptor
+
+
+def is_blank(descriptor: int) -> bool:
+    return not any(os.pread(descriptor, _SUPERBLOCK_BYTES, 0))
+
+
+def _grow(descriptor: int, path: Path, launch: Launch) -> None:
+    """Makes room for the journal, which follows the store. The store itself keeps its size."""
+    found = getattr(_native, "claimed_store_bytes", lambda _: launch.store_bytes)(os.pread(descriptor, _SUPERBLOCK_BYTES, 0))
+    if found is None:
+        _log.warning("%s is not a store, or is damaged. It is left as it is.", path)
+        return
+    if found != launch.store_bytes:
+        _log.warning(
+            f"The store in {path} keeps its size of {found:,} bytes; the deployment asks for "
+            f"{launch.store_bytes:,}. To change it, start a new store and put the inputs again."
+        )
+    # A file that was cut short is left so: the evaluator says what is wrong with it.
+    if found <= os.fstat(descriptor).st_size < found + launch.journal_bytes:
+        _allocate(descriptor, path, found + launch.journal_bytes)
+        os.fsync(descriptor)
+
+
+@contextmanager
+def disk(path: Path, launch: Launch, *, durable: bool) -> Iterator[int]:
+    """Locks an ext4 disk that holds that file, since SGX-LKL takes no other kind."""
+    size = launch.store_bytes + launch.journal_bytes
+    with ExitStack() as stack:
+        descriptor = stack.enter_context(locked(path))
+        if not _is_ext4(descriptor):
+            if os.fstat(descriptor).st_size:
+                raise HushgateError(
+                    f"{path} is not an ext4 disk, which SGX-LKL needs; give another `store=`"
+                )
+            draft = path.resolve().with_name(f".{path.resolve().name}.draft")
+            descriptor = stack.enter_context(locked(draft))
+            _make_disk(descriptor, draft, path.resolve(), size)
+            _log.info(_NEW, path.absolute())
+        _ready_disk(descriptor, path, size, durable=durable)
+        yield descriptor
+
+
+def _ready_disk(descriptor: int, path: Path, size: int, *, durable: bool) -> None:
+    """SGX-LKL passes no sync on to the host. So if the disk is to be `durable`, the host's file
+    system is told to finish each write to it before it takes the next.
+    """
     if size == 0:
         return  # The runtime mounts the disk, and the evaluator never opens the file in it.
     if os.fstat(descriptor).st_size <= _EXT4_OVERHEAD_BYTES:
@@ -74,6 +103,8 @@ def claim_disk(path: Path, size: int, *, durable: bool) -> None:
             f"{path} has no room for a store, as when it was made for a deployment without one; "
             "give another `store=`"
         )
+    if os.fstat(descriptor).st_size < _disk_bytes(size):
+        _grow_disk(descriptor, path, size)
     if not durable:
         _set_synchronous(descriptor, False)
         _log.warning("A power cut can lose acknowledged inputs, or make %s unusable.", path)
@@ -88,13 +119,23 @@ def claim_disk(path: Path, size: int, *, durable: bool) -> None:
     os.fsync(descriptor)
 
 
-def _make_disk(path: Path, size: int) -> int:
+def _disk_bytes(size: int) -> int:
+    return size + size // 64 + _EXT4_OVERHEAD_BYTES
+
+
+def _grow_disk(descriptor: int, path: Path, size: int) -> None:
+    """The file in it grows as the journal is written."""
+    length = f"{-(-_disk_bytes(size) // 4096) * 4}K"
+    command.output("e2fsck", "-f", "-p", path, remedy="install e2fsprogs", accepted=(0, 1))
+    command.output("resize2fs", path, length, remedy="install e2fsprogs")
+    _allocate(descriptor, path, os.fstat(descriptor).st_size)
+
+
+def _make_disk(descriptor: int, draft: Path, path: Path, size: int) -> None:
     """It gets its name only when it is whole, so that no power cut leaves half a disk."""
-    draft = path.with_name(f".{path.name}.draft")
-    descriptor = _lock(draft)
     try:
         os.ftruncate(descriptor, 0)
-        _allocate(descriptor, path, size + size // 64 + _EXT4_OVERHEAD_BYTES)
+        _allocate(descriptor, path, _disk_bytes(size))
         with tempfile.TemporaryDirectory() as tree:
             with Path(tree, NAME_IN_DISK).open("wb") as store:
                 store.truncate(size)
@@ -104,7 +145,6 @@ def _make_disk(path: Path, size: int) -> int:
         rename(draft, path)
     finally:
         draft.unlink(missing_ok=True)
-    return descriptor
 
 
 def _set_synchronous(descriptor: int, is_wanted: bool) -> bool:
@@ -122,16 +162,18 @@ def _set_synchronous(descriptor: int, is_wanted: bool) -> bool:
     return bool(flags[0] & _SYNCHRONOUS)
 
 
-def _lock(path: Path) -> int:
-    """The lock passes to the runtime that replaces this process, and ends with it."""
+@contextmanager
+def locked(path: Path) -> Iterator[int]:
+    """A process that is given the descriptor holds the lock until it ends."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        lock(descriptor, wait=False)
-    except BlockingIOError:
+        try:
+            lock(descriptor, wait=False)
+        except BlockingIOError:
+            raise HushgateError(f"another evaluator is using {path}") from None
+        yield descriptor
+    finally:
         os.close(descriptor)
-        raise HushgateError(f"another evaluator is using {path}") from None
-    os.set_inheritable(descriptor, True)
-    return descriptor
 
 
 def _is_ext4(descriptor: int) -> bool:
