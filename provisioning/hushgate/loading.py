@@ -6,7 +6,9 @@ import sys
 import tokenize
 import tomllib
 import unicodedata
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
@@ -25,6 +27,26 @@ _TOML_TEXT = re.compile(
     re.DOTALL,
 )
 _DOTTED_KEY = re.compile(rf"(?:\.[^.=,\n]*+){{{MOST_TOML_DEPTH}}}")
+
+_sources: ContextVar[list[Path] | None] = ContextVar("sources", default=None)
+
+
+@contextmanager
+def sources_read() -> Iterator[list[Path]]:
+    """Collects the files that are compiled in this block."""
+    read: list[Path] = []
+    token = _sources.set(read)
+    try:
+        yield read
+    finally:
+        _sources.reset(token)
+
+
+def as_source(path: Path) -> Path:
+    """Every file whose content decides a program passes through here."""
+    if (read := _sources.get()) is not None:
+        read.append(path)
+    return path
 
 
 def read_at_most(path: Path | None, limit: int, what: str) -> bytes:

@@ -3,8 +3,12 @@ import stat
 
 import hushgate
 import pytest
+from hushgate import _native, loading
+from hushgate.circuits.circuit import Circuit
+from hushgate.deployment.settings import FunctionSettings
+from hushgate.provider.costs import costs
 
-from tests.support.sites import FUNCTIONS, SMALL_STORE
+from tests.support.sites import FUNCTIONS, SMALL_STORE, SOURCES
 
 
 def snapshot(folder):
@@ -154,3 +158,86 @@ def test_a_rehearsal_plays_every_party_with_made_up_or_given_data(site):
     given = site.run("provider", line)
     assert "total\n41\n42\n" in given
     assert not site.out.exists()
+
+
+QUERY = """
+[functions.count]
+circuit = "count.sql"
+tables = { t = { alice = 10, bob = 10 } }
+outputs = { result = ["bob"] }
+"""
+WITH_A_PART = """
+from hushgate.authoring import *
+
+inner = subcircuit("sources.py:add")
+
+@function
+def twice(a: UInt(32), b: UInt(32)):
+    return {"total": inner(a=a, b=b) * 2}
+"""
+
+
+def upgrade(monkeypatch):
+    """To a release that compiles every function otherwise: it reads other text for each file."""
+    original = FunctionSettings.compile
+
+    def compile(self, folder):
+        original(self, folder)
+        other = folder / "as-compiled"
+        other.mkdir(exist_ok=True)
+        for source in [*folder.glob("*.py"), *folder.glob("*.sql")]:
+            text = source.read_text().replace("a + b", "a ^ b").replace("a == b", "a != b")
+            (other / source.name).write_text(text.replace("n > 1", "n > 2"))
+        with loading.sources_read():
+            return original(self, other)
+
+    monkeypatch.setattr(FunctionSettings, "compile", compile)
+    monkeypatch.setattr(_native, "VERSION", "99.0.0")
+
+
+def terms_of(built):
+    return {name: it.terms_hash for name, it in built.manifest.functions.items()}
+
+
+def test_an_upgrade_changes_no_terms_until_a_source_or_setting_changes(site, monkeypatch):
+    site.write("count.sql", "CREATE TABLE t (n INT NOT NULL); SELECT count(*) FROM t WHERE n > 1")
+    add, mix, _ = FUNCTIONS.split("\n\n")
+    site.write("twice.py", WITH_A_PART)
+    twice = add.replace("functions.add", "functions.twice").replace("sources.py:add", "twice.py")
+    tables = f"{add}\n{mix}\n{twice}\n{QUERY}"
+    first = site.build(tables)
+    upgrade(monkeypatch)
+
+    second = site.build(tables)
+    assert second.kept == ["add", "mix", "twice", "count"] and not second.changed
+    assert "--recompile" in "".join(costs(second, site.out))
+    kept = site.out / "provider/programs" / second.manifest.functions["add"].program.finish.circuit
+    assert Circuit(kept.read_bytes()).evaluate(a=3, b=3) == {"total": 6}
+
+    third = site.build(tables.replace("max_rows = 1000\n", "max_rows = 999\n"))
+    assert third.kept == ["add", "twice", "count"]
+    assert third.manifest.compiler == first.manifest.compiler
+    # A file that is read only by way of another counts too.
+    site.write("sources.py", (site.folder / "sources.py").read_text() + "# Edited.\n")
+    fourth = site.build(tables)
+    assert fourth.kept == ["count"]
+    same = terms_of(fourth).items() & terms_of(first).items()
+    assert [name for name, _ in same] == ["count"]
+
+    (site.out / "provider/programs" / fourth.manifest.functions["count"].program.plan.file).unlink()
+    with pytest.raises(hushgate.HushgateError, match=r"damaged.*recompile=True"):
+        site.build(tables)
+    fifth = hushgate.build(site.folder / "deployment.toml", site.out, recompile=True)
+    assert (fifth.kept, fifth.manifest.compiler) == ([], "99.0.0")
+    assert not terms_of(fifth).items() & terms_of(first).items()
+
+
+def test_the_token_is_private_and_lasts_and_only_a_few_earlier_images_do(site):
+    images = [site.serve().build().manifest.image.root_hash]
+    token = site.out / "host/keepers.token"
+    before = token.read_text()
+    for number in range(4):
+        site.write("sources.py", SOURCES.replace("a + b}", f"a + b + {number + 1}}}"))
+        images.append(site.build().manifest.image.root_hash)
+    assert (token.read_text(), stat.S_IMODE(token.stat().st_mode)) == (before, 0o600)
+    assert {it.name for it in (site.out / "host/earlier").iterdir()} == {images[0], *images[2:4]}

@@ -3,6 +3,7 @@
 import json
 
 import hushgate
+import numpy as np
 import pytest
 from hushgate._native import SecretKey
 from hushgate.attestation.sizes import GIB
@@ -88,3 +89,39 @@ def test_a_manifest_with_another_speed_is_the_deployments_unless_that_states_one
     site.run("bob", "manifest check earlier.json deployment.toml")
     site.describe(f"{VOTE}\n[store]\ntick_ms = 20")
     assert "in: store" in site.refused("bob", "manifest check earlier.json deployment.toml")
+
+
+@pytest.mark.parametrize(
+    ("tables", "mib", "blocks"),
+    [
+        (VOTE, 16, 2),
+        (ADD, 27, 3),
+        (ADD.replace("200000", "2000000") + "\n[network]\npackets_per_second = 10000", 146, 29),
+        (f'{ADD}\n[store]\njournal = "3 MiB"\njournal_blocks = 9', 3, 9),
+    ],
+)
+def test_the_journal_follows_the_capacities_and_counts_as_memory(site, tables, mib, blocks):
+    built = site.build(tables)
+    store = built.manifest.store
+    assert (store.journal_bytes, store.journal_blocks) == (mib << 20, blocks)
+    assert built.memory.parts["journal"] > store.journal_bytes
+    assert Launch.read(site.out / "host").journal_bytes > 2 * store.journal_bytes
+
+
+def test_a_journal_needs_a_store(site):
+    assert site.build(f"{VOTE}\n[store]\nsize = 0").memory.parts["journal"] == 0
+    with pytest.raises(hushgate.HushgateError, match="there is no journal"):
+        site.build(f'{VOTE}\n[store]\nsize = 0\njournal = "3 MiB"')
+
+
+def test_the_default_journal_holds_four_of_the_largest_jobs_and_names_its_setting_when_full(site):
+    tables = ADD + "\n[network]\npackets_per_second = 20000\ncover_work = false\n"
+    rows = np.arange(200_000)
+    with site.serve(tables).party("alice") as alice, site.party("bob") as bob:
+        for job in "1234":
+            alice.submit("add", job, {"a": rows + int(job)}, wait=False)
+            bob.submit("add", job, {"b": rows + int(job)}, wait=False)
+        assert bob.result("add", "4")["total"][-1] == 2 * (199_999 + 4)
+        with pytest.raises(hushgate.Refused, match=r"raise store\.journal"):
+            for job in range(5, 50):
+                alice.submit("add", f"{job}", {"a": rows + job}, wait=False)

@@ -28,14 +28,19 @@ def _targets(access: Access, out: Path) -> list[Target]:
 @click.command()
 @click.argument("deployment", type=FILE)
 @click.option("-o", "--out", type=FOLDER, default="out", show_default=True)
+@click.option(
+    "--recompile",
+    is_flag=True,
+    help="Keep no program of an earlier release, even if that changes a function's terms.",
+)
 @deadline_option
 @trust_option
-def build(deployment: Path, out: Path) -> None:
+def build(deployment: Path, out: Path, recompile: bool) -> None:
     """Make the encrypted image and the manifest of a DEPLOYMENT file."""
     from hushgate.provider import building
     from hushgate.provider.costs import costs
 
-    click.echo("\n".join(costs(building.build(deployment, out), out)))
+    click.echo("\n".join(costs(building.build(deployment, out, recompile=recompile), out)))
 
 
 @click.command()

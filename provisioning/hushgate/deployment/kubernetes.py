@@ -51,7 +51,8 @@ class Kubernetes(BaseModel):
 
     def check_volume(self, manifest: Manifest) -> None:
         # Room for the file system's own tables, and for Gramine's folder.
-        needed = manifest.store_geometry().file_bytes * 11 // 10 + 64 * _MIB
+        journal = _native.journal_file_bytes(manifest.store.journal_bytes) * manifest.has_store
+        needed = (manifest.store_geometry().file_bytes + journal) * 11 // 10 + 64 * _MIB
         if needed > self.volume_size:
             raise HushgateError(
                 f"the store needs a volume of {_mib(needed)}B, and kubernetes.volume_size is "

@@ -50,5 +50,9 @@ class Layout:
         return self.provider / "programs"
 
     @property
+    def program_record(self) -> Path:
+        return self.provider / "programs.json"
+
+    @property
     def member_list(self) -> Path:
         return self.provider / "members.json"

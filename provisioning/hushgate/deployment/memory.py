@@ -54,6 +54,7 @@ def plan(manifest: Manifest, resident: int, working: int, chosen: int | None = N
         "records of jobs and members": _records(manifest),
         "running jobs": _running(manifest, working) + reserved,
         "store": manifest.store_geometry().memory_bytes,
+        "journal": _journal(manifest),
         "circuits": resident,
         "cover work": cover,
     }
@@ -70,6 +71,12 @@ def plan(manifest: Manifest, resident: int, working: int, chosen: int | None = N
             "first job; raise that, or leave it out"
         )
     return Memory(chosen or enclave_for(needed) or needed, parts, uncounted, least)
+
+
+def _journal(manifest: Manifest) -> int:
+    """All that it holds is in memory too, and a restart notes where each block is."""
+    size = manifest.store.journal_bytes * manifest.has_store
+    return size + size // 6
 
 
 def _largest_output(manifest: Manifest) -> int:

@@ -94,6 +94,8 @@ class Store(_Table):
     slow_when_idle: Annotated[bool, Field(strict=True)] | None = None
     memory: Size | None = None
     circuit_memory: SizeOrZero | None = None
+    journal: Size | None = None
+    journal_blocks: Annotated[Count, Field(lt=1 << 16)] | None = None
 
     def given(self) -> dict[str, Any]:
         terms = {
@@ -103,6 +105,8 @@ class Store(_Table):
             "slow_when_idle": self.slow_when_idle,
             "memory_bytes": self.memory,
             "circuit_memory_bytes": self.circuit_memory,
+            "journal_bytes": self.journal,
+            "journal_blocks": self.journal_blocks,
         }
         return {name: value for name, value in terms.items() if value is not None}
 
@@ -137,11 +141,20 @@ class Compiled:
     circuits: list[Circuit]
     plan: "Plan | None" = None
     joint: Joint | None = None
+    kept_plan: bytes | None = None
+    """In place of `plan`: the file that an earlier release made."""
+
+    @property
+    def checked_plan(self) -> _native.Plan | None:
+        if self.kept_plan:
+            return _native.Plan(self.kept_plan)
+        return self.plan.checked if self.plan else None
 
     @property
     def files(self) -> dict[str, bytes]:
         """By their hashes."""
-        plans = {self.plan.hash: self.plan.file} if self.plan else {}
+        listed, file = self.terms.program.plan, self.plan.file if self.plan else self.kept_plan
+        plans = {listed.file: file} if listed and file else {}
         return {it.hash: it.netlist for it in self.circuits} | plans
 
 
@@ -303,13 +316,13 @@ class Deployment(_Table):
             raise HushgateError(f"{path}: {'; '.join(map(_plainly, error.errors()))}") from None
 
     def compile(self, folder: Path) -> dict[str, Compiled]:
-        compiled = {}
-        for name, settings in self.functions.items():
-            try:
-                compiled[name] = settings.compile(folder)
-            except HushgateError as error:
-                raise HushgateError(f"function {name}: {error}") from None
-        return compiled
+        return {name: self.compile_one(name, folder) for name in self.functions}
+
+    def compile_one(self, name: str, folder: Path) -> Compiled:
+        try:
+            return self.functions[name].compile(folder)
+        except HushgateError as error:
+            raise HushgateError(f"function {name}: {error}") from None
 
     def terms(self, compiled: dict[str, Compiled]) -> dict[str, Any]:
         """The manifest, but for its image."""

@@ -1,11 +1,11 @@
-"""The sizes that a deployment leaves open: what streams, the store, each party's share, memory."""
+"""The sizes that a deployment leaves open: what streams, store, journal, shares and memory."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from hushgate import _native, kinds
 from hushgate.attestation import sizes
-from hushgate.deployment import memory, store_speed
+from hushgate.deployment import journal_size, memory, store_speed
 from hushgate.deployment.settings import Compiled
 from hushgate.errors import HushgateError
 from hushgate.kinds import placement
@@ -41,7 +41,7 @@ def fitted(
 ) -> tuple[dict[str, Any], list[Footprint]]:
     """The terms with a store that holds the streamed circuits, and equal shares of the rest.
 
-    The store's speed, where the terms leave it open, is chosen anew or is that of `like`.
+    Its speed and its journal, where the terms leave them open, are chosen anew or those of `like`.
     """
     terms = terms | {"limits": _room_for_tables(terms, compiled) | terms["limits"]}
     terms = terms | {"store": _room_for_passes(compiled) | terms["store"]}
@@ -70,6 +70,11 @@ def fitted(
     room = draft(terms).store_geometry().usable_bytes + _native.CHUNK_BYTES - streamed
     share = {"stored_bytes": room // max(owners, 1) if size else 0}
     terms = terms | {"limits": share | terms["limits"]}
+    if not size and terms["store"].keys() & journal_size.of(manifest):
+        raise HushgateError("with store.size = 0 there is no journal; leave its settings out")
+    resident = sum(it.bytes for it in footprints if not it.is_streamed)
+    journal = journal_size.of(like) if like else journal_size.choose(draft(terms), resident)
+    terms = terms | {"store": journal | terms["store"]}
     _require_enclave(draft(terms), footprints)
     return terms, footprints
 
@@ -85,7 +90,9 @@ def memory_for(
 def _room_for_tables(terms: dict[str, Any], compiled: dict[str, Compiled]) -> dict[str, int]:
     """The tables of a query or of several passes wait in memory whole, as a result does."""
     queries = [
-        Function(name, it.terms) for name, it in compiled.items() if it.plan or _has_passes(it)
+        Function(name, it.terms)
+        for name, it in compiled.items()
+        if it.terms.program.plan or _has_passes(it)
     ]
     lengths = (
         max(kinds.of(it).held_bytes() or 0, it.max_rows * it.row_bytes("outputs")) for it in queries
@@ -128,9 +135,9 @@ def _footprints(manifest: Manifest, compiled: dict[str, Compiled]) -> list[Footp
     """Circuits stay in memory while they fit, in the order in which the evaluator loads them."""
     footprints, seen, room = [], set(), manifest.store.circuit_memory_bytes
     for name, function in manifest.functions.items():
-        if plan := compiled[name].plan:
-            gates = sum(gates for _, _, gates, _ in plan.checked.sizes)
-            footprints.append(Footprint(name, gates, plan.checked.circuit_bytes, is_streamed=False))
+        if plan := compiled[name].checked_plan:
+            gates = sum(gates for _, _, gates, _ in plan.sizes)
+            footprints.append(Footprint(name, gates, plan.circuit_bytes, is_streamed=False))
             if not compiled[name].circuits:
                 continue
         programs = [*{it.hash: it.program for it in compiled[name].circuits}.values()]

@@ -1,11 +1,7 @@
 """From deployment.toml to an encrypted image and its manifest."""
 
-import hashlib
-import json
 import logging
 import secrets
-import shutil
-import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -18,17 +14,16 @@ from hushgate.authoring.steadiness import require_steady
 from hushgate.deployment import kubernetes, sizing
 from hushgate.deployment.layout import Layout
 from hushgate.deployment.memory import Memory
-from hushgate.deployment.settings import Compiled, Deployment
+from hushgate.deployment.settings import Deployment
 from hushgate.errors import HushgateError
 from hushgate.host import runtimes
 from hushgate.kinds import placement, secret
 from hushgate.link.keys import read_key, write_secret
 from hushgate.manifest import Manifest
-from hushgate.manifest.terms import Image
+from hushgate.provider import images
 from hushgate.provider.history import History
+from hushgate.provider.programs import Programs
 from hushgate.saving import locked, update
-
-_SCRATCH = "tmp"
 
 _log = logging.getLogger("hushgate")
 
@@ -40,27 +35,44 @@ class Build:
     image_bytes: int
     changed: bool
     memory: Memory
+    kept: list[str]
+    """The functions whose programs are an earlier release's, and would differ if compiled anew."""
 
 
-def build(deployment: Path | str, out: Path | str = "out", *, trust_source: bool = False) -> Build:
+def build(
+    deployment: Path | str,
+    out: Path | str = "out",
+    *,
+    trust_source: bool = False,
+    recompile: bool = False,
+) -> Build:
     """Writes `out/host` for the cloud, `out/provider` to keep secret, and `out/manifest.json`.
 
     Keys are kept, no store is touched, and nothing is written if nothing has changed. Sources are
     confined; with `trust_source` they run with all your rights.
+
+    A function keeps its program while its sources and settings are unchanged, whatever the release,
+    so its terms stay the same. With `recompile`, each is as this release compiles it.
     """
     with trusting(trust_source):
-        return build_from(Deployment.read(Path(deployment)), Path(deployment), Layout(Path(out)))
+        path = Path(deployment)
+        return build_from(Deployment.read(path), path, Layout(Path(out)), recompile=recompile)
 
 
-def build_from(settings: Deployment, path: Path, layout: Layout) -> Build:
+def build_from(
+    settings: Deployment, path: Path, layout: Layout, *, recompile: bool = False
+) -> Build:
     """`path` is the file that `settings` stand for."""
     installation.require_server("building a deployment")
     _check_keys(settings, path)
-    compiled = settings.compile(path.parent)
+    programs = Programs.compile(settings, path.parent)
     for name, it in settings.functions.items():
-        require_steady(path.parent / it.circuit, compiled[name], partial(it.compile, path.parent))
+        first = programs.compiled[name]
+        require_steady(path.parent / it.circuit, first, partial(it.compile, path.parent))
+    programs = programs if recompile else programs.or_those_of(layout)
     try:
-        terms, footprints = sizing.fitted(settings.terms(compiled), compiled)
+        terms = settings.terms(programs.compiled) | {"compiler": programs.compiler}
+        terms, footprints = sizing.fitted(terms, programs.compiled)
         draft = sizing.draft(terms)
         memory = sizing.memory_for(draft, footprints, settings.limits.memory)
         evaluator = installation.evaluator(placement.program_for(draft))
@@ -75,27 +87,27 @@ def build_from(settings: Deployment, path: Path, layout: Layout) -> Build:
     layout.host.mkdir(parents=True, exist_ok=True)
     layout.provider.mkdir(mode=0o700, exist_ok=True)
     with locked(layout.provider / "build.lock"):
-        _clear_scratch(layout)
-        manifest, changed = _write(layout, settings, terms, compiled, memory, evaluator)
-    return Build(manifest, footprints, layout.image.stat().st_size, changed, memory)
+        manifest, changed = _write(layout, settings, terms, programs, memory, evaluator)
+    return Build(manifest, footprints, layout.image.stat().st_size, changed, memory, programs.kept)
 
 
 def _write(
     layout: Layout,
     settings: Deployment,
     terms: dict[str, Any],
-    compiled: dict[str, Compiled],
+    programs: Programs,
     memory: Memory,
     evaluator: Path,
 ) -> tuple[Manifest, bool]:
     if not layout.disk_key.exists():
         write_secret(layout.disk_key, secrets.token_bytes(64))
-    image = _image(layout, compiled, evaluator)
+    image = images.write(layout, programs.files, evaluator)
     manifest = Manifest.of(terms, image)
     update(layout.host / "disk.img.roothash", f"{image.root_hash}\n")
     update(layout.host / "disk.img.hashoffset", f"{image.hash_offset}\n")
     runtimes.write_launch_files(layout, manifest, memory)
     kubernetes.write(layout, manifest, memory, settings.kubernetes)
+    programs.save(layout, manifest)
     History(layout).keep_unless(manifest)
     return manifest, update(layout.manifest, manifest.content.decode())
 
@@ -134,40 +146,3 @@ def _check_none_is_derived(listed: dict[str, str], path: Path) -> None:
                 f"{path}: {name}'s key is derived from {derived[text]}, which is a public key. "
                 f"Anyone could then act as {name}: list that public key itself"
             )
-
-
-def _clear_scratch(layout: Layout) -> None:
-    """Removes what a killed build has left."""
-    for folder in layout.provider.glob(f"{_SCRATCH}{'?' * 8}/"):
-        shutil.rmtree(folder)
-
-
-def _image(layout: Layout, compiled: dict[str, Compiled], evaluator: Path) -> Image:
-    """Encryption is randomised, so an image is kept for as long as its content is right."""
-    circuits = {hash: it for function in compiled.values() for hash, it in function.files.items()}
-    files = {
-        "/app/evaluator": evaluator,
-        "/lib/ld-musl-x86_64.so.1": installation.MUSL,
-    }
-    content = [*map(_digest, [*files.values(), layout.disk_key]), *sorted(circuits)]
-    if layout.image_record.exists() and layout.image.exists():
-        record = json.loads(layout.image_record.read_bytes())
-        if (record["content"], record["file"]) == (content, _digest(layout.image)):
-            return Image(**record["image"])
-    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=layout.provider) as name:
-        scratch = Path(name)
-        for digest, circuit in circuits.items():
-            files[f"/app/circuits/{digest}"] = scratch / digest
-            (scratch / digest).write_bytes(circuit)
-        draft = scratch / "disk.img"
-        root_hash, offset = _native.write_image(draft, layout.disk_key.read_bytes(), files, scratch)
-        draft.replace(layout.image)
-    image = {"root_hash": root_hash, "hash_offset": offset}
-    record = {"version": 1, "content": content, "file": _digest(layout.image), "image": image}
-    update(layout.image_record, json.dumps(record))
-    return Image(root_hash, offset)
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

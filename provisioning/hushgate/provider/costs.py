@@ -7,9 +7,10 @@ from pathlib import Path
 
 from hushgate import _native
 from hushgate.attestation import sizes
-from hushgate.deployment import findings, memory
+from hushgate.deployment import findings, journal_size, memory
 from hushgate.deployment.explaining import DAY, size
 from hushgate.kinds import placement, policy
+from hushgate.manifest import Manifest
 from hushgate.provider.building import Build
 from hushgate.provider.durations import disk_traffic, durations
 
@@ -29,11 +30,19 @@ def costs(build: Build, out: Path) -> Iterator[str]:
         own, place = [*group], "streamed from the store" if is_streamed else "in memory"
         gates, length = sum(it.gates for it in own), sum(it.bytes for it in own)
         yield f"  {name}: {gates:,} gates, {size(length)} {place}"
+    if build.kept:
+        yield (
+            f"  Kept as an earlier build compiled them, so that their terms hold: "
+            f"{', '.join(build.kept)}. This release compiles them otherwise; --recompile takes "
+            "that, and their parties must then review them again."
+        )
     for function in (it for it in manifest.functions.values() if it.privacy):
         yield f"Noise in {function.name}"
         yield from (f"  {line}" for line in policy.noise(function))
     yield "Store"
     yield from (f"  {line}" for line in _store(build))
+    yield "Journal"
+    yield from (f"  {line}" for line in _journal(manifest))
     yield from _memory(build.memory)
     yield "Cover traffic, each way, while a link is open"
     for role in [*manifest.parties, *manifest.groups]:
@@ -86,7 +95,7 @@ def _store(build: Build) -> Iterator[str]:
         yield f"{writes}, busy or idle"
     is_streaming = any(it.is_streamed for it in build.circuits)
     if not is_streaming and not placement.store_bytes(manifest):
-        yield "if no party is to store inputs, `size = 0` in [store] ends all disk traffic"
+        yield "`size = 0` in [store] ends all disk traffic, if nothing need be stored or survive"
     slow = store.blocks_per_tick * 1000 / _SLOW_TICK_MS
     if store.fits_in_cache and slow < blocks_per_second:
         writing = store.write_bytes_per_second * slow / blocks_per_second
@@ -94,6 +103,27 @@ def _store(build: Build) -> Iterator[str]:
             f"`tick_ms = {_SLOW_TICK_MS}` writes {disk_traffic(slow)}; jobs stay as fast, and "
             f"inputs are stored at {size(writing)}/s"
         )
+
+
+def _journal(manifest: Manifest) -> Iterator[str]:
+    store = manifest.store
+    if not manifest.has_store:
+        yield "none, so a restart loses every job, and each party must wait for its outputs"
+        return
+    yield (
+        f"{size(store.journal_bytes)} for what waits, for up to "
+        f"{manifest.limits.keep_seconds / DAY:,.3g} days; it adds "
+        f"{size(_native.journal_file_bytes(store.journal_bytes))} to the store's file"
+    )
+    writes = disk_traffic(store.journal_blocks / _native.JOURNAL_TICK_SECONDS)
+    when = (
+        f" while any link is open, and {disk_traffic(1)} while none is"
+        if store.slow_when_idle
+        else ", busy or idle"
+    )
+    throughput = size(journal_size.bytes_per_second(store.journal_blocks))
+    yield f"throughput: up to {throughput}/s; disk writes: {writes}{when}"
+    yield "`journal` and `journal_blocks` in [store] set these"
 
 
 def _memory(needed: memory.Memory) -> Iterator[str]:

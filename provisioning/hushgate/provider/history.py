@@ -30,6 +30,16 @@ class History:
             self._folder.mkdir(exist_ok=True)
             update(self._folder / f"{manifest.hash}.{measurement}", "")
 
+    def last_provisioned(self) -> Manifest | None:
+        """From this folder, as far as it knows."""
+        notes = self._folder.glob(f"*.{'?' * 64}")
+        if not (last := max(notes, key=lambda it: it.stat().st_mtime_ns, default=None)):
+            return None
+        with suppress(FileNotFoundError, HushgateError):
+            if (current := Manifest.load(self._current)).hash == last.stem:
+                return current
+        return self.manifest(last.stem)
+
     def measurements(self, manifest: Manifest) -> list[str]:
         """Those that the provider accepted when it provisioned `manifest`."""
         return [it.suffix[1:] for it in self._folder.glob(f"{manifest.hash}.{'?' * 64}")]

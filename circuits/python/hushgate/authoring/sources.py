@@ -12,6 +12,7 @@ from hushgate.authoring.joint.statistics import Statistics
 from hushgate.authoring.running import blaming
 from hushgate.circuits.circuit import Circuit, Source
 from hushgate.errors import HushgateError
+from hushgate.loading import as_source
 
 MOST_SOURCE_BYTES = 256 << 20
 _SOURCE = re.compile(r"(?P<file>.*\.(?P<language>py|s?v))(?::(?P<name>[^:/]+))?", re.I | re.S)
@@ -57,8 +58,10 @@ def load(
 ) -> Circuit | Statistics:
     """Whichever of the two the file holds."""
     source, file = _SOURCE.fullmatch(str(path)), file_of(path)
-    if not file.is_file():
+    if not as_source(file).is_file():
         raise HushgateError(f"{file}: there is no such file")
+    if program:
+        as_source(Path(program))
     if is_query(path) and not format:
         raise HushgateError(
             f"{file} is a query, not one circuit; `hushgate build` compiles it for its capacities"

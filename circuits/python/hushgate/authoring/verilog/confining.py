@@ -13,6 +13,7 @@ from pathlib import Path
 from hushgate.authoring.confinement.trust import NeedsTrust, within
 from hushgate.authoring.verilog import simulation
 from hushgate.errors import HushgateError
+from hushgate.loading import as_source
 
 PREAMBLE = "verilog_defaults -add -nodpi\n"
 """Starts each script. A DPI import could call any function of the C library."""
@@ -38,7 +39,7 @@ def text_of(file: Path) -> bytes:
     """Without what only a simulator wants."""
     if file.stat().st_size > MOST_BYTES:
         raise HushgateError(f"{file.name} has over {MOST_BYTES >> 20} MiB")
-    return simulation.removed(file.read_bytes().removeprefix(codecs.BOM_UTF8))
+    return simulation.removed(as_source(file).read_bytes().removeprefix(codecs.BOM_UTF8))
 
 
 class Copy:
@@ -117,7 +118,7 @@ class Copy:
             raise HushgateError(f"{name}: there is no such file")
         if file not in self._tables:
             self._tables[file] = f"table{len(self._tables)}.mem"
-            (self.folder / self._tables[file]).write_bytes(file.read_bytes())
+            (self.folder / self._tables[file]).write_bytes(as_source(file).read_bytes())
         return self._tables[file].encode()
 
 

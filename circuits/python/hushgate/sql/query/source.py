@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from hushgate.circuits.privacy import Privacy
 from hushgate.errors import HushgateError, printable
-from hushgate.loading import read_text
+from hushgate.loading import as_source, read_text
 from hushgate.sql.analyses.lineage import Lineage
 from hushgate.sql.logical.errors import QueryError
 from hushgate.sql.query.compiling import Compiler
@@ -55,7 +55,7 @@ class Query:
     def read(path: Path) -> "Query":
         if not path.exists():
             raise HushgateError(f"{path}: there is no such file")
-        return Query(read_text(path, _MOST_BYTES, "a query"), f"{path}")
+        return Query(read_text(as_source(path), _MOST_BYTES, "a query"), f"{path}")
 
     @staticmethod
     def of_text(text: str, title: str = "the query") -> "Query":
