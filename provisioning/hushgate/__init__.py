@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from hushgate.models.importing import import_model
     from hushgate.party import Party, connect
     from hushgate.party.certificate import verify
+    from hushgate.party.fetching import fetch_manifest
     from hushgate.party.ring import join_ring
     from hushgate.provider import Provider, manage, provision
     from hushgate.provider.building import build
@@ -55,6 +56,7 @@ __all__ = [  # noqa: RUF022 - the calls that most people need come first
     "evaluate_query",
     "import_model",
     "keygen",
+    "fetch_manifest",
     "manage",
     "join_ring",
     "authoring",
@@ -84,6 +86,7 @@ _HOMES = {
     "evaluate_query": "sql.query.local",
     "import_model": "models.importing",
     "keygen": "link.keys",
+    "fetch_manifest": "party.fetching",
     "manage": "provider",
     "join_ring": "party.ring",
     "Circuit": "circuits.circuit",

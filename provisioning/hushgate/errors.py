@@ -23,6 +23,8 @@ class Refused(HushgateError):
         self.code, self.index = code, index
         self.request: object = None
         """The one that was refused. `index` is its place among those that went together."""
+        self.follows_crash = False
+        """If so, it was a repeat, and the first attempt may have taken effect."""
 
 
 class NotAdmitted(HushgateError):
@@ -34,7 +36,8 @@ class Unavailable(HushgateError):
 
 
 class Restarted(Unavailable):
-    """This is not the evaluator that had the job or the grant: it is a restart or a clone."""
+    """This is not the evaluator that had the job or the grant: its keepers were lost, or it is a
+    clone."""
 
 
 class ReplicaLost(Unavailable):
@@ -58,9 +61,9 @@ def out_of_reach(what: str, evaluators: list[str], remedy: str = "Repeat this") 
     keys = ", ".join(filter(None, evaluators))
     return Restarted(
         f"{what} also went to another evaluator{f' ({keys})' * bool(keys)}, which has not "
-        "confirmed and may still use it. A restart looks the same as a clone that the host keeps "
-        f"running. {remedy} at that evaluator or, if you are sure that it has stopped, pass "
-        "`assume_gone=True`"
+        "confirmed and may still use it. A loss of the keepers looks the same as a clone that the "
+        f"host runs beside the first. {remedy} at that evaluator or, if you are sure that it has "
+        "stopped, pass `assume_gone=True`"
     )
 
 

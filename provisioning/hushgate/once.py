@@ -25,13 +25,15 @@ from hushgate.circuits.program import Run
 from hushgate.deployment.reviewing import require_own_files
 from hushgate.deployment.settings import Deployment
 from hushgate.errors import HushgateError, Refused, Restarted
-from hushgate.kinds import secret
+from hushgate.kinds import placement, secret
 from hushgate.manifest import Function
 from hushgate.party import Party
 from hushgate.party.client import Client
 from hushgate.party.identity import Identity
 from hushgate.party.job import Job
 from hushgate.party.party import client_of
+from hushgate.party.records.live import Given
+from hushgate.party.sending import Sending
 from hushgate.ports import Packed, packing
 from hushgate.saving import replacing
 
@@ -119,7 +121,8 @@ class Program:
         # Opened first, so that a place that cannot be written does not cost the one use.
         with replacing(answer, private=True) as file:
             try:
-                (rows,) = client.wait(job, [submission], len(choices)).values()
+                first = [] if self._was_redeemed_earlier(client, job) else [submission]
+                (rows,) = client.wait(job, first, len(choices)).values()
             except Refused as refusal:
                 raise _explained(refusal, client, job) from None
             file.write(self.garbled.answer_file(choices.tobytes(), rows.tobytes()))
@@ -134,13 +137,28 @@ class Program:
             for port, value in zip(self.outputs, values, strict=True)
         }
 
-    def _job(self, client: Client) -> Job:
-        if self.note.evaluator != client.connection.evaluator:
+    def _was_redeemed_earlier(self, client: Client, job: Job) -> bool:
+        """Before the keepers were lost. It fails if the tokens are not to be had here."""
+        if self.note.evaluator == client.connection.evaluator:
+            return False
+        status, sender = client.status(job), placement.opener(self._function(client))
+        if sender in status.locked:
             raise Restarted(
-                "this program's tokens went to another evaluator, and a restart destroys them; "
-                f"if that one still runs, {_SECOND_RUN}"
+                "this program's tokens are locked, as the evaluator has lost its keepers; "
+                f"{sender} unlocks them with `hushgate resume`"
             )
-        function = _one_time(client.identity, self.note.function)
+        if sender in status.missing:
+            raise Restarted(
+                "this program's tokens went to another evaluator, and this one does not have "
+                f"them; if that one still runs, {_SECOND_RUN}"
+            )
+        return status.state == "done"
+
+    def _function(self, client: Client) -> Function:
+        return _one_time(client.identity, self.note.function)
+
+    def _job(self, client: Client) -> Job:
+        function = self._function(client)
         role = client.identity.role_in(function)
         if not function.outputs(role):
             raise HushgateError(f"{role} is the sender of {function.name}; its receiver redeems it")
@@ -159,12 +177,15 @@ def as_sender(identity: Identity, name: str) -> Function:
 def deposit(
     client: Client, function: Function, source: Source, packed: Mapping[str, Packed], path: Path
 ) -> Program:
-    """The tokens are never written down, so they can reach no second evaluator."""
+    """The sender never writes the tokens down, so only its own `resume` gives them to a second
+    evaluator."""
     role = client.identity.role_in(function)
     if tables.row_count(packed) != 1:
         raise HushgateError("a one-time program takes one row; k uses are k programs")
     if path.exists():
         raise HushgateError(f"{path} exists, and a program is never overwritten")
+    client.require_journal("a program's tokens cannot wait")
+    client.require_terms(function)
     values = {name: rows.tobytes() for name, rows in packed.items()}
     circuit = _load(source, function)
     if function.is_private:
@@ -178,13 +199,15 @@ def deposit(
         )
     job = Job(client.identity.manifest.carrier(function), role, secrets.token_hex(16))
     note = Note(function=function.name, job=job.id, evaluator=client.connection.evaluator)
-    records = client.identity.records.jobs
+    records, live = client.identity.records.jobs, client.identity.records.live
     if orphan := records.unwritten_program(path):
         # A cut attempt may have left tokens, which no program can use and which take up room.
+        live.end_job(str(replace(job, id=orphan)))
         with suppress(Refused):
             client.connection.exchange(replace(job, id=orphan).request("cancel"))
     records.record(str(job), client.connection.evaluator, again=False)
     records.set_unwritten_program(path, job.id)
+    live.give(Given(str(job), note.evaluator, None, function.terms_hash, 1, {}))
     # With the tokens, the program shows the sender's input.
     with replacing(path, private=True) as file:
         garbled, tokens = _native.OneTimeProgram.garble(
@@ -195,7 +218,8 @@ def deposit(
         try:
             file.write(garbled.to_bytes())
             file.flush()
-            client.connection.exchange(job.request("submit", cast(bytes, tokens), ports=[]))
+            submission = job.request("submit", cast(bytes, tokens), ports=[])
+            Sending(client.connection, client.served, job, [submission]).leave()
             records.set_unwritten_program(path, None)
         finally:
             tokens[:] = bytes(len(tokens))

@@ -73,6 +73,17 @@ class Trust:
         _warn(json.loads(proof.report))
         return proof
 
+    def attest_sealer(self, key: str, sealer: Mapping[str, Any], manifest: Manifest) -> None:
+        """Checks that `key` was an evaluator's, by the quote that it has left in the journal."""
+        quote = bytes.fromhex(sealer["quote"])
+        report = self._verify(
+            quote,
+            lambda policy: _native.attest_sealer(key, json.dumps(sealer), policy),
+            self._trusted(quote, with_loader=True, manifest=manifest),
+            manifest.attestation,
+        )
+        _warn(json.loads(report))
+
     def renewed(self, evidence: str, manifest: Manifest) -> str | None:
         """Today's collateral for a live evaluator, once its evidence has verified with that."""
         self.attest(evidence, manifest, provisioned=True)

@@ -27,6 +27,7 @@ _COMMANDS = {
     "once": ["once"],
     "probe": ["probe"],
     "provider": ["build", "provision", "status", "stop", "members"],
+    "resuming": ["resume"],
     "ring": ["ring"],
     "run": ["run", "measurement"],
     "trial": ["demo", "init", "rehearse", "audit"],

@@ -26,6 +26,9 @@ from hushgate.party.stored_inputs import StoredInput, budget_in_words, grant_ter
 from hushgate.tables import records
 
 _COUNT = click.IntRange(1, 1 << 62)
+allowance_option = click.option(
+    "--allowance", type=_COUNT, help="The most rows for all grants of this dataset, ever."
+)
 _dataset_option = click.option(
     "--dataset", metavar="NAME", help="The dataset, old or new, whose allowances these rows share."
 )
@@ -90,9 +93,11 @@ def put(
 @click.option("--epsilon", metavar="E", help="The privacy loss of all jobs; needed with noise.")
 @click.option("--rows-per-member", type=_COUNT, help="The rows of each member; needed for a group.")
 @click.option("--job", "jobs", multiple=True, metavar="ID", help="Only these jobs.")
-@click.option("--again", is_flag=True, help="Grant anew after a restart, or for other parties.")
-@click.option("--watch", is_flag=True, help="Stay, and renew the grant after each restart.")
-@click.option("--allowance", type=_COUNT, help="The most for all grants of this dataset, ever.")
+@click.option(
+    "--again", is_flag=True, help="Grant anew at another evaluator, or for other parties."
+)
+@click.option("--watch", is_flag=True, help="Stay, and grant anew whenever the keepers are lost.")
+@allowance_option
 @epsilon_allowance_option
 @_dataset_option
 @party_options
@@ -110,11 +115,11 @@ def grant(
     dataset: str | None,
     access: Access,
 ) -> None:
-    """Let jobs use a stored input while you are offline, until the evaluator restarts."""
+    """Let jobs use a stored input while you are offline."""
     if watch and allowance is None and epsilon_allowance in (None, "none"):
         raise click.UsageError(
             "--watch needs --allowance or --epsilon-allowance: "
-            "the host can restart the evaluator at will."
+            "the host can lose the keepers at will."
         )
     terms = grant_terms(access.identity, functions, rows, rows_per_member, jobs or None, epsilon)
     if watch:
@@ -161,7 +166,8 @@ def _left(entry: StoredInput) -> str:
         return "no grant"
     epsilon = None if entry.epsilon_left is None else int(entry.epsilon_left * MILLION)
     budget = budget_in_words(entry.rows_left, {"epsilon_millionths": epsilon})
-    return f"{budget} left for {', '.join(entry.functions)}"
+    locked = ", locked until you run `hushgate resume`" * entry.is_locked
+    return f"{budget} left for {', '.join(entry.functions)}{locked}"
 
 
 def _as_json(entry: StoredInput) -> dict[str, Any]:

@@ -39,7 +39,7 @@ program_option = click.option(
 assume_gone_option = click.option(
     "--assume-gone",
     is_flag=True,
-    help="Assume that other evaluators that got this have stopped, as after a restart.",
+    help="Assume that other evaluators that got this have stopped, as in a power cut.",
 )
 epsilon_allowance_option = click.option(
     "--epsilon-allowance",
@@ -96,7 +96,7 @@ def refuse_others_inputs(function: Function, role: str, inputs: Inputs) -> None:
 @click.option("--stored", multiple=True, metavar="NAME", help="Use one of your stored inputs.")
 @program_option
 @trust_option
-@click.option("--no-wait", is_flag=True, help="Leave the input in place, and return.")
+@click.option("--no-wait", is_flag=True, help="Return once the input is safe on disk.")
 @click.option(
     "--again", is_flag=True, help="Resend an input that another evaluator or job already got."
 )
@@ -149,7 +149,8 @@ def submit(
                 inputs=packed or None,
                 stored=stored,
                 program=program,
-                wait=not (no_wait or certificate),
+                # Outputs are signed before they are fetched, if the input can be left to wait.
+                wait=not (no_wait or (certificate and party.manifest.has_store)),
                 again=again,
                 replace=replace,
                 epsilon_allowance=epsilon_allowance,
@@ -208,13 +209,15 @@ def _who(job: Job, status: JobStatus) -> str:
     return f"{count}; absent: {', '.join(absent) or 'none'}." if status.took_part else ""
 
 
-def _in_words(status: JobStatus) -> str:
+def _in_words(status: JobStatus, own: str | None) -> str:
     words = status.state + (f" for {', '.join(status.missing)}" if status.missing else "")
-    return for_the_terminal(f"{words}: {status.detail}".removesuffix(": "))
+    words = f"{words}: {status.detail}".removesuffix(": ")
+    return for_the_terminal(f"{words}; {status.about_locks(own)}".removesuffix("; "))
 
 
 def _as_json(status: JobStatus) -> dict[str, Any]:
-    return {name: it for name, it in asdict(status).items() if it or name != "took_part"}
+    optional = ("took_part", "locked", "seconds_left")
+    return {name: it for name, it in asdict(status).items() if it or name not in optional}
 
 
 @click.group("job")
@@ -227,10 +230,10 @@ def job_group() -> None:
 @party_options
 @_job_options
 def status(job: Job, as_json: bool, access: Access) -> None:
-    """Say how far a job is, and who is missing."""
+    """Say how far a job is, who is missing, and whose inputs are locked."""
     with access.party() as party:
         found = party.status(**_naming(job))
-    words = f"{_in_words(found)}\n{_who(job, found)}".strip()
+    words = f"{_in_words(found, job.role)}\n{_who(job, found)}".strip()
     click.echo(json.dumps(_as_json(found)) if as_json else words)
 
 
@@ -252,18 +255,21 @@ def list_jobs(function: str | None, as_json: bool, access: Access) -> None:
         click.echo("No job waits for you.", err=True)
     for it in () if as_json else found:
         whose = f" --member {it.member}" if it.member and access.identity.party else ""
-        click.echo(f"{it.function} --job {it.id}{whose}: {_in_words(it.status)}")
+        click.echo(
+            f"{it.function} --job {it.id}{whose}: {_in_words(it.status, access.identity.party)}"
+        )
 
 
 @job_group.command()
+@click.option("--without-locked", is_flag=True, help="Leave out the inputs that are locked.")
 @json_option
 @party_options
 @_job_options
-def close(job: Job, as_json: bool, access: Access) -> None:
+def close(job: Job, without_locked: bool, as_json: bool, access: Access) -> None:
     """As a recipient, run a job on those who have given, if they make its quorum."""
     refuse_unused("a job with a quorum has no members and no batch", "member", "batch")
     with access.party() as party:
-        found = party.close_job(job.function.name, job.id)
+        found = party.close_job(job.function.name, job.id, without_locked=without_locked)
     words = f"Job {job.id} is closed. {_who(job, found)}".strip()
     click.echo(json.dumps(_as_json(found)) if as_json else words)
 

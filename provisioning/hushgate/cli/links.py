@@ -13,6 +13,7 @@ from hushgate.cli.access import Access, party_options, refuse_unused
 from hushgate.cli.values import FILE, json_option
 from hushgate.link import keys, system
 from hushgate.manifest import Manifest
+from hushgate.party import served
 from hushgate.saving import replacing, update
 
 
@@ -76,9 +77,11 @@ def attest(
             "the manifest says what a live evaluator needs."
         )
     else:
-        manifest = access.identity.manifest
         with access.connection() as live:
+            manifest = served.in_force(live)
             report = live.report | {"evaluator": live.evaluator, "manifest": manifest.hash}
+        for function in access.identity.functions():
+            served.require_terms(manifest, function)
         content, platforms = quote_of(live.evidence), manifest.attestation
         if save_quote:
             with replacing(save_quote, private=False) as file:

@@ -1,11 +1,12 @@
 """The commands with which a party reviews a manifest."""
 
 import json
+import sys
 from pathlib import Path
 
 import click
 
-from hushgate.cli.access import refuse_unused
+from hushgate.cli.access import Access, party_options, refuse_unused
 from hushgate.cli.circuit import deadline_option
 from hushgate.cli.trusting import trust_option
 from hushgate.cli.values import FILE, Command, json_option
@@ -13,6 +14,7 @@ from hushgate.deployment import comparing, explaining, findings
 from hushgate.errors import HushgateError
 from hushgate.link.keys import read_key
 from hushgate.manifest import Manifest
+from hushgate.party import fetching
 
 
 @click.group("manifest")
@@ -88,3 +90,36 @@ def diff(old: Path, new: Path, key: Path | None, party: str | None) -> None:
     party = _reader(key, party, before, after)
     unchanged = "The manifests are the same." if before.hash == after.hash else "No term differs."
     click.echo("\n".join(comparing.changes(before, after, party)) or unchanged)
+
+
+@manifest_group.command()
+@click.option("--accept", metavar="HASH", help="Save it, if it is the one that you were shown.")
+@click.option("-o", "--output", type=FILE, help="Where to save it.  [default: your manifest]")
+@json_option
+@party_options
+def fetch(accept: str | None, output: Path | None, as_json: bool, access: Access) -> None:
+    """Get the evaluator's current manifest, show how it differs, and save it once you accept it."""
+    found = fetching.fetch(
+        access.identity, access.endpoints, access.tunnel, access.trust, access.timeout
+    )
+    hash, path = found.manifest.hash, output or access.required("manifest")
+    is_new = hash != found.earlier.hash
+    if not as_json:
+        unchanged = "No term differs." if is_new else "Your manifest is the current one."
+        click.echo("\n".join(found.changes) or unchanged)
+    if accept and accept.lower() != hash:
+        raise HushgateError(
+            f"the evaluator's manifest is {hash}, and not the one that you accepted, so nothing "
+            "was saved; read how this one differs"
+        )
+    is_accepted = bool(accept) or not is_new
+    if not (is_accepted or as_json) and sys.stdin.isatty():
+        is_accepted = click.confirm(f"Accept these terms, and save them as {path}?", err=True)
+    if is_saved := is_accepted and (is_new or bool(output)):
+        kept = found.save(path)
+        click.echo(f"Saved {path}." + f" The earlier one is kept as {kept}." * bool(kept), err=True)
+    elif is_new:
+        click.echo(f"Nothing was saved. To accept it, repeat this with --accept {hash}", err=True)
+    if as_json:
+        facts = {"changes": found.changes, "changed_functions": found.changed_functions}
+        click.echo(json.dumps({"manifest": hash, **facts, "saved": is_saved}))

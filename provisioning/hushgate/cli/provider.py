@@ -47,12 +47,14 @@ def build(deployment: Path, out: Path, recompile: bool) -> None:
 @_out_argument
 @click.option("--control", metavar="HOST:PORT", help="First give the disk key to this SGX-LKL.")
 @click.option("--control-key", metavar="KEY", help="The public key that it printed.")
-@click.option("--watch", is_flag=True, help="Stay, and provision each one whenever it starts.")
+@click.option(
+    "--watch", is_flag=True, help="Stay, and provision each one that has lost its keepers."
+)
 @provider_options
 def provision(
     out: Path, control: str | None, control_key: str | None, watch: bool, access: Access
 ) -> None:
-    """Attest a new evaluator, then give it the keys and the manifest of OUT."""
+    """Attest an evaluator, and give it the manifest of OUT. One that serves is amended."""
     remote = (control, control_key) if control and control_key else None
     if not remote and (control or control_key):
         raise click.UsageError("--control and --control-key go together.")
@@ -86,7 +88,7 @@ def status(out: Path, as_json: bool, access: Access) -> None:
 @_out_argument
 @provider_options
 def stop(out: Path, access: Access) -> None:
-    """End the evaluator of OUT. Stored inputs stay; open jobs and grants are forgotten."""
+    """End the evaluator of OUT. If its keepers end too, jobs and grants are locked."""
     for target in _targets(access, out):
         with Provider(target) as evaluator:
             evaluator.stop()

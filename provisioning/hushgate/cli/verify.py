@@ -34,7 +34,7 @@ def _account(proved: Certificate, manifest: Manifest, access: Access) -> Iterato
     function, report = manifest.function(proved.function), proved.report
     whose = f", of the member {proved.member}" if proved.member else ""
     yield f"These are {proved.recipient}'s outputs of job {proved.job}{whose}."
-    yield f"Function {function.name}, of the manifest {manifest.hash}"
+    yield f"Function {function.name}, on the terms of the manifest {manifest.hash}"
     yield from (f"  {line}" for line in explaining.function_terms(function))
     yield "  What these circuits compute, noise included, only `hushgate manifest check` can show."
     yield "Took part (check each key with its holder: the provider wrote this list)"

@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from typing import Protocol
 
+from hushgate.errors import Unavailable
+
 _DIAL_SECONDS = 15.0
 LEAST_SECONDS = 5.0
 """What a link gets under a timeout of zero, which asks only not to wait for other parties."""
@@ -29,6 +31,14 @@ class Link(Protocol):
     def check(self) -> None:
         """Raises the reason why the link has ended, if that is known."""
         return None
+
+    def has_ended(self) -> bool:
+        """Whether that is known without asking anyone."""
+        return False
+
+    def reopen(self) -> "Link":
+        """A new link by the same way, once `check` has said that this one has ended."""
+        raise Unavailable("the link was lost; repeat this")
 
     def warn_if_overloaded(self) -> None:
         """Says once that the path cannot carry the link's rate, if so."""

@@ -2,24 +2,26 @@
 
 import json
 import logging
-import re
+import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from hushgate import _native
-from hushgate.errors import AttestationError, Refused, Unavailable
+from hushgate.errors import HushgateError, Refused, Restarted, Unavailable
 from hushgate.link import LEAST_SECONDS, Link
+from hushgate.link.line import Line, Lost, Scrutiny, Watchdog
 from hushgate.progress import progress
 
 _SILENCE_SECONDS = 120.0
 """How long a request may make no headway, unless a timeout is given."""
+_REDIAL_SECONDS = 0.2
 _WORTH_A_BAR_BYTES = 1 << 18
 
 _log = logging.getLogger("hushgate")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -29,39 +31,25 @@ class Request:
     body: bytes | _native.Padded = b""
 
 
-class Connection:
-    """Made only by `attest`, which checks evidence. It owns `link`, even if that fails.
+class _Pinned(threading.local):
+    line: Line | None = None
 
-    Threads can share it: each request under way has a stream of its own. With `any_release`, it
-    only says so if the evaluator is of another release, so that a provider can still stop one.
+
+class Connection:
+    """It owns `link`, even if the evaluator does not pass.
+
+    Threads can share it: each request under way has a stream of its own. One that `reconnects`
+    goes on with the process that takes over after a crash, which has the same key.
     """
 
     def __init__(
-        self,
-        link: Link,
-        attest: Callable[[str], _native.Attested],
-        timeout: float | None,
-        *,
-        any_release: bool = True,
+        self, link: Link, scrutiny: Scrutiny, timeout: float | None, *, reconnects: bool = False
     ) -> None:
-        self.link, self._timeout = link, timeout
-        try:
-            with self._explaining():
-                session = _native.Session(link.stream(), link.evaluator)
-                self.evidence = link.evidence or self._ask_for_evidence(session)
-            if advice := _upgrade_advice(json.loads(self.evidence).get("release")):
-                if not any_release:
-                    raise AttestationError(advice)
-                _log.warning("Note that %s.", advice)
-            self._proof = attest(self.evidence)
-            session.trust(self._proof)
-        except BaseException:
-            link.close()
-            raise
-        # A link has few streams, so only one is kept while idle.
-        self.idle_sessions = deque([session], maxlen=1)
-        self.evaluator = self._proof.evaluator
-        self.report: dict[str, Any] = json.loads(self._proof.report)
+        self._scrutiny, self._timeout, self._reconnects = scrutiny, timeout, reconnects
+        self.line = Line(link, scrutiny, self._patience())
+        self._pinned, self._mending = _Pinned(), threading.Lock()
+        self.evaluator = self.line.proof.evaluator
+        self.report: dict[str, Any] = json.loads(self.line.proof.report)
 
     def __enter__(self) -> Self:
         return self
@@ -69,9 +57,21 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def link(self) -> Link:
+        return self.line.link
+
+    @property
+    def evidence(self) -> str:
+        return self.line.evidence
+
+    @property
+    def idle_sessions(self) -> deque[_native.Session]:
+        return self.line.idle_sessions
+
     def close(self) -> None:
-        self.idle_sessions.clear()
-        self.link.close()
+        self._reconnects = False
+        self.line.close()
 
     def ask(self, route: str, body: bytes = b"", /, **fields: Any) -> Any:
         """One request whose answer is JSON."""
@@ -88,80 +88,95 @@ class Connection:
 
         With a `window`, so many bytes of later requests are sent while an answer is read.
         """
+        return self.persisting(lambda: self._exchange(requests, expected_bytes, slow, window))
+
+    def persisting(self, action: Callable[[], _Result], seconds: float = 0) -> _Result:
+        """All requests of `action` reach one process. If that dies, the next gets them all again.
+
+        The evaluator may be away for `seconds` in all, if that is longer than it may be silent.
+        """
+        if self._pinned.line:
+            return action()
+        patience, is_repeat = max(seconds, self._patience()), False
+        while True:
+            line, was_used = self.line, False
+            try:
+                self._pinned.line = line
+                if self._reconnects and line.link.has_ended():
+                    raise Lost(Unavailable("the link was lost"))
+                was_used = True
+                return action()
+            except Lost as loss:
+                cause = loss.cause
+            except Refused as refusal:
+                refusal.follows_crash = is_repeat
+                raise
+            except HushgateError as error:
+                # Another thread has closed this line, to put the next in its place.
+                if line is self.line:
+                    raise
+                cause = Unavailable(str(error))
+            finally:
+                self._pinned.line = None
+            began, is_repeat = time.monotonic(), is_repeat or was_used
+            if not self._reconnects or patience <= 0:
+                raise cause
+            self._reconnect(line, began + patience)
+            patience -= max(time.monotonic() - began, LEAST_SECONDS)
+
+    def _exchange(
+        self, requests: Sequence[Request], expected_bytes: int, slow: float, window: int | None
+    ) -> list[bytes]:
+        line = self._pinned.line or self.line
         encoded = [(json.dumps({"route": it.route, **it.fields}), it.body) for it in requests]
         total = expected_bytes + sum(len(it.body) for it in requests)
-        asked_to_wait = sum(it.fields.get("wait_seconds", 0) for it in requests[-1:])
-        watchdog = _Watchdog(self.link, self._patience(slow, asked_to_wait))
-        with self._explaining(), _naming_refused(requests), self._session() as session:
-            if total < _WORTH_A_BAR_BYTES:
-                return session.exchange(encoded, watchdog, window)
-            with progress("Transferring", total, "B") as bar:
+        asked_to_wait = max((it.fields.get("wait_seconds", 0) for it in requests), default=0)
+        watchdog = Watchdog(line.link, self._patience(slow, asked_to_wait))
+        try:
+            with line.session() as session:
+                if total < _WORTH_A_BAR_BYTES:
+                    return session.exchange(encoded, watchdog, window)
+                with progress("Transferring", total, "B") as bar:
 
-                def watch(moved: int) -> None:
-                    bar.update(moved)
-                    watchdog(moved)
+                    def watch(moved: int) -> None:
+                        bar.update(moved)
+                        watchdog(moved)
 
-                return session.exchange(encoded, watch, window)
+                    return session.exchange(encoded, watch, window)
+        except Refused as refusal:
+            refusal.request = None if refusal.index is None else requests[refusal.index]
+            raise
 
-    def _ask_for_evidence(self, session: _native.Session) -> str:
-        watchdog = _Watchdog(self.link, self._patience(0))
-        evidence = json.loads(session.ask_for_evidence(self.link.own_key, watchdog))
-        return json.dumps(evidence | {"release": session.release})
+    def _reconnect(self, lost: Line, deadline: float) -> None:
+        with self._mending:
+            if self.line is not lost:
+                return
+            _log.warning("The link to the evaluator was lost. Reconnecting.")
+            line = self._next_line(lost, deadline)
+            if line.proof.evaluator != self.evaluator:
+                line.close()
+                raise Restarted(
+                    "the evaluator has restarted without its keepers, or is a clone. What the "
+                    "earlier one had accepted is locked: run `hushgate resume`, and repeat this"
+                )
+            self.line = line
+            lost.close()
+            if not self._reconnects:
+                line.close()
 
-    def _patience(self, slow: float, asked_to_wait: float = 0) -> float:
+    def _next_line(self, lost: Line, deadline: float) -> Line:
+        while True:
+            try:
+                return Line(lost.link.reopen(), self._scrutiny, self._patience())
+            except Unavailable as error:
+                if time.monotonic() > deadline or not self._reconnects:
+                    raise Unavailable(
+                        f"the link was lost, and no evaluator has taken over in time ({error}); "
+                        "repeat this once it serves again"
+                    ) from None
+            time.sleep(_REDIAL_SECONDS)
+
+    def _patience(self, slow: float = 0, asked_to_wait: float = 0) -> float:
         if self._timeout is None:
             return _SILENCE_SECONDS + slow + asked_to_wait
         return max(self._timeout, asked_to_wait + LEAST_SECONDS)
-
-    @contextmanager
-    def _session(self) -> Iterator[_native.Session]:
-        """One that fails is dropped, which closes its stream."""
-        session = None
-        with suppress(IndexError):
-            session = self.idle_sessions.pop()
-        if session is None:
-            session = _native.Session(self.link.stream(), self.link.evaluator)
-            session.trust(self._proof)
-        yield session
-        self.idle_sessions.append(session)
-
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        """A broken stream says little; its link usually knows the cause."""
-        try:
-            yield
-        except OSError as error:
-            self.link.check()
-            raise Unavailable(f"the connection to the evaluator has ended: {error}") from None
-
-
-def _upgrade_advice(release: str | None) -> str | None:
-    """Evaluators have named their release since 0.3.0."""
-    if release == _native.VERSION:
-        return None
-    theirs, own = ([*map(int, re.findall(r"\d+", it or ""))] for it in (release, _native.VERSION))
-    named = f"release {'.'.join(map(str, theirs))}" if theirs else "a release before 0.3.0"
-    remedy = "upgrade this client" if theirs > own else "its provider must upgrade the evaluator"
-    return f"the evaluator runs {named}, and this client is release {_native.VERSION}; {remedy}"
-
-
-@contextmanager
-def _naming_refused(requests: Sequence[Request]) -> Iterator[None]:
-    try:
-        yield
-    except Refused as refusal:
-        refusal.request = None if refusal.index is None else requests[refusal.index]
-        raise
-
-
-class _Watchdog:
-    def __init__(self, link: Link, patience: float) -> None:
-        self._link, self._patience, self._last_headway = link, patience, time.monotonic()
-
-    def __call__(self, moved: int) -> None:
-        self._link.warn_if_overloaded()
-        if moved:
-            self._last_headway = time.monotonic()
-        elif time.monotonic() > self._last_headway + self._patience:
-            silence = f"the evaluator has not answered for {self._patience:g} s"
-            raise Unavailable("; ".join(filter(None, [silence, self._link.explain_silence()])))

@@ -1,8 +1,8 @@
 """A link that one process holds open for the same user's others, so no job shows its time.
 
 Each local connection starts with one line: the holder's key, the evidence that it got over the
-link, and Intel's collateral. The caller checks those against its own manifest and trust. A new
-quote or a download would show the host a job's start.
+link, the manifest that this names, and Intel's collateral. The caller checks those against its own
+manifest and trust. A new quote or a download would show the host a job's start.
 """
 
 import hashlib
@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from hushgate import filesystem
-from hushgate.errors import AttestationError, HushgateError, Restarted, Unavailable
+from hushgate.errors import AttestationError, HushgateError, Unavailable
 from hushgate.link import LEAST_SECONDS, Link
 from hushgate.link.addresses import resolve
 from hushgate.link.local import Listener, Transport
@@ -32,11 +32,20 @@ def _name(key: str, address: str) -> str:
     return f"link-{hashlib.sha256(f'{key} {address}'.encode()).hexdigest()[:16]}"
 
 
+class _NoHolder(Unavailable):
+    pass
+
+
 class HeldLink(Link):
     def __init__(self, path: Path, own_key: str, timeout: float) -> None:
         self._path, self.own_key, self._timeout = path, own_key, timeout
         first, self.evidence = self._dial(timeout)
-        self._unused, self.evaluator = [first], json.loads(self.evidence)["evaluator"]
+        greeting = json.loads(self.evidence)
+        self._unused, self.evaluator, self._nonce = (
+            [first],
+            greeting["evaluator"],
+            greeting["nonce"],
+        )
 
     @staticmethod
     def find(folder: Path, own_key: str, endpoint: str, timeout: float) -> "HeldLink | None":
@@ -58,6 +67,15 @@ class HeldLink(Link):
         with suppress(OSError):
             self._same_link(min(self._timeout, LEAST_SECONDS)).close()
 
+    def reopen(self) -> "HeldLink":
+        try:
+            return HeldLink(self._path, self.own_key, min(self._timeout, LEAST_SECONDS))
+        except _NoHolder:
+            raise HushgateError(
+                "`hushgate connect` held this key's link, and has ended under this command; start "
+                "it again, and repeat this"
+            ) from None
+
     def explain_silence(self) -> str:
         return "the link that `hushgate connect` holds is silent, or all its connections are taken"
 
@@ -68,18 +86,16 @@ class HeldLink(Link):
 
     def _same_link(self, timeout: float) -> socket.socket:
         local, evidence = self._dial(timeout)
-        if json.loads(evidence)["evaluator"] != self.evaluator:
+        if json.loads(evidence)["nonce"] != self._nonce:
             local.close()
-            raise Restarted(
-                "the evaluator has restarted, and has forgotten its open jobs and grants"
-            )
+            raise Unavailable("the link that `hushgate connect` held was lost")
         return local
 
     def _dial(self, timeout: float) -> tuple[socket.socket, str]:
         try:
             local = _LOCAL.connect(self._path, timeout)
         except (FileNotFoundError, ConnectionError):
-            raise Unavailable(
+            raise _NoHolder(
                 "`hushgate connect` held this key's link and has ended, so nothing was sent: "
                 "a link of this command's own would show the host when you work. Start it "
                 f"again or, to do without it, delete {self._path}"

@@ -5,7 +5,7 @@ import time
 
 from hushgate import _native
 from hushgate.errors import NotAdmitted, Unavailable
-from hushgate.link import Link
+from hushgate.link import LEAST_SECONDS, Link
 from hushgate.link.addresses import resolve
 
 _log = logging.getLogger("hushgate")
@@ -15,6 +15,7 @@ class OwnLink(Link):
     def __init__(self, key: _native.SecretKey, endpoint: str, rate: int, timeout: float) -> None:
         self.tunnel = _native.Tunnel(key, resolve(endpoint), rate)
         self.own_key, self._has_warned = key.public, False
+        self._way = (key, endpoint, rate, min(timeout, LEAST_SECONDS))
         deadline = time.monotonic() + timeout
         try:
             while not (peer := self._peer()):
@@ -36,6 +37,16 @@ class OwnLink(Link):
     def check(self) -> None:
         self._peer()
         self.warn_if_overloaded()
+
+    def has_ended(self) -> bool:
+        try:
+            self._peer()
+        except Unavailable:
+            return True
+        return False
+
+    def reopen(self) -> "OwnLink":
+        return OwnLink(*self._way)
 
     def warn_if_overloaded(self) -> None:
         if not self._has_warned and (overload := self._overload()):

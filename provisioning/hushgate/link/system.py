@@ -23,7 +23,7 @@ _log = logging.getLogger("hushgate")
 def configuration(key: _native.SecretKey, evaluator: str, endpoint: str) -> str:
     return (
         f"# {UNSHAPED}\n"
-        "# The evaluator makes a new key at each start: write this file again after a restart.\n"
+        "# Write this file again if the evaluator loses its keepers: it then has a new key.\n"
         "[Interface]\n"
         f"PrivateKey = {key.reveal()}\n"
         f"Address = {_native.PEER_ADDRESS}/32\n"
@@ -76,6 +76,6 @@ class SystemLink(Link):
             except OSError as error:
                 raise Unavailable(
                     f"the evaluator cannot be reached through the interface {self._interface} "
-                    f"({error}); bring it up, or after a restart run `hushgate wg-config` again"
+                    f"({error}); bring it up, or run `hushgate wg-config` again if its key is new"
                 ) from None
             return stream.detach()

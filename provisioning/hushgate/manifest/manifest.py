@@ -15,6 +15,9 @@ from hushgate.loading import read_at_most
 from hushgate.manifest.function import Feature, Function
 from hushgate.manifest.terms import SINGLE, Document, Image, Terms
 
+# Of each block, with room for others' inputs and for the journal's own cleaning.
+_JOURNAL_BYTES_PER_BLOCK = 1000
+
 
 class Manifest:
     """Who takes part, what they compute, and who learns what."""
@@ -63,6 +66,18 @@ class Manifest:
         terms = msgspec.json.decode(self._checked.carrier(function.name), type=Terms)
         return replace(function, terms=msgspec.structs.replace(terms, placement=SINGLE))
 
+    def changed_by(self, other: "Manifest") -> list[str]:
+        """The functions that `other` lacks, or has on other terms."""
+        return [name for name, it in self.functions.items() if not other.has_terms_of(it)]
+
+    def has_terms_of(self, function: Function) -> bool:
+        own = self.functions.get(function.name)
+        return own is not None and own.terms_hash == function.terms_hash
+
+    def accepts_no_more_than(self, other: "Manifest") -> bool:
+        """Whether `other` accepts every machine that this one does."""
+        return self._checked.accepts_no_more_than(other._checked)
+
     def party_of(self, key: str) -> str | None:
         return next((name for name, listed in self.parties.items() if listed == key), None)
 
@@ -75,6 +90,11 @@ class Manifest:
     @property
     def has_store(self) -> bool:
         return bool(self.store.bytes)
+
+    def journal_seconds(self, length: int) -> float:
+        """How long the journal may need to write so many bytes."""
+        ticks = length / _JOURNAL_BYTES_PER_BLOCK / self.store.journal_blocks
+        return ticks * _native.JOURNAL_TICK_SECONDS
 
     def store_geometry(self) -> _native.StoreGeometry:
         """All its figures are zero if there is no store."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hushgate import kinds, tables
-from hushgate.errors import HushgateError
+from hushgate.errors import HushgateError, Refused
 from hushgate.kinds.part import Part
 from hushgate.manifest import Function
 from hushgate.party.identity import Identity
@@ -31,9 +31,10 @@ class Booking:
     journal: list[Written]
     news: list[str]
 
-    def take_back(self) -> None:
-        self.identity.records.take_back(self.journal)
-        self.news = []
+    def take_back(self, refusal: Refused) -> None:
+        if not refusal.follows_crash:
+            self.identity.records.take_back(self.journal)
+            self.news = []
 
     def announce(self) -> None:
         for line in self.news:
@@ -104,7 +105,7 @@ def for_job(
     function, exposure, news = job.function, identity.records.exposure, []
     _check_quorum(function, [*own.values()])
     if function.privacy:
-        cost = function.privacy.epsilon_millionths * _times(function, job.role)
+        cost = epsilon_of(job)
         charges = [Charge(it, _use(job, port, evaluator), cost) for port, it in own.items()]
         news = exposure.charge(charges)
     else:
@@ -114,6 +115,12 @@ def for_job(
     return news
 
 
+def epsilon_of(job: Job) -> int:
+    """What the job costs each of this party's tables, in millionths."""
+    privacy = job.function.privacy
+    return privacy.epsilon_millionths * _times(job.function, job.role) if privacy else 0
+
+
 def for_cancelled(identity: Identity, job: Job, evaluator: str) -> None:
     """The evaluator has confirmed that the job never started, and will not with these rows."""
     uses = [_use(job, it.name, evaluator) for it in job.function.inputs(job.role)]
@@ -121,15 +128,15 @@ def for_cancelled(identity: Identity, job: Job, evaluator: str) -> None:
 
 
 def for_grant(
-    identity: Identity, evaluator: str, terms: Mapping[str, Any], renewal: Renewal
+    identity: Identity, grant: str, evaluator: str, terms: Mapping[str, Any], renewal: Renewal
 ) -> list[str]:
-    """A grant counts as spent in full."""
+    """A grant counts as spent in full. One that is called `grant` again costs nothing more."""
     functions = [identity.manifest.function(it) for it in terms["functions"]]
     receipt, exposure, news = terms["receipt"], identity.records.exposure, []
     rows, named = identity.records.grants.rows_of(receipt, renewal.dataset), terms["jobs"]
-    if epsilon := terms.get("epsilon_millionths"):
+    if (epsilon := terms.get("epsilon_millionths")) is not None:
         cost = epsilon * max(_times(it, identity.role_in(it)) for it in functions)
-        news = exposure.charge([Charge(rows, f"grant {terms['id']}", cost)])
+        news = exposure.charge([Charge(rows, f"grant {grant}", cost)])
     else:
         exposure.check_exact([rows], functions[0].name)
     for function in functions:

@@ -16,11 +16,13 @@ from hushgate.errors import AttestationError, HushgateError
 from hushgate.manifest import Manifest
 from hushgate.party.client import Client
 from hushgate.party.job import Job, split_outputs
+from hushgate.party.served import objection_to
 from hushgate.ports import Packed, Port, display
 from hushgate.saving import replacing
 from hushgate.tables import Outputs, records
 
-_FORMAT = 1
+_FORMAT = 2
+_NOTE_FORMAT = 1
 _DATE = "%Y-%m-%dT%H:%M:%SZ"
 _STATED = ("manifest", "function", "job", "member", "recipient", "took_part")
 
@@ -43,6 +45,8 @@ class _File(BaseModel):
     packed_outputs: str
     quote: str
     collateral: str | None
+    manifest_text: str | None = None
+    """Since format 2, so that an earlier or a later manifest with the same terms can check it."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,7 @@ def verify(
 def read(path: Path, manifest: Manifest, trust: Trust) -> Certificate:
     try:
         fields = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
-        if isinstance(fields, dict) and fields.get("format", _FORMAT) != _FORMAT:
+        if isinstance(fields, dict) and fields.get("format", _FORMAT) not in (1, _FORMAT):
             raise HushgateError(f"{path} has a format that this release does not read")
         return _checked(
             _File.model_validate(fields), manifest, trust, as_of_now=bool(trust.collateral)
@@ -120,6 +124,7 @@ def obtain(client: Client, job: Job, trust: Trust) -> Certificate:
     date = datetime.now(UTC).strftime(_DATE)
     signed = client.signed(job, _note(date, collateral))
     issued, packed = json.loads(signed[cut:]), client.result(job)
+    is_known = client.served.hash == issued["statement"]["manifest"]
     file = _File(
         format=_FORMAT,
         **{name: issued["statement"][name] for name in _STATED},
@@ -130,12 +135,13 @@ def obtain(client: Client, job: Job, trust: Trust) -> Certificate:
         packed_outputs="".join(packed[it.name].tobytes().hex() for it in job.outputs),
         quote=issued["quote"],
         collateral=collateral,
+        manifest_text=(client.served if is_known else client.refresh()).content.decode(),
     )
     return _checked(file, manifest, trust, as_of_now=False)
 
 
 def _checked(file: _File, manifest: Manifest, trust: Trust, *, as_of_now: bool) -> Certificate:
-    fields = file.model_dump()
+    fields, signed_under = file.model_dump(exclude_unset=True), _signed_under(file, manifest)
     statement = {name: fields[name] for name in _STATED} | {
         "note": _note(file.date, file.collateral)
     }
@@ -143,7 +149,7 @@ def _checked(file: _File, manifest: Manifest, trust: Trust, *, as_of_now: bool) 
     body, signature = bytes.fromhex(file.packed_outputs), bytes.fromhex(file.signature)
     then = int(datetime.strptime(file.date, _DATE).replace(tzinfo=UTC).timestamp())
     saved = None if as_of_now else (max(then, 0), file.collateral)
-    report = trust.verify_signed(issued, body, signature, manifest, saved)
+    report = trust.verify_signed(issued, body, signature, signed_under, saved)
     job = Job(manifest.function(file.function), file.recipient, file.job)
     job.function.require("certificates")
     packed = split_outputs(job, body)
@@ -158,8 +164,28 @@ def _checked(file: _File, manifest: Manifest, trust: Trust, *, as_of_now: bool) 
     )
 
 
+def _signed_under(file: _File, own: Manifest) -> Manifest:
+    """The manifest that the signature names. The reader's own must have the same terms."""
+    if (file.manifest_text is None) != (file.format == 1):
+        raise AttestationError(f"the certificate's fields are not those of format {file.format}")
+    if file.manifest_text is None:
+        return own
+    content = file.manifest_text.encode(errors="replace")
+    if hashlib.sha256(content).hexdigest() != file.manifest:
+        raise AttestationError("the certificate's manifest is not the one that it names")
+    named = own if file.manifest == own.hash else Manifest(content)
+    objection = objection_to(named, own)
+    if objection or not named.has_terms_of(own.function(file.function)):
+        raise AttestationError(
+            f"the certificate is of the manifest {named.hash}, which "
+            f"{objection or f'has other terms for {file.function} than yours'}; check it with the "
+            "manifest that the job ran under"
+        )
+    return named
+
+
 def _note(date: str, collateral: str | None) -> str:
-    return hashlib.sha256(json.dumps([_FORMAT, date, collateral]).encode()).hexdigest()
+    return hashlib.sha256(json.dumps([_NOTE_FORMAT, date, collateral]).encode()).hexdigest()
 
 
 def _plain(ports: Sequence[Port], packed: Mapping[str, Packed]) -> dict[str, Any]:

@@ -2,41 +2,75 @@
 
 import json
 import logging
-import math
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from hushgate import _native
+from hushgate.attestation.trust import Trust
 from hushgate.circuits.circuit import Source
-from hushgate.errors import HushgateError, Refused, Restarted, StillWaiting, out_of_reach
+from hushgate.errors import (
+    AttestationError,
+    HushgateError,
+    Refused,
+    Restarted,
+    out_of_reach,
+    printable,
+)
 from hushgate.kinds import placement, secret
-from hushgate.kinds.part import Part
 from hushgate.link.connection import Connection, Request
-from hushgate.manifest import Function
-from hushgate.party import accounting, stored_tables
+from hushgate.manifest import Function, Manifest
+from hushgate.party import accounting, sending, served, stored_tables
 from hushgate.party.identity import Identity
-from hushgate.party.job import Job, JobStatus, ListedJob, split_outputs
+from hushgate.party.job import Job, JobStatus, ListedJob
+from hushgate.party.locked import Locked, list_locked
 from hushgate.party.records.jobs import UNKNOWN
+from hushgate.party.records.live import Given
 from hushgate.party.records.receipts import Receipt
-from hushgate.party.streaming import stream
+from hushgate.party.waiting import Waiting
 from hushgate.ports import Packed
 
 WAIT_SECONDS = 600.0
 """How long to wait for a job, unless a timeout is given."""
 
-
 _log = logging.getLogger("hushgate")
-
-# A stream stops with its sender. A caller in a hurry wants the job to go on by itself.
-_LEAST_TIMEOUT_TO_STREAM = 30
 
 
 class Client:
-    def __init__(self, identity: Identity, connection: Connection, timeout: float | None) -> None:
-        self.identity, self.connection = identity, connection
+    def __init__(
+        self,
+        identity: Identity,
+        connection: Connection,
+        timeout: float | None,
+        trust: Trust | None = None,
+    ) -> None:
+        self.identity, self.connection, self._trust = identity, connection, trust or Trust()
         self._timeout = WAIT_SECONDS if timeout is None else timeout
+        self.served = served.named_by(connection.evidence, identity.manifest)
+        """The evaluator's manifest, when it was last seen."""
+
+    @property
+    def store_seconds(self) -> float:
+        """A request may have to wait for its blocks to come round, or for room to write."""
+        return 10 * self.served.store_geometry().epoch_seconds
+
+    def refresh(self) -> Manifest:
+        self.served = served.in_force(self.connection)
+        return self.served
+
+    def require_terms(self, function: Function) -> None:
+        """The evaluator checks them too. This spares the upload, and the booking."""
+        if not self.served.has_terms_of(function):
+            served.require_terms(self.refresh(), function)
+
+    def require_journal(self, what: str) -> None:
+        if not self.served.has_store:
+            raise HushgateError(
+                f"{what}, as this deployment has no store (`size = 0`): a crash would lose the "
+                "input, so nothing was sent"
+            )
 
     def submit(
         self,
@@ -49,7 +83,8 @@ class Client:
         again: bool = False,
     ) -> dict[str, Packed]:
         identity = self.identity
-        placement.check_evaluator(job.function, identity.party, self._is_own_enclave)
+        is_own = partial(identity.records.jobs.has_joined, self.connection.evaluator)
+        placement.check_evaluator(job.function, identity.party, is_own)
         if not identity.party:
             secret.check_group(job.function, job.role)
         # A member's input goes in one piece, so that a budget refuses all of it or none.
@@ -64,25 +99,34 @@ class Client:
         rows = max([*(part.rows for part in parts), *(it["rows"] for it in receipts)], default=0)
         if not rows:
             return self._only_receive(job, wait=wait, again=again)
+        self.require_terms(job.function)
         batch, loans = self._batch(job, rows), {secrets.token_hex(32): it for it in receipts}
         requests = [self._use_stored(job, id, receipt) for id, receipt in loans.items()]
         requests += [
             job.request("submit", it.body, ports=[p.name for p in it.ports]) for it in parts
         ]
-        requests = _with(requests, batch=batch)
-        if job.is_replacement:
-            requests = _with(requests, turn=identity.records.jobs.next_turn())
-        booked = self._book(job, parts, loans, again=again)
+        turn = identity.records.jobs.next_turn() if job.is_replacement else None
+        requests = _with(requests, batch=batch, turn=turn)
+        own = accounting.tables_of(identity, job, parts, receipts)
+        here, terms = self.connection.evaluator, job.function.terms_hash
+        given = Given(str(job), here, turn, terms, batch or rows, own)
+        # A short job is over before its input could be locked, and is spared a second write.
+        is_noted = bool(not wait or turn or loans)
+        booked = self._book(job, given, loans, again=again, is_noted=is_noted)
+        sent, outputs = sending.Sending(self.connection, self.served, job, requests), {}
         try:
-            outputs = self._send(job, requests, batch or rows, wait=wait)
+            if wait:
+                with self._noting_end(job):
+                    lasts = None if is_noted else partial(identity.records.live.give, given)
+                    outputs = sent.stay(given.rows, self._timeout, lasts)
+            else:
+                sending.say_until_when(job, sent.leave())
         except Refused as refusal:
-            if refusal.request is requests[0] and not placement.passes_rows_on(job.function):
-                booked.take_back()
+            if sent.is_first(refusal.request) and not placement.passes_rows_on(job.function):
+                booked.take_back(refusal)
             raise
         finally:
             booked.announce()
-        if wait and loans:
-            self._has_ended(job)
         for id in () if wait else loans:
             identity.records.grants.arrived(id)
         return outputs
@@ -97,35 +141,52 @@ class Client:
         return job.batch_for(rows)
 
     def _book(
-        self, job: Job, parts: Sequence[Part], loans: Mapping[str, Receipt], *, again: bool
+        self, job: Job, given: Given, loans: Mapping[str, Receipt], *, again: bool, is_noted: bool
     ) -> accounting.Booking:
         """`loans` are the stored inputs that the job is to get, by the IDs of their grants."""
-        identity, here = self.identity, self.connection.evaluator
-        own = accounting.tables_of(identity, job, parts, [*loans.values()])
-        accounting.allow(identity, [job.function], [*own.values()], job.epsilon_allowance)
+        identity, records, here = self.identity, self.identity.records, given.evaluator
+        accounting.allow(identity, [job.function], [*given.tables.values()], job.epsilon_allowance)
         with accounting.booking(identity) as booked:
-            identity.records.jobs.record(str(job), here, again=again, batch=job.batch)
-            booked.news = accounting.for_job(identity, job, here, own, again=again)
+            if (earlier := records.jobs.evaluator(str(job))) not in (None, here):
+                records.live.withdraw_input(str(job), earlier or UNKNOWN)
+            if given.turn:
+                records.live.withdraw_input(str(job), here)
+            records.jobs.record(str(job), here, again=again, batch=job.batch)
+            booked.news = accounting.for_job(identity, job, here, given.tables, again=again)
+            if is_noted:
+                records.live.give(given)
             for id, receipt in loans.items():
-                identity.records.grants.record_holder(receipt["name"], here, id, str(job))
+                records.grants.record_holder(receipt["name"], here, id, str(job))
         return booked
 
-    def close_job(self, job: Job) -> JobStatus:
-        self.status(job)  # It refuses a restart or a clone.
+    def close_job(self, job: Job, *, without_locked: bool = False) -> JobStatus:
+        if (locked := self.status(job).locked) and not without_locked:
+            raise HushgateError(
+                f"job {job.id} was not closed: the input of {', '.join(locked)} is there but "
+                "locked, and would be left out. Ask its owner to run `hushgate resume`, or pass "
+                "`without_locked=True`"
+            )
         return JobStatus.parse(*self.connection.exchange(job.request("close")))
 
     def jobs(self, functions: Sequence[Function]) -> list[ListedJob]:
         found: list[ListedJob] = []
-        for name in (it.name for it in functions):
-            after = "00" * 32
-            while after:
-                page = self.connection.ask("list_jobs", function=name, after=after)
-                found += (
-                    ListedJob(name, it["id"], it["member"], JobStatus.of(it["status"]))
-                    for it in page["jobs"]
-                )
-                after = page["next"]
+        for function in functions:
+            try:
+                self.require_terms(function)
+                found += self._jobs_of(function.name)
+            except Refused as refusal:
+                if refusal.code != "amended":
+                    raise
+                _log.warning("The jobs of %s are left out: %s.", function.name, served.FETCH)
         return found
+
+    def _jobs_of(self, name: str) -> Iterator[ListedJob]:
+        after = "00" * 32
+        while after:
+            page = self.connection.ask("list_jobs", function=name, after=after)
+            for it in page["jobs"]:
+                yield ListedJob(name, printable(it["id"]), it["member"], JobStatus.of(it["status"]))
+            after = page["next"]
 
     def entries(self) -> dict[str, Any]:
         """What the store holds of this party's, by name."""
@@ -133,8 +194,10 @@ class Client:
 
     def signed(self, job: Job, note: str) -> bytes:
         """Waits for a job without fetching its outputs, after which they might not be kept."""
-        self._was_sent_here(job)
-        return self._await(job, "certificate", note=note)
+        self._follow(job)
+        waiting = Waiting(self.connection, job, self._timeout)
+        answer = partial(waiting.answer, "certificate", note=note)
+        return self.connection.persisting(answer, self._timeout)
 
     def result(self, job: Job) -> dict[str, Packed]:
         placement.check_plain(job.function)
@@ -142,25 +205,33 @@ class Client:
             raise HushgateError(
                 f"{job.role} is not a recipient of any output of {job.function.name}"
             )
-        if not self._was_sent_here(job) and (status := self.status(job)).is_unopened(job):
-            _log.info("Waiting for job %s: %s.", job.id, status.detail or "nobody has opened it")
-        outputs = self.wait(job)
-        self._has_ended(job)
-        return outputs
+        if not self._follow(job):
+            status = self.status(job)
+            if status.locked or status.is_unopened(job):
+                why = status.about_locks(job.role) or status.detail or "nobody has opened it"
+                _log.info("Waiting for job %s: %s.", job.id, why)
+        with self._noting_end(job):
+            return self.wait(job)
 
     def status(self, job: Job) -> JobStatus:
-        was_sent_here, status = self._was_sent_here(job), self._status(job)
+        self._check_batch(job)
         jobs, here = self.identity.records.jobs, self.connection.evaluator
-        if was_sent_here and not status.is_pending:
-            self._has_ended(job)
-        if not was_sent_here and (seen_at := jobs.awaited_at(str(job))) != here:
+        sent_to, status = jobs.evaluator(str(job)), self._status(job)
+        if sent_to == here:
+            if not status.is_pending:
+                self._has_ended(job)
+        elif sent_to is not None:
+            has_run = status.state in ("done", "released")
+            if not (has_run or job.role in status.locked):
+                raise _sent_elsewhere(job, status)
+        elif (seen_at := jobs.awaited_at(str(job))) != here:
             if not status.is_unopened(job):
                 jobs.record_awaited(str(job), here)
             elif seen_at:
                 raise Restarted(
-                    f"job {job} was under way at another evaluator: this one is a restart or a "
-                    "clone, and does not have it. Its parties may choose to send it again; to "
-                    "wait for that, submit to it with `again=True`"
+                    f"job {job} was under way at another evaluator, and this one does not have "
+                    "it: it has an older store, or is a clone. Its parties may choose to send it "
+                    "again; to wait for that, submit to it with `again=True`"
                 )
         return status
 
@@ -172,6 +243,7 @@ class Client:
             status = self._status(job)
             is_here = status.state not in ("cancelled", "expired") and opener not in status.missing
             jobs.set_holder(str(job), here if is_here else UNKNOWN)
+        self.identity.records.live.withdraw_input(str(job), jobs.evaluator(str(job)) or here)
         status = JobStatus.parse(*self.connection.exchange(job.request("cancel")))
         if status.state == "failed":
             _log.warning("Job %s has failed: %s.", job.id, status.detail)
@@ -184,58 +256,45 @@ class Client:
     def wait(
         self, job: Job, first: Sequence[Request] = (), likely_rows: int = 1
     ) -> dict[str, Packed]:
-        """The `first` requests and the wait go together, so a small job takes one round trip."""
-        row_bytes = sum(port.byte_length for port in job.outputs)
-        most = job.function.max_rows
-        expected = row_bytes * (min(likely_rows, most) if job.kind.shares_rows else most)
-        if job.outputs:
-            return split_outputs(job, self._await(job, "outputs", first, expected))
-        status = JobStatus.parse(self._await(job, "job_status", first))
-        if status.state not in ("done", "released"):
-            raise Refused(f"job {job.id}: {status.state}. {status.detail}".strip(), "gone")
-        return {}
+        """Outputs that an earlier evaluator has sealed are unlocked on the way, at no charge."""
+        waiting = Waiting(self.connection, job, self._timeout)
+        fetch = partial(sending.fetch, waiting, job, first, likely_rows)
+        try:
+            return self.connection.persisting(fetch, self._timeout)
+        except Refused as refusal:
+            if refusal.code != "locked":
+                raise
+        for outputs in self._locked_outputs(job):
+            self._check_sealer(job, outputs)
+            self._unlock(outputs)
+        return self.connection.persisting(fetch, self._timeout)
 
-    def _await(
-        self,
-        job: Job,
-        route: str,
-        first: Sequence[Request] = (),
-        expected_bytes: int = 0,
-        **fields: Any,
-    ) -> bytes:
-        remaining, said = self._timeout, ""
-        while True:
-            seconds = min(math.ceil(remaining), _native.MAX_WAIT_SECONDS)
-            waiting = job.request(route, wait_seconds=seconds, **fields)
-            try:
-                *_, body = self.connection.exchange(*first, waiting, expected_bytes=expected_bytes)
-                if route != "job_status" or not JobStatus.parse(body).is_pending:
-                    return body
-            except Refused as refusal:
-                if refusal.code != "pending":
-                    raise
-            first, remaining = (), remaining - seconds
-            if remaining <= 0:
-                raise self._still_waiting(job)
-            if (detail := self._status(job).detail) not in ("", said):
-                _log.info("Job %s is still waiting: %s.", job.id, said := detail)
+    def _locked_outputs(self, job: Job) -> list[Locked]:
+        name = self.identity.records.live.job_name
+        listed = (it for it in list_locked(self.connection) if it.kind == "outputs")
+        return [it for it in listed if name(it.job) == name(str(job))]
 
-    def _send(
-        self, job: Job, requests: Sequence[Request], rows: int, *, wait: bool
-    ) -> dict[str, Packed]:
-        """If the first request is refused, the evaluator has taken none."""
-        may_stream = wait and not job.is_replacement and self._timeout >= _LEAST_TIMEOUT_TO_STREAM
-        if requests[1:]:
-            self.connection.exchange(requests[0])
-            requests = requests[1:]
-        if may_stream and job.kind.streams(job.role):
-            rate = self.identity.manifest.rate(job.role)
-            if outputs := stream(self.connection, job, requests, rows, rate, self._timeout):
-                return outputs
-        if wait:
-            return self.wait(job, requests, rows)
-        self.connection.exchange(*requests)
-        return {}
+    def _check_sealer(self, job: Job, outputs: Locked) -> None:
+        """Anyone can seal outputs to this party's key."""
+        jobs = self.identity.records.jobs
+        if outputs.sealer in (*jobs.holders(str(job)), *jobs.seen_at(str(job))):
+            return
+        try:
+            self._trust.attest_sealer(outputs.sealer, outputs.credential, self.identity.manifest)
+        except AttestationError as error:
+            raise AttestationError(
+                f"the outputs of job {job.id} are from an earlier evaluator, which you have not "
+                f"attested: {error}. After an upgrade, give both its measurement and the present "
+                "one with `measurements=`"
+            ) from None
+
+    def _unlock(self, outputs: Locked) -> None:
+        try:
+            self.connection.exchange(outputs.unlocking(self.identity))
+        except Refused as refusal:
+            # Another command has unlocked them meanwhile.
+            if refusal.code != "not_found":
+                raise
 
     def _only_receive(self, job: Job, *, wait: bool, again: bool) -> dict[str, Packed]:
         has_granted = self.identity.records.grants.has_granted(job.function.name)
@@ -253,12 +312,25 @@ class Client:
             self.connection.exchange(job.request("open"))
         return self.result(job) if wait else {}
 
-    def _has_ended(self, job: Job) -> None:
-        self.identity.records.grants.job_has_ended(str(job), self.connection.evaluator)
+    @contextmanager
+    def _noting_end(self, job: Job) -> Iterator[None]:
+        """Around a wait for the job."""
+        try:
+            yield
+        except Refused as refusal:
+            is_wait = (
+                isinstance(refusal.request, Request) and "wait_seconds" in refusal.request.fields
+            )
+            if refusal.code in ("gone", "amended") and (is_wait or refusal.request is None):
+                self._has_ended(job)
+            raise
+        self._has_ended(job)
 
-    def _is_own_enclave(self) -> bool:
-        joined = self.identity.records.jobs.own_enclave(self.identity.manifest.hash)
-        return joined == self.connection.evaluator
+    def _has_ended(self, job: Job) -> None:
+        records = self.identity.records
+        with records.reversibly():
+            records.grants.job_has_ended(str(job), self.connection.evaluator)
+            records.live.end_job(str(job))
 
     def _status(self, job: Job) -> JobStatus:
         (body,) = self.connection.exchange(job.request("job_status", wait_seconds=0))
@@ -276,29 +348,20 @@ class Client:
         grant = self.identity.key.grant(json.dumps(terms))
         return job.request("submit_stored", grant, input=receipt["name"])
 
-    def _still_waiting(self, job: Job) -> StillWaiting:
-        status = self.status(job)
-        what = (
-            f"is waiting for {', '.join(status.missing)}" if status.missing else "is still running"
-        )
-        why = f" ({status.detail})" if status.detail else ""
-        return StillWaiting(
-            f"timed out after {self._timeout:g} s: job {job.id} {what}{why}; "
-            "what was submitted stays in place, so ask for the job's result later",
-            status.missing,
-        )
-
-    def _was_sent_here(self, job: Job) -> bool:
-        """Refuses a job that went elsewhere, which this evaluator would take for a new one."""
+    def _follow(self, job: Job) -> bool:
+        """Whether this party has given the job an input. It refuses another run than that one."""
         self._check_batch(job)
-        recipient = self.identity.records.jobs.evaluator(str(job))
-        if recipient not in (None, self.connection.evaluator):
-            raise Restarted(
-                f"job {job} was sent to another evaluator: this one is a restart or a clone, and "
-                "does not have it. To run it a second time, which gives the other parties a "
-                "second guess at your input, submit it with `again=True`"
-            )
-        return recipient is not None
+        jobs, here = self.identity.records.jobs, self.connection.evaluator
+        if (sent_to := jobs.evaluator(str(job))) in (None, here):
+            return sent_to is not None
+        if any(it.sealer in jobs.holders(str(job)) for it in self._locked_outputs(job)):
+            jobs.has_moved(str(job), here)
+            return True
+        status = self._status(job)
+        if not status.took_part or job.role in status.took_part:
+            raise _sent_elsewhere(job, status)
+        _log.warning("Job %s was closed without your input, which was locked.", job.id)
+        return True
 
     def _check_batch(self, job: Job) -> None:
         sent = job.batch and self.identity.records.jobs.batch(str(job))
@@ -308,3 +371,18 @@ class Client:
 
 def _with(requests: Sequence[Request], **fields: Any) -> list[Request]:
     return [replace(it, fields={**it.fields, **fields}) for it in requests]
+
+
+def _sent_elsewhere(job: Job, status: JobStatus) -> Restarted:
+    if job.role in status.locked:
+        return Restarted(
+            f"your input to job {job} is locked, as the evaluator has lost its keepers; run "
+            "`hushgate resume`, and repeat this"
+        )
+    state = "does not have your input" if status.is_pending else f"says that it is {status.state}"
+    return Restarted(
+        f"job {job} was sent to another evaluator, which may still run it. This one has lost its "
+        f"keepers or is a clone, and {state}; `hushgate resume` says what it has of yours. To run "
+        "the job a second time, which gives the other parties a second guess at your input, "
+        "submit it with `again=True`"
+    )

@@ -52,7 +52,8 @@ class Homomorphic(Evaluators):
         return self._convert("encrypt", job.function.inputs(), packed)
 
     def offer_key(self, job: Job) -> None:
-        """Stores the evaluation key unless it is there, and grants it once in each boot."""
+        """Stores the evaluation key unless it is there, and grants it unless its grant stands."""
+        self.first.require_terms(job.function)
         inputs = StoredInputs(store := Store(self))
         if not self._key_file.exists():
             secret = _tool("keygen")
@@ -60,7 +61,12 @@ class Homomorphic(Evaluators):
             write_secret(self._key_file, secret)
             _log.info("Made your FHE key, %s. Outputs cannot be read without it.", self._key_file)
         held = next((it for it in inputs.list() if it.name == STORED_KEY), None)
-        if held and held.state == "ok" and held.functions:
+        if (
+            held
+            and held.state == "ok"
+            and job.function.name in held.functions
+            and not held.is_locked
+        ):
             return
         if held is None or held.state != "ok":
             if held:
@@ -71,8 +77,8 @@ class Homomorphic(Evaluators):
             ports = self.carried(job).function.inputs()
             port = next(it for it in ports if it.name == _native.FHE_KEY_PORT)
             store.put(STORED_KEY, Part([port], 1, key), assume_gone=True)
-        functions = self._identity.manifest.functions.values()
-        own = [it.name for it in functions if it.placement == "fhe" and it.involves(job.role)]
+        functions = filter(self.first.refresh().has_terms_of, self._identity.functions())
+        own = [it.name for it in functions if it.placement == "fhe"]
         # The evaluation key guards no secret from other parties, so its grant needs no budget.
         inputs.grant(STORED_KEY, own, ANY_ROWS, again=True)
 

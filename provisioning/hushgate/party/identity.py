@@ -1,6 +1,7 @@
 """A key, its place in a manifest, and its records. None of it needs the network."""
 
 import functools
+import json
 import logging
 import time
 from collections.abc import Callable, Sequence
@@ -12,9 +13,11 @@ from hushgate.errors import HushgateError, NotAdmitted, Unavailable
 from hushgate.link import Link, dial_seconds, held
 from hushgate.link.connection import Connection
 from hushgate.link.keys import own_key
+from hushgate.link.line import Scrutiny
 from hushgate.link.own import OwnLink
 from hushgate.link.system import SystemLink
 from hushgate.manifest import Function, Manifest
+from hushgate.party import served
 from hushgate.party.records import Records
 from hushgate.ports import Port
 
@@ -35,6 +38,11 @@ class Identity:
                 f"the key in {key} (public key {self.key.public}) is not in the manifest, "
                 f"whose parties are {', '.join(self.manifest.parties)}"
             )
+
+    def functions(self) -> list[Function]:
+        """Those that this key can take part in."""
+        roles = [self.party] if self.party else self.manifest.groups
+        return [it for it in self.manifest.functions.values() if any(map(it.involves, roles))]
 
     def role_in(self, function: Function) -> str:
         """A key that the manifest does not name can only be a member of the function's group."""
@@ -58,21 +66,27 @@ class Identity:
     def connect(
         self, endpoint: str | None, tunnel: Path | str | None, trust: Trust, timeout: float | None
     ) -> Connection:
-        """Attests over a system tunnel, a link that is held open, or else a new link."""
-        link: Link
+        link = self.link_to(endpoint, tunnel, timeout)
+        return self.attest(link, trust, timeout, reconnects=True)
+
+    def link_to(
+        self, endpoint: str | None, tunnel: Path | str | None, timeout: float | None
+    ) -> Link:
+        """A system tunnel, a link that is held open, or else a new link."""
         key, seconds = self.key.public, dial_seconds(timeout)
         if tunnel:
-            link = SystemLink(Path(tunnel), key, endpoint, seconds)
-        elif endpoint:
-            found = held.HeldLink.find(self.records.folder, key, endpoint, seconds)
-            link = found or self.dial(endpoint, timeout)
-        else:
+            return SystemLink(Path(tunnel), key, endpoint, seconds)
+        if not endpoint:
             raise HushgateError("say where the evaluator is: `endpoint=` takes its HOST:PORT")
-        return self.attest(link, trust, timeout)
+        found = held.HeldLink.find(self.records.folder, key, endpoint, seconds)
+        return found or self.dial(endpoint, timeout)
 
-    def attest(self, link: Link, trust: Trust, timeout: float | None) -> Connection:
-        attest = functools.partial(trust.attest, manifest=self.manifest, provisioned=True)
-        return Connection(link, attest, timeout, any_release=False)
+    def attest(
+        self, link: Link, trust: Trust, timeout: float | None, *, reconnects: bool = False
+    ) -> Connection:
+        attest = functools.partial(served.attest, own=self.manifest, trust=trust)
+        scrutiny = Scrutiny(attest, any_release=False, manifest=self.manifest.hash)
+        return Connection(link, scrutiny, timeout, reconnects=reconnects)
 
     def dial(self, endpoint: str, timeout: float | None) -> OwnLink:
         # A member learns its rate from the evaluator's first datagram.
@@ -92,9 +106,12 @@ class Identity:
                 with self.attest(link, trust, timeout) as connection:
                     has_held = True
                     _log.info("Holding a link to %s. Commands with this key will use it.", endpoint)
-                    evidence = connection.evidence
-                    renew = functools.partial(trust.renewed, evidence, self.manifest)
-                    held.serve(server, link, evidence, renew)
+                    manifest = served.named_by(connection.evidence, self.manifest)
+                    renew = functools.partial(trust.renewed, connection.evidence, manifest)
+                    text = {"manifest": manifest.content.decode()}
+                    held.serve(
+                        server, link, json.dumps(json.loads(connection.evidence) | text), renew
+                    )
             except Exception as error:
                 # The host can cause any failure. Were the holder to end, commands would dial
                 # by themselves, and the host would see when they run.

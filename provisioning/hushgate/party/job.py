@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from hushgate import _native, kinds
-from hushgate.errors import HushgateError
+from hushgate.errors import HushgateError, printable
 from hushgate.kinds.kind import Kind
 from hushgate.link.connection import Request
 from hushgate.manifest import Function
@@ -28,6 +28,10 @@ class JobStatus:
     detail: str
     took_part: list[str] = field(default_factory=list)
     """For a recipient of a function with a quorum, once the job has started."""
+    locked: list[str] = field(default_factory=list)
+    """The missing parties whose inputs or grants are there, and wait for them to resume."""
+    seconds_left: int | None = field(default=None, compare=False)
+    """How much longer a waiting job waits. Time in which no evaluator runs does not count."""
 
     @property
     def progress(self) -> int:
@@ -40,7 +44,18 @@ class JobStatus:
 
     def is_unopened(self, job: "Job") -> bool:
         """Whether the evaluator still waits for everyone who gives an input."""
-        return self.state == "waiting" and self.missing == job.function.data_owners()
+        return (
+            self.state == "waiting"
+            and not self.locked
+            and self.missing == job.function.data_owners()
+        )
+
+    def about_locks(self, own: str | None) -> str:
+        """Whose inputs are locked, and what to do. `own` is the reader's role."""
+        if not self.locked:
+            return ""
+        names = ", ".join(f"{it}{' (you)' * (it == own)}" for it in self.locked)
+        return f"locked until its owner runs `hushgate resume`: the input of {names}"
 
     @staticmethod
     def parse(body: bytes) -> "JobStatus":
@@ -48,8 +63,10 @@ class JobStatus:
 
     @staticmethod
     def of(fields: Mapping[str, Any]) -> "JobStatus":
-        took_part = fields.get("took_part", [])
-        return JobStatus(fields["state"], fields["missing"], fields["detail"], took_part)
+        return JobStatus(
+            *(fields["state"], fields["missing"], printable(fields["detail"])),
+            *(fields.get("took_part", []), fields.get("locked", []), fields.get("seconds_left")),
+        )
 
 
 @dataclass(frozen=True)
@@ -118,6 +135,13 @@ class Job:
 
     def __str__(self) -> str:
         return f"{self.function.name}/{self.id}" + (f" of {self.member}" if self.member else "")
+
+
+def staying(request: Request) -> Request:
+    """Its answer promises nothing, and so comes at once. The sender repeats it after a crash."""
+    return replace(
+        request, fields={**request.fields, "job": {**request.fields["job"], "stays": True}}
+    )
 
 
 def checked_batch(function: Function, batch: int) -> int:

@@ -22,8 +22,9 @@ from hushgate.party.job import Job, JobStatus, ListedJob
 from hushgate.party.records.exposure import allowance_of
 from hushgate.party.replicas.fleet import Fleet
 from hushgate.party.replicas.sharing import Replicas
+from hushgate.party.resuming import Resumed, resume
 from hushgate.party.store import Store
-from hushgate.party.stored_inputs import StoredInputs, checked_dataset, is_table
+from hushgate.party.stored_inputs import StoredInputs, checked_dataset, is_table, renewal_of
 from hushgate.ports import Packed
 from hushgate.tables import records
 
@@ -45,6 +46,9 @@ def connect(
     **hardware: Unpack[Hardware],
 ) -> "Party":
     """Opens a link and attests the evaluator against `manifest`. Nothing is sent if that fails.
+
+    The link comes back by itself after a crash, and what was not acknowledged is sent again.
+    `manifest` stays good for each function whose terms no amendment has changed.
 
     With replicas, `endpoint` is a list, which all parties give in the same order.
     `state` is the folder for this key's records; by default, where they are or beside the key.
@@ -99,7 +103,8 @@ class Party:
 
         `inputs` is a data frame, a file, a `Table`, or a mapping from port to a value or a column.
         `stored` names stored inputs to use, and `program` is the source of a private function. Each
-        output is an array with an entry for each row. Without `wait`, the result is empty.
+        output is an array with an entry for each row. Without `wait`, the result is empty, and
+        the call returns once the input would survive a crash; it logs until when the input waits.
 
         For a query, `inputs` maps each table's name to its rows, and the output is a data frame.
 
@@ -128,6 +133,8 @@ class Party:
             epsilon_allowance=allowance_of(epsilon_allowance),
         )
         if not gives_nothing:
+            if not wait:
+                self._evaluators.first.require_journal("a submission must wait for its job")
             show_findings(self._identity, target.function, target.role)
         accounting.check_shared_rows(self._identity, target, packed)
         if stored or program is not None:
@@ -165,19 +172,21 @@ class Party:
 
     def jobs(self, function: str | None = None) -> list[ListedJob]:
         """Those that wait for inputs, or have results that this party has not fetched."""
-        own = [self._identity.party] if self._identity.party else self.manifest.groups
-        functions = [it for it in self.manifest.functions.values() if any(map(it.involves, own))]
-        chosen = [self.manifest.function(function)] if function else functions
+        chosen = [self.manifest.function(function)] if function else self._identity.functions()
         lists = self._evaluators.everywhere(lambda client: client.jobs(chosen))
         found = self._evaluators.whole_jobs([it for own in lists for it in own])
         return sorted(found, key=lambda it: (it.function, it.id, it.member or ""))
 
-    def close_job(self, function: str, job: str) -> JobStatus:
-        """Starts a job on those who have given, if they make the function's quorum."""
+    def close_job(self, function: str, job: str, *, without_locked: bool = False) -> JobStatus:
+        """Starts a job on those who have given, if they make the function's quorum.
+
+        It fails while an input is locked, unless `without_locked` says to leave that out.
+        """
         target = Job.named(self._identity, function, job)
         if not target.function.quorum:
             raise HushgateError(f"{function} has no quorum, so a job waits for every party")
-        return self._evaluators.at_holders(target, Client.close_job)[0]
+        close = partial(Client.close_job, without_locked=without_locked)
+        return self._evaluators.at_holders(target, close)[0]
 
     def status(
         self, function: str, job: str, *, member: str | None = None, batch: int | None = None
@@ -188,7 +197,8 @@ class Party:
             self._evaluators.at_holders(target, Client.status), key=lambda it: it.progress
         )
         missing = {name for it in (least, *others) for name in it.missing}
-        return changed(least, missing=sorted(missing)) if others else least
+        locked = {name for it in (least, *others) for name in it.locked}
+        return changed(least, missing=sorted(missing), locked=sorted(locked))
 
     def cancel(
         self,
@@ -207,6 +217,24 @@ class Party:
         cancel = partial(Client.cancel, assume_gone=assume_gone)
         self._evaluators.at_holders(target, cancel, withdraws=True)
 
+    def resume(
+        self,
+        *,
+        allowance: int | None = None,
+        epsilon_allowance: float | str | None = None,
+        dry_run: bool = False,
+    ) -> list[Resumed]:
+        """Unlocks the inputs and grants that this party's records list as live.
+
+        They are locked once an evaluator has lost its keepers. Each that is unlocked may be used a
+        second time, since the earlier evaluator could still run, so each is charged again.
+        `allowance` and `epsilon_allowance` set those of the datasets concerned, from now on.
+
+        Returns what became of each, and what is missing. With `dry_run`, nothing changes.
+        """
+        renewal = renewal_of(True, allowance, epsilon_allowance, None)
+        return resume(self._evaluators, renewal, dry_run=dry_run)
+
 
 def open_party(
     identity: Identity,
@@ -218,7 +246,8 @@ def open_party(
     """`connect`, for a caller that has checked its inputs against the manifest first."""
 
     def attested(endpoint: str | None) -> Client:
-        return Client(identity, identity.connect(endpoint, tunnel, trust, timeout), timeout)
+        connection = identity.connect(endpoint, tunnel, trust, timeout)
+        return Client(identity, connection, timeout, trust)
 
     if (count := identity.manifest.replicas) == 1:
         if len(endpoints) > 1:

@@ -1,4 +1,4 @@
-"""Keeps a grant standing through restarts, within an allowance, until its owner withdraws it."""
+"""Grants anew when keepers are lost, within an allowance, until its owner withdraws it."""
 
 import logging
 import time
@@ -45,6 +45,7 @@ class Watch:
         self._version = self._version or receipt["version"]
         last, standing = self._ledger.last(receipt), store.held().get(self._name, {}).get("grant")
         is_in_force = last and standing and (standing["id"], self._terms) == (last.id, last.terms)
+        is_in_force = is_in_force and not standing["is_locked"]
         if receipt["version"] != self._version or (
             evaluators == self._granted_to and not is_in_force
         ):

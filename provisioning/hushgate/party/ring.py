@@ -14,6 +14,7 @@ from hushgate.link import dial_seconds
 from hushgate.link.addresses import resolve
 from hushgate.link.connection import Connection
 from hushgate.manifest import Manifest
+from hushgate.party import served
 from hushgate.party.identity import Identity
 
 _ASK_EVERY_SECONDS = 0.05
@@ -25,7 +26,7 @@ class Standing:
 
     owner: str | None
     roster: str | None
-    """Names this boot of all the enclaves, once each has verified."""
+    """Names the keys of all the enclaves, once each has verified."""
     missing: list[str]
     trouble: str | None
 
@@ -55,7 +56,7 @@ def join_ring(
     state: Path | str | None = None,
     **hardware: Unpack[Hardware],
 ) -> Standing:
-    """Attests the enclave at `endpoint`, and makes it this party's until it restarts.
+    """Attests the enclave at `endpoint`, and makes it this party's until its keepers are lost.
 
     `finisher` is the HOST:PORT of the finishing party's enclave, with which that party has joined.
     """
@@ -81,6 +82,9 @@ def join(
     with identity.connect(endpoint, None, trust, timeout) as own:
         if (owner := Standing.of(own).owner) not in (None, identity.party):
             raise HushgateError(f"the enclave at {endpoint} is {owner}'s; give your own")
+        manifest = served.in_force(own)
+        for function in (it for it in identity.functions() if it.placement == "ring"):
+            served.require_terms(manifest, function)
         if address:
             with identity.connect(address, None, trust, timeout) as other:
                 other.ask("ring", _native.public_key_bytes(own.evaluator), request="introduce")
@@ -89,7 +93,7 @@ def join(
             "collateral": trust.collateral_for(quote_of(own.evidence), platforms),
             "unix_time": int(time.time()),
         }
-        body = identity.key.joining(identity.manifest.content, json.dumps(terms))
+        body = identity.key.joining(manifest.content, json.dumps(terms))
         own.ask("ring", body, request="join")
         identity.records.jobs.record_own_enclave(identity.manifest.hash, own.evaluator)
         return _linked(own, finishing, dial_seconds(timeout))

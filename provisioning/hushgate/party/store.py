@@ -12,6 +12,7 @@ from hushgate import _native
 from hushgate.errors import Refused, out_of_reach
 from hushgate.kinds.part import Part
 from hushgate.link.connection import Request
+from hushgate.manifest import Function
 from hushgate.manifest.terms import PortTerms
 from hushgate.party import accounting
 from hushgate.party.client import Client
@@ -26,8 +27,6 @@ class Store:
         self.identity = identity = evaluators.first.identity
         self._evaluators = evaluators
         self._receipts, self._grants = identity.records.receipts, identity.records.grants
-        # A request may have to wait for its blocks to come round, or for room to write.
-        self._slow = 10 * identity.manifest.store_geometry().epoch_seconds
 
     def put(
         self,
@@ -71,7 +70,7 @@ class Store:
             except Refused as refusal:
                 if refusal.code != "not_found":
                     raise
-                return False
+                return refusal.follows_crash
             return True
 
         with self._changing(name):
@@ -92,6 +91,7 @@ class Store:
                 self._revoke(client, name, ids)
             self._grants.revoked(here, held)
 
+        self.identity.records.live.withdraw_grants(name)
         self._grants.answered(name)
         self._evaluators.everywhere(revoke)
 
@@ -125,6 +125,9 @@ class Store:
         self._receipts.settle(held := self._entries())
         return held
 
+    def require_terms(self, function: Function) -> None:
+        self._evaluators.everywhere(lambda client: client.require_terms(function))
+
     def evaluators(self) -> list[str]:
         return self._evaluators.everywhere(lambda client: client.connection.evaluator)
 
@@ -146,7 +149,8 @@ class Store:
         **fields: Any,
     ) -> None:
         _native.check_name("a stored input", name)
-        client.connection.exchange(Request(route, {"input": name, **fields}, body), slow=self._slow)
+        request = Request(route, {"input": name, **fields}, body)
+        client.connection.exchange(request, slow=client.store_seconds)
 
     def _changing(self, name: str) -> AbstractContextManager[None]:
         """An input has one pending receipt, so its changes take turns."""
@@ -180,6 +184,7 @@ def _merged(copies: list[dict[str, Any]]) -> dict[str, Any]:
     """What is left of a grant that some replica has lost still shows, but under no ID."""
     grants = [copy["grant"] for copy in copies if copy["grant"]]
     summary = {"id": _common([copy["grant"] and copy["grant"]["id"] for copy in copies])}
+    summary["is_locked"] = any(it["is_locked"] for it in grants)
     for budget in ("rows_left", "epsilon_millionths_left"):
         if left := [it[budget] for it in grants if it.get(budget) is not None]:
             summary[budget] = sum(left)

@@ -35,6 +35,8 @@ class StoredInput:
     """What its standing grant allows, if it has one."""
     rows_left: int | None = None
     epsilon_left: Decimal | None = None
+    is_locked: bool = False
+    """Whether the grant serves no job until its owner resumes."""
 
 
 class StoredInputs:
@@ -81,6 +83,7 @@ class StoredInputs:
             raise HushgateError(
                 "replicas store only what serves all rows of a job; submit a table with its job"
             )
+        self._store.require_terms(target)
         self._store.put(
             name,
             parts[0],
@@ -103,7 +106,7 @@ class StoredInputs:
         epsilon_allowance: float | str | None = None,
         dataset: str | None = None,
     ) -> int:
-        """Lets jobs use an input while its owner is offline, until the evaluator restarts.
+        """Lets jobs use an input while its owner is offline.
 
         It replaces the input's earlier grant. With an `allowance`, all grants of the same dataset
         together never exceed that many rows, from now on. Returns the rows granted.
@@ -119,7 +122,7 @@ class StoredInputs:
         """Withdraws the grant. It fails while a job has the input from `stored=`, or if it also
         went to an evaluator that has not confirmed.
 
-        `assume_gone` says that those evaluators have stopped, as after a restart.
+        `assume_gone` says that those evaluators have stopped, as after a power cut.
         """
         self._records.grants.end_watch(name)
         self._store.revoke(name)
@@ -143,10 +146,11 @@ class StoredInputs:
             state = "damaged" if entry["is_damaged"] else "ok"
             if receipt is None or receipt["version"] != entry["version"]:
                 state = "stale" if receipt else "no receipt"
-            grant = entry["grant"] or {"functions": (), "rows_left": None}
+            grant = entry["grant"] or {"functions": (), "rows_left": None, "is_locked": False}
             left = grant.get("epsilon_millionths_left")
             budgets = (grant["rows_left"], None if left is None else Decimal(left) / MILLION)
-            found.append(StoredInput(name, state, entry["bytes"], grant["functions"], *budgets))
+            terms = (grant["functions"], *budgets, grant["is_locked"])
+            found.append(StoredInput(name, state, entry["bytes"], *terms))
         return found
 
     def _check_withdrawn(self, name: str, done: str, assume_gone: bool) -> None:
@@ -253,6 +257,7 @@ def send_grant(store: Store, receipt: Receipt, terms: Mapping[str, Any], renewal
     )
     views = stored_tables.views(identity, receipt, functions)
     for function in functions:
+        store.require_terms(function)
         show_findings(identity, function, identity.role_in(function))
     table = ledger.rows_of(receipt, renewal.dataset)
     accounting.allow(identity, functions, [table], renewal.epsilon_allowance, renewal.allowance)
@@ -260,12 +265,14 @@ def send_grant(store: Store, receipt: Receipt, terms: Mapping[str, Any], renewal
         entry = ledger.record(receipt, evaluators, terms, renewal)
         sent = {**terms, "id": entry.id, "receipt": receipt, "rows": entry.rows, "views": views}
         sent["reviewed"] = {it.name: it.terms_hash for it in functions}
-        booked.news = accounting.for_grant(identity, " ".join(sorted(evaluators)), sent, renewal)
+        where = " ".join(sorted(evaluators))
+        booked.news = accounting.for_grant(identity, entry.id, where, sent, renewal)
+        identity.records.live.withdraw_grants(name, but=entry.id)
     try:
         store.void_unanswered(name, but=entry.id)
         store.send_grant(name, sent)
-    except Refused:
-        booked.take_back()
+    except Refused as refusal:
+        booked.take_back(refusal)
         ledger.answered(name)
         raise
     finally:
@@ -281,8 +288,12 @@ def count(name: str, value: object) -> int:
     return int(value)
 
 
+def is_bounded(rows: int) -> bool:
+    """Replicas and jobs take from it, so what is left of any rows is less than `ANY_ROWS`."""
+    return rows < ANY_ROWS >> 16
+
+
 def budget_in_words(rows: int, terms: Mapping[str, Any]) -> str:
     epsilon = terms.get("epsilon_millionths")
-    # Replicas and jobs take from it, so what is left of any rows is less than `ANY_ROWS`.
-    parts = [f"{rows:,} rows"] if epsilon is None or rows < ANY_ROWS // 2 else []
+    parts = [f"{rows:,} rows"] if epsilon is None or is_bounded(rows) else []
     return " and ".join(parts + ([] if epsilon is None else [f"{spelled(epsilon)} epsilon"]))

@@ -24,9 +24,14 @@ class Unsaved:
         self._records, self._ports = identity.records, job.outputs
         # A job that is sent again, to another evaluator, has other outputs.
         where = self._records.jobs.evaluator(str(job)) or self._records.jobs.awaited_at(str(job))
-        run = f"{identity.manifest.hash} {job.role} {job} {where}"
-        name = hashlib.sha256(run.encode()).hexdigest()
-        self._file = identity.records.folder / f"outputs-{name[:32]}.npz"
+        # Up to release 0.3.0, the whole manifest named the terms.
+        runs = (
+            f"{it} {job.role} {job} {where}"
+            for it in (job.function.terms_hash, identity.manifest.hash)
+        )
+        names = (hashlib.sha256(it.encode()).hexdigest() for it in runs)
+        files = [identity.records.folder / f"outputs-{it[:32]}.npz" for it in names]
+        self._file = next((it for it in files if it.exists()), files[0])
 
     def load(self) -> dict[str, Packed] | None:
         if not self._file.exists():

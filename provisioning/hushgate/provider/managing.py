@@ -14,13 +14,16 @@ from typing import Any, Self, Unpack
 from hushgate import _native, installation
 from hushgate.attestation.trust import Hardware, Trust
 from hushgate.deployment.layout import Layout
-from hushgate.errors import HushgateError, Refused, Restarted, Unavailable
+from hushgate.errors import AttestationError, HushgateError, Refused, Restarted, Unavailable
 from hushgate.host.runtimes import sgx_lkl
+from hushgate.kinds.placement import program_for
 from hushgate.link import dial_seconds
 from hushgate.link.connection import Connection, Request
 from hushgate.link.keys import read_key
+from hushgate.link.line import Scrutiny
 from hushgate.link.own import OwnLink
 from hushgate.manifest import Manifest
+from hushgate.provider import amending
 from hushgate.provider.history import History
 from hushgate.provider.member_list import MemberList
 
@@ -57,7 +60,7 @@ class Target:
         link = OwnLink(
             self.key, self.endpoint, self.manifest.rate(None), dial_seconds(self._timeout)
         )
-        return Connection(link, attest, self._timeout)
+        return Connection(link, Scrutiny(attest), self._timeout)
 
     def attest_serving(self, evidence: str) -> _native.Attested:
         """Accepts the evaluator of this build, or of an earlier one in the same folder."""
@@ -68,8 +71,13 @@ class Target:
             trust = replace(trust, measurements=trust.measurements or history.measurements(earlier))
         return trust.attest(evidence, earlier or self.manifest, provisioned=True)
 
-    def provision(self, control: tuple[str, str] | None = None) -> dict[str, Any]:
-        """Goes on from wherever an earlier attempt was cut."""
+    def provision(
+        self, control: tuple[str, str] | None = None, *, amends: bool = True
+    ) -> dict[str, Any]:
+        """Goes on from wherever an earlier attempt was cut.
+
+        An evaluator that serves an earlier build is left as it is, unless this `amends`.
+        """
         if control:
             sgx_lkl.deliver_disk_key(
                 self.layout,
@@ -86,12 +94,19 @@ class Target:
         deadline = (
             time.monotonic() + dial_seconds(self._timeout) + boot_seconds * (not self._timeout)
         )
-        has_answered = False
+        has_answered = has_announced = False
         for attempt in itertools.count(1):
             try:
                 with self.connect(self._attest_for_provisioning) as connection:
                     has_answered = True
-                    if self._boot(connection, boot_seconds):
+                    if earlier := self._earlier(connection.evidence):
+                        if not amends:
+                            _replay(connection, earlier, member_list)
+                            return connection.report
+                        if not has_announced:
+                            has_announced = True
+                            amending.announce(earlier, self.manifest)
+                    if self._put_in_force(connection, boot_seconds):
                         History(self.layout).keep_measurement(
                             self.manifest, connection.report["measurement"]
                         )
@@ -109,27 +124,59 @@ class Target:
                 break
         raise Unavailable("the evaluator is still starting; provision it again to finish")
 
+    def _earlier(self, evidence: str) -> Manifest | None:
+        """The build of this folder that the evaluator says it serves, unless that is the last."""
+        claimed = _native.claimed_manifest(evidence)
+        if claimed in (None, self.manifest.hash):
+            return None
+        if earlier := History(self.layout).manifest(claimed or ""):
+            return earlier
+        raise AttestationError(
+            f"the evaluator enforces the manifest {claimed}, which is no build of "
+            f"{self.layout.root}, so nothing was amended; check the folder and the endpoint"
+        )
+
     def _attest_for_provisioning(self, evidence: str) -> _native.Attested:
-        is_serving, trust = _native.claimed_manifest(evidence) == self.manifest.hash, self._trust
+        is_serving, trust = bool(_native.claimed_manifest(evidence)), self._trust
         if trust.measurements and not is_serving:
             # The loader exists only in simulation, and the evaluator that it starts is checked too.
             trust = replace(trust, measurements=[*trust.measurements, _loader_measurement()])
-        return trust.attest(evidence, self.manifest, provisioned=is_serving)
-
-    def _boot(self, connection: Connection, seconds: float) -> bool:
-        """Says whether it serves. The software runtime's loader first starts the evaluator."""
-        if _native.claimed_manifest(connection.evidence):
-            _log.info("The evaluator serves this manifest already.")
-            return True
-        body = self.key.provisioning(self.layout.disk_key.read_bytes(), self.manifest.content)
+        if not (earlier := self._earlier(evidence)):
+            return trust.attest(evidence, self.manifest, provisioned=is_serving)
         try:
-            (answer,) = connection.exchange(Request("provision", {}, body), slow=seconds)
+            if program_for(earlier) != program_for(self.manifest):
+                raise AttestationError("the new manifest needs another evaluator program")
+            return trust.attest(evidence, earlier, provisioned=True)
+        except AttestationError as error:
+            raise AttestationError(
+                f"the evaluator serves an earlier build, and was not amended: {error}. If the code "
+                "has changed, its operator must start it from the new host folder first"
+            ) from None
+
+    def _put_in_force(self, connection: Connection, seconds: float) -> bool:
+        """Says whether it serves this manifest. Otherwise another process is about to start."""
+        if not (claimed := _native.claimed_manifest(connection.evidence)):
+            body = self.key.provisioning(self.layout.disk_key.read_bytes(), self.manifest.content)
+        else:
+            body = amending.body(self.manifest)
+        if claimed == self.manifest.hash:
+            _log.info("The evaluator serves this manifest already.")
+        request = Request("provision", {}, body)
+        try:
+            answer = json.loads(connection.exchange(request, slow=seconds)[0])
+            if answer["state"] == "lacking":
+                seconds += amending.send_files(
+                    connection, self.layout, self.manifest, answer["files"]
+                )
+                answer = json.loads(connection.exchange(request, slow=seconds)[0])
         except Refused as refusal:
             if refusal.code != "conflict":
                 raise
             time.sleep(_BOOTING_PAUSE_SECONDS)
             return False
-        return bool(json.loads(answer)["state"] == "serving")
+        if claimed and answer["state"] != "serving":
+            time.sleep(_BOOTING_PAUSE_SECONDS)
+        return bool(answer["state"] == "serving")
 
 
 def provision(
@@ -146,8 +193,8 @@ def provision(
 ) -> dict[str, Any]:
     """Attests a new evaluator, gives it the keys, the manifest and the members of `out`.
 
-    Returns what its quote said, once it serves. It can be repeated at any time: an
-    evaluator that serves this manifest already only gets the members.
+    An evaluator that serves an earlier build of `out` is amended, and what that changes is logged.
+    Returns what its quote said, once it serves. It can be repeated at any time.
     `control` is the HOST:PORT and the public key of an SGX-LKL that waits for the disk key.
     """
     trust = Trust(measurements, collateral, allow_simulated, **hardware)
@@ -159,6 +206,7 @@ def _loader_measurement() -> str:
 
 
 def _replay(connection: Connection, manifest: Manifest, member_list: MemberList) -> None:
+    """An evaluator that has not taken over from another starts with no members."""
     for group, members in member_list.read().enrolled.items():
         keys = members.keys() - manifest.parties.values() if group in manifest.groups else set()
         if len(keys) < len(members):
@@ -215,11 +263,11 @@ class Provider:
         self._connection.close()
 
     def status(self) -> dict[str, Any]:
-        """Release, uptime, links, members and the store's health. Nothing about jobs."""
+        """Release, uptime, links, members, keepers and the store's health. Nothing about jobs."""
         return dict(self._connection.ask("status"))
 
     def stop(self) -> None:
-        """Ends the evaluator. Stored inputs stay; open jobs and grants are forgotten."""
+        """Ends the evaluator. Jobs and grants stay, and are locked if its keepers end too."""
         self._connection.ask("stop")
 
     def add_members(self, group: str, members: Iterable[str] | dict[str, str]) -> None:

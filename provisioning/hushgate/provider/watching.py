@@ -18,7 +18,7 @@ _log = logging.getLogger("hushgate")
 
 
 def watch(targets: Sequence[Target]) -> NoReturn:
-    """Every boot is attested anew."""
+    """Every boot is attested anew. A watch amends nothing, since that can drop jobs."""
     watchers = [threading.Thread(target=_keep, args=[it], daemon=True) for it in targets]
     for watcher in watchers:
         watcher.start()
@@ -47,9 +47,9 @@ def _serving(target: Target) -> Provider:
     # Read anew for each boot, since the provider may have built again meanwhile.
     target = target.reread()
     try:
-        target.provision()
+        target.provision(amends=False)
     except AttestationError:
-        # An earlier build may still be serving.
+        # An earlier release may still be serving.
         with suppress(AttestationError):
             return Provider(target)
         raise

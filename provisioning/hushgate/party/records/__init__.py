@@ -9,6 +9,7 @@ from hushgate.party.records.database import Database
 from hushgate.party.records.exposure import Exposure
 from hushgate.party.records.grants import Grants
 from hushgate.party.records.jobs import Jobs
+from hushgate.party.records.live import Live
 from hushgate.party.records.merging import merge
 from hushgate.party.records.place import Place
 from hushgate.party.records.receipts import Receipts
@@ -21,7 +22,7 @@ class Records:
         self.reversibly, self.take_back = database.reversibly, database.take_back
         self.receipts, self.jobs = Receipts(database), Jobs(database)
         self.grants = Grants(database, self.receipts)
-        self.exposure = Exposure(database)
+        self.exposure, self.live = Exposure(database), Live(database, public_key)
         for other in place.others:
             merge(other, database)
             place.mark_merged(other)

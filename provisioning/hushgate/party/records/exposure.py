@@ -15,6 +15,7 @@ _STANDING_GRANTS = """
     SELECT name, terms FROM grant_holders JOIN grants USING (id) JOIN versions USING (version)
     JOIN accounts ON alias = 'rows:' || any_order WHERE account = ?
 """
+_PAID = "SELECT millionths FROM epsilon WHERE account = ? AND use = ?"
 _DIFFERING_POOLS = """
     SELECT use FROM pools
     WHERE rows IN (SELECT ? UNION SELECT substr(alias, 6) FROM accounts WHERE account = ?)
@@ -111,7 +112,9 @@ class Exposure:
         limit = accounts.epsilon_limit(database, account)
         for it in charges:
             key = {"account": account, "use": it.use}
-            self._database.put("epsilon", key, millionths=it.millionths)
+            # An amendment can lower the cost of a job that has run at the old one.
+            paid = self._database.value(_PAID, account, it.use) or 0
+            self._database.put("epsilon", key, millionths=max(it.millionths, paid))
         _check_no_exact_grant(database, account)
         total = accounts.epsilon_spent(database, account)
         if total == before:

@@ -114,6 +114,28 @@ class Grants:
             database.execute("DELETE FROM deletions WHERE name = ?", [name])
         return entry
 
+    def terms_of(self, id: str) -> dict[str, Any]:
+        """As they were asked for, with the version of the stored input."""
+        query = "SELECT version, terms FROM grants WHERE id = ?"
+        with self._database.transaction() as database:
+            version, terms = database.execute(query, [id]).fetchone()
+        return {**json.loads(terms or "{}"), "version": version}
+
+    def record_resumed(self, receipt: Receipt, id: str, evaluator: str, rows: int) -> None:
+        """What a grant has left counts once more at each evaluator that unlocks it."""
+        with self._database.transaction() as database:
+            table, key = self.rows_of(receipt), {"id": id, "evaluator": evaluator}
+            terms = self._database.value("SELECT terms FROM grants WHERE id = ?", id)
+            self._database.put("grants", key, rows=rows, version=receipt["version"], terms=terms)
+            self.record_holder(receipt["name"], evaluator, id)
+            allowance, total = _rows_used(database, table)
+            if rows and allowance and total > allowance:
+                raise HushgateError(
+                    f"{rows:,} more rows would pass the allowance of {allowance:,} for "
+                    f"{table.label}, of which {total - rows:,} are granted. If you accept that, "
+                    "raise it with `allowance=`"
+                )
+
     def record_holder(self, name: str, evaluator: str, id: str, job: str | None = None) -> None:
         """With a `job`, the grant is for that alone, and is no part of the ledger."""
         self._database.put("grant_holders", {"id": id, "evaluator": evaluator}, name=name, job=job)
@@ -173,7 +195,7 @@ class Grants:
 
 
 def watch_has_ended(name: str) -> HushgateError:
-    return HushgateError(f"the grant of {name} was revoked or replaced, so the watch ends")
+    return HushgateError(f"the grant of {name} was revoked, replaced or dropped, so the watch ends")
 
 
 def _check_watch(database: sqlite3.Connection, name: str, watch: str) -> None:
@@ -182,12 +204,19 @@ def _check_watch(database: sqlite3.Connection, name: str, watch: str) -> None:
         raise watch_has_ended(name)
 
 
+def _rows_used(database: sqlite3.Connection, table: Rows) -> tuple[int | None, int]:
+    """The dataset's allowance, and the rows of all its grants."""
+    account = accounts.account_of(database, table)
+    granted = sum(it for (it,) in database.execute(_ROWS_GRANTED, [account]))
+    return accounts.row_limit(database, account), granted
+
+
 def _allowed(
     database: sqlite3.Connection, table: Rows, evaluator: str, rows: int, renewal: Renewal
 ) -> int:
-    account = accounts.account_of(database, table)
-    if allowance := accounts.row_limit(database, account):
-        left = allowance - sum(it for (it,) in database.execute(_ROWS_GRANTED, [account]))
+    allowance, granted = _rows_used(database, table)
+    if allowance:
+        left = allowance - granted
         if left <= 0:
             raise HushgateError(
                 f"the allowance of {allowance:,} rows for {table.label} is used up; it counts "
@@ -198,7 +227,8 @@ def _allowed(
     is_meant = renewal.again or renewal.allowance or (renewal.epsilon_allowance or 0) > 0
     if earlier and earlier[-1][0] != evaluator and not is_meant:
         raise Restarted(
-            f"the rows of {table.label} were granted to another evaluator: this one is a restart "
-            "or a clone, and that grant counts as spent; to grant more rows, pass `again=True`"
+            f"the rows of {table.label} were granted to another evaluator: this one has lost its "
+            "keepers, or is a clone, and that grant counts as spent. `hushgate resume` unlocks "
+            "what it has left; to grant more rows, pass `again=True`"
         )
     return rows

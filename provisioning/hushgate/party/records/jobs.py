@@ -1,4 +1,4 @@
-"""Which evaluator got each job, so that no restart or clone runs one a second time unnoticed."""
+"""Which evaluator got each job, so that no other runs one a second time unnoticed."""
 
 import secrets
 import time
@@ -24,17 +24,25 @@ class Jobs:
             others = "SELECT 1 FROM jobs WHERE job = ? AND evaluator != ?"
             if database.execute(others, [job, evaluator]).fetchone() and not again:
                 raise Restarted(
-                    f"job {job} was sent to another evaluator: this one is a restart or a clone. "
-                    "The other parties may have their outputs already, and any second run on the "
-                    "same input, under whatever ID, gives them a second guess at it; if you "
-                    "accept that, pass `again=True`"
+                    f"job {job} was sent to another evaluator: this one has lost its keepers, or "
+                    "is a clone. `hushgate job result` fetches what has run, and `hushgate resume` "
+                    "unlocks an input that waits. Any second run on the same input, under whatever "
+                    "ID, gives the other parties a second guess at it; to send it anew all the "
+                    "same, pass `again=True`"
                 )
             # So that an attempt which is refused cannot take back what a later one relies on.
             attempt = secrets.token_hex(8)
             self._database.put("jobs", {"job": job}, evaluator=evaluator, attempt=attempt)
-            self._database.put("job_holders", {"job": job, "evaluator": evaluator})
+            self.add_holder(job, evaluator)
             if batch:
                 self.record_batch(job, batch)
+
+    def add_holder(self, job: str, evaluator: str) -> None:
+        self._database.put("job_holders", {"job": job, "evaluator": evaluator})
+
+    def has_moved(self, job: str, evaluator: str) -> None:
+        """The job goes on there, with the input that was sent before."""
+        self._database.change("UPDATE jobs SET evaluator = ? WHERE job = ?", evaluator, job)
 
     def holders(self, job: str) -> list[str]:
         """The evaluators that got an input for the job, and have not confirmed a cancellation."""
@@ -53,7 +61,7 @@ class Jobs:
             confirmed = "DELETE FROM job_holders WHERE job = ? AND (evaluator = ? OR ?)"
             database.execute(confirmed, [job, evaluator, assume_gone])
             if assume_gone:
-                database.execute("UPDATE jobs SET evaluator = ? WHERE job = ?", [evaluator, job])
+                self.has_moved(job, evaluator)
         return self.holders(job)
 
     def unwritten_program(self, path: Path) -> str | None:
@@ -73,8 +81,14 @@ class Jobs:
         """Where this party, without giving an input, last saw the job under way."""
         return self._text("SELECT evaluator FROM awaited WHERE job = ?", job)
 
+    def seen_at(self, job: str) -> list[str]:
+        """Every evaluator at which it did."""
+        return self._database.column("SELECT evaluator FROM sightings WHERE job = ?", job)
+
     def record_awaited(self, job: str, evaluator: str) -> None:
-        self._database.change("REPLACE INTO awaited VALUES (?, ?)", job, evaluator)
+        with self._database.transaction() as database:
+            for table in ("awaited", "sightings"):
+                database.execute(f"REPLACE INTO {table} VALUES (?, ?)", [job, evaluator])
 
     def batch(self, job: str) -> int | None:
         """The number of rows with which the job was sent."""
@@ -92,9 +106,9 @@ class Jobs:
             database.execute("INSERT INTO turns VALUES (?)", [turn])
         return int(turn)
 
-    def own_enclave(self, manifest: str) -> str | None:
-        """The evaluator with which this key last joined a manifest's ring."""
-        return self._text("SELECT evaluator FROM rings WHERE manifest = ?", manifest)
+    def has_joined(self, evaluator: str) -> bool:
+        """Whether it is the one with which this key last joined a manifest's ring."""
+        return bool(self._text("SELECT 1 FROM rings WHERE evaluator = ?", evaluator))
 
     def record_own_enclave(self, manifest: str, evaluator: str) -> None:
         self._database.change("REPLACE INTO rings VALUES (?, ?)", manifest, evaluator)

@@ -10,8 +10,9 @@ from hushgate.party.records import accounts, versions
 from hushgate.party.records.database import FILE, Database
 from hushgate.saving import replacing
 
-_JOBS = ("jobs", "batches", "job_holders", "awaited", "rings", "turns", "pools")
+_JOBS = ("jobs", "batches", "job_holders", "awaited", "sightings", "rings", "turns", "pools")
 _INPUTS = ("receipts", "versions", "grants", "grant_holders", "arrived_grants")
+_LIVE = ("given", "ended")
 FHE_KEY = "fhe.key"
 
 
@@ -24,7 +25,7 @@ def merge(folder: Path, own: Database) -> None:
             return
         with closing(sqlite3.connect(":memory:")) as other:
             _load(file, other)
-            for table in (*_JOBS, *_INPUTS):
+            for table in (*_JOBS, *_INPUTS, *_LIVE):
                 known = {*database.execute(f"SELECT * FROM {table}")}
                 rows = other.execute(f"SELECT * FROM {table}")
                 _insert(database, table, [it for it in rows if it not in known])

@@ -7,7 +7,7 @@ from pathlib import Path
 from hushgate.errors import HushgateError
 from hushgate.party.records import accounts
 
-_VERSION = 3
+_VERSION = 4
 _VERSION_1 = """
     CREATE TABLE jobs (job TEXT PRIMARY KEY, evaluator TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE grants (
@@ -54,8 +54,20 @@ _TO_VERSION_3 = """
         SELECT 'dataset:' || substr(alias, 6), account FROM accounts WHERE alias LIKE 'name:%';
     INSERT INTO accounts SELECT 'dataset:unnamed-' || min(rowid), account FROM epsilon
         WHERE account NOT IN (SELECT account FROM accounts WHERE alias LIKE 'dataset:%')
-        GROUP BY account;
-    PRAGMA user_version = 3
+        GROUP BY account
+"""
+# Of each stored input's grants, only the last can still have stood.
+_TO_VERSION_4 = """
+    CREATE TABLE given (
+        id TEXT PRIMARY KEY, job TEXT NOT NULL, evaluator TEXT NOT NULL, turn INTEGER,
+        terms TEXT NOT NULL, rows INTEGER NOT NULL, tables TEXT NOT NULL);
+    CREATE INDEX given_to_jobs ON given (job);
+    CREATE TABLE sightings (job TEXT, evaluator TEXT, PRIMARY KEY (job, evaluator)) WITHOUT ROWID;
+    CREATE TABLE ended (id TEXT PRIMARY KEY, attempt TEXT) WITHOUT ROWID;
+    INSERT INTO ended SELECT DISTINCT id, NULL FROM grant_holders WHERE job IS NULL AND id NOT IN (
+        SELECT id FROM (
+            SELECT id, max(grants.rowid) FROM grants JOIN grant_holders USING (id) GROUP BY name));
+    PRAGMA user_version = 4
 """
 
 
@@ -65,7 +77,6 @@ def create(database: sqlite3.Connection, file: Path) -> None:
 
 
 def upgrade(database: sqlite3.Connection, file: Path) -> None:
-    """Up to version 2, receipts were files beside `file`. They are read, and left as they are."""
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version == _VERSION:
         return
@@ -79,10 +90,17 @@ def upgrade(database: sqlite3.Connection, file: Path) -> None:
         )
     if version == 1:
         _run(database, _TO_VERSION_2)
+    if version <= 2:
+        _to_version_3(database, file, names_holders=version == 1)
+    _run(database, _TO_VERSION_4)
+
+
+def _to_version_3(database: sqlite3.Connection, file: Path, *, names_holders: bool) -> None:
+    """Until then, receipts were files beside `file`. They are read, and left as they are."""
     _run(database, _TO_VERSION_3)
     for ending in ("json", "pending"):
         for receipt in sorted(file.parent.glob(f"receipts/[A-Za-z0-9]*.{ending}")):
-            _take_receipt(database, receipt, names_holders=version == 1)
+            _take_receipt(database, receipt, names_holders=names_holders)
     granted = "SELECT any_order, replaces FROM contents JOIN grants USING (version)"
     replacing = "SELECT any_order, replaces FROM contents WHERE replaces IS NOT NULL"
     for digest, replaced in database.execute(f"{granted} UNION {replacing}").fetchall():

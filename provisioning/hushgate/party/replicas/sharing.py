@@ -142,8 +142,9 @@ class Replicas(Evaluators):
                 for i, cause in lost.items()
             ]
             raise ReplicaLost(
-                f"{'; '.join(accounts)}; once it serves again, every party repeats its submit "
-                "with `again=True`, which runs only the lost rows, as a second guess at them",
+                f"{'; '.join(accounts)}; once it serves again, every party repeats its submit. "
+                "If it has lost its keepers, that needs `again=True`, and runs only the lost rows, "
+                "as a second guess at them",
                 {endpoints[i]: slices[i].rows for i in lost},
                 {slices[i].rows: it for i, it in outcomes.items() if i not in failed},
             )
