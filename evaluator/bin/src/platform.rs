@@ -109,8 +109,10 @@ impl Platform for Machine {
         self.memory.saturating_sub(MEMORY.in_use())
     }
 
-    fn open_image(&self) -> io::Result<Box<dyn Source>> {
-        Ok(Box::new(ImageFile(File::open(&self.arguments.image)?)))
+    fn open_image(&self, root_hash: Hash) -> io::Result<Box<dyn Source>> {
+        let newest = &self.arguments.image;
+        let earlier = newest.with_file_name("earlier").join(root_hash.to_string());
+        Ok(Box::new(ImageFile(File::open(earlier).or_else(|_| File::open(newest))?)))
     }
 
     fn open_store(&self) -> io::Result<Box<dyn Disk>> {

@@ -13,7 +13,7 @@ use hushgate_protocol::messages::{Ending, Provisioned};
 use crate::{
     Platform,
     quotes::Quotes,
-    served::Placements,
+    served::{Placements, Text},
     work::{Clock, Outcome, until},
 };
 
@@ -24,7 +24,7 @@ pub struct Base {
     pub clock: Clock,
     pub quotes: Rc<Quotes>,
     /// That of its links. An evaluator that takes over gets the key of the one before it.
-    pub keys: RefCell<(SecretKey, PublicKey)>,
+    pub secret: RefCell<SecretKey>,
     /// Absent if the host names no keeper. Each restart then locks all inputs.
     pub(crate) custody: RefCell<Option<Custody>>,
     /// Nobody gets a link while it is open whether this evaluator takes over.
@@ -38,19 +38,17 @@ pub struct Base {
 
 impl Base {
     pub fn new(provider: PublicKey, platform: Rc<dyn Platform>, placements: Placements) -> Self {
-        let (quotes, secret) = (Rc::<Quotes>::default(), SecretKey::generate());
+        let (quotes, secret) = (Rc::<Quotes>::default(), SecretKey::generate().into());
         let custody = platform.keepers().map(|(setting, pinned)| Custody::new(setting, pinned));
-        let (clock, is_listening, public) =
-            (quotes.clock.clone(), custody.is_none().into(), secret.public());
-        let (keys, custody, (provided, booted, ending)) =
-            ((secret, public).into(), custody.into(), Default::default());
+        let (clock, is_listening) = (quotes.clock.clone(), custody.is_none().into());
+        let (custody, (provided, booted, ending)) = (custody.into(), Default::default());
         Self {
             provider,
             platform,
             placements,
             clock,
             quotes,
-            keys,
+            secret,
             custody,
             is_listening,
             provided,
@@ -60,7 +58,12 @@ impl Base {
     }
 
     pub fn own_key(&self) -> PublicKey {
-        self.keys.borrow().1
+        self.secret.borrow().public()
+    }
+
+    pub(crate) fn charter(&self, text: &Text, evaluator: PublicKey) -> Charter {
+        let (measurement, platforms) = (self.platform.measurement().0, &text.manifest.attestation);
+        Charter { evaluator: evaluator.0, measurement, platforms: platforms.to_text() }
     }
 
     pub(crate) fn with_custody<T>(&self, act: impl FnOnce(&mut Custody) -> T) -> Option<T> {

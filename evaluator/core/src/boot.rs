@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, rc::Rc, time::Duration};
 
 use hushgate_image_reader::Image;
-use hushgate_journal::{Error, GroupId, Head, Journal, Recovered};
+use hushgate_journal::{Change, Error, GroupId, Head, Journal, Recovered};
 use hushgate_keeping::{Answer, Ask, Deposit, Finding, decode, encode};
 use hushgate_link::{SecretKey, random_bytes};
 use hushgate_protocol::{
@@ -118,7 +118,7 @@ impl Base {
         let blob = found.blobs.get(&root.manifest).ok_or_else(garbled)?;
         let before =
             Text::parse((0..blob.chunks).flat_map(|it| blob.chunk(it)).collect(), self.provider)?;
-        let charter = before.charter(SecretKey::from_bytes(secrets.0).public());
+        let charter = self.charter(&before, SecretKey::from_bytes(secrets.0).public());
         (charter.id() == group).then_some(()).ok_or_else(garbled)?;
         let text = keys
             .as_ref()
@@ -165,13 +165,13 @@ impl Base {
         let disk_key =
             std::array::from_fn(|half| std::array::from_fn(|it| keys.disk_key[32 * half + it]));
         let secrets = (
-            self.keys.borrow().0.to_bytes(),
+            self.secret.borrow().to_bytes(),
             self.platform.noise_seed(),
             *keys.store_key,
             disk_key,
         );
         let image = self.open_image([&text.manifest.image].into_iter(), &secrets)?;
-        let (storage, charter) = (self.open_storage(&text, &secrets)?, text.charter(own));
+        let (storage, charter) = (self.open_storage(&text, &secrets)?, self.charter(&text, own));
         let mut found = storage.exists().then(|| self.recover(&secrets, None)).transpose()?;
         let earlier = found.as_mut().and_then(|it| decode::<Root>(&it.records.remove(&ROOT)?));
         let root = Root {
@@ -187,12 +187,13 @@ impl Base {
         let (nonce, platforms) = (Sealer::nonce(&charter.platforms), charter.platforms.clone());
         let quote =
             self.quotes.order(own, evidence::report_data(&own, &nonce, &Hash::default())).await?;
+        deployment.ledger().add_sealer(own, Sealer { platforms, quote });
+        deployment.ledger().flush();
         let head = deployment.ledger().journal().map_or(Ok(Head::default()), |journal| {
             deployment.served().stage(journal)?;
             deployment.served().record(journal);
             journal.found(&charter.id()).map_err(|error| Code::Failed.because(error))
         })?;
-        deployment.ledger().add_sealer(own, Sealer { platforms, quote });
         let cause = match self
             .ask(&charter, Ask::Found(charter.clone(), encode(&secrets).into(), head))
             .await
@@ -243,7 +244,10 @@ impl Base {
         if let Some(Recovered { mut journal, records, blobs }) = found {
             let restoring =
                 Restoring { functions: &served.functions, storage: &storage, blobs, tag };
-            let page = restoring.restore(&mut ledger, records);
+            let (page, unused) = restoring.restore(&mut ledger, records);
+            for keys in unused.chunks(256) {
+                journal.commit(keys.iter().copied().map(Change::Delete).collect());
+            }
             journal.resize(manifest.store.journal_bytes);
             ledger.recorder = Some(Recorder::new(journal, tag, page));
         }
@@ -255,9 +259,9 @@ impl Base {
         self.platform.confine().map_err(|it| failed("the evaluator cannot be confined", it))?;
         deployment.cover.take().into_iter().for_each(|cover| self.platform.set_cover(cover));
         deployment.ledger().amend(&served.text.manifest, &[]);
-        self.keys.replace((vault.secret.clone(), vault.public));
+        self.secret.replace(vault.secret.clone());
         let (charter, advance) =
-            (served.text.charter(vault.public), Ask::Advance(Head::default(), Vec::new()));
+            (self.charter(&served.text, vault.public), Ask::Advance(Head::default(), Vec::new()));
         self.with_custody(|custody| custody.ask(&charter, advance, self.clock.get()));
         Ok(deployment)
     }
@@ -287,7 +291,7 @@ impl Base {
         let mut attempts = images.rev().map(|terms| {
             let source = self
                 .platform
-                .open_image()
+                .open_image(terms.root_hash)
                 .map_err(|it| failed("the image cannot be opened", it))?;
             Image::open(source, terms.root_hash.0, terms.hash_offset, key)
                 .map_err(|it| Code::Failed.because(it))

@@ -98,7 +98,7 @@ impl Deployment {
     /// it must be a member's.
     pub fn seat_to_give(&self, key: &PublicKey, job: JobName) -> Outcome<Seat> {
         let seat = self.seat(key, job)?;
-        seat.function.check_terms(Some(seat.function.hash))?;
+        seat.check_in_force()?;
         if let Some((member, group)) = seat.member.zip(seat.function.group.as_deref()) {
             let is_member = self.ledger().caller(&member).is_ok_and(|it| *it.role == *group);
             require!(is_member, Forbidden, "the key {member} is not one of the {group}");

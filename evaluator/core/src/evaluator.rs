@@ -33,7 +33,7 @@ impl Evaluator {
 
 impl<R: Routes> Evaluator<R> {
     pub fn around(routes: R) -> Self {
-        let secret = routes.server().keys.borrow().0.clone();
+        let secret = routes.server().secret.borrow().clone();
         Self(Listener::new(secret, Serving(routes.into())))
     }
 
@@ -96,7 +96,7 @@ impl<R: Routes> Node for Evaluator<R> {
         self.server().end_round(open_links > 0, deadline);
         self.server().with_custody(|custody| custody.links.work(now, budget, deadline));
         if self.0.key() != self.server().own_key() {
-            let secret = self.server().keys.borrow().0.clone();
+            let secret = self.server().secret.borrow().clone();
             self.0.rekey(secret);
         }
         self.0.prepare(now, deadline);

@@ -20,7 +20,8 @@ pub trait Platform {
     fn keepers(&self) -> Option<(Setting, Hash)>;
     /// Tells the operator why the evaluator does not serve yet. It is never called after that.
     fn tell(&self, news: &str);
-    fn open_image(&self) -> io::Result<Box<dyn Source>>;
+    /// The image with this root hash, if the host has kept it, and otherwise its newest.
+    fn open_image(&self, root_hash: Hash) -> io::Result<Box<dyn Source>>;
     /// The store and the journal each open it, and get the same file.
     fn open_store(&self) -> io::Result<Box<dyn Disk>>;
     /// Boot is over: from here on the host interface is the narrow one.

@@ -61,7 +61,9 @@ pub struct Quotas {
 impl Quotas {
     pub fn new(manifest: &Manifest, platform: Rc<dyn Platform>) -> Self {
         let jobs = manifest.functions.values().map(|it| {
-            it.program.working_bytes().saturating_add(it.max_rows * row_bytes(&it.outputs) as u64)
+            it.program
+                .working_bytes()
+                .saturating_add(it.max_rows.saturating_mul(row_bytes(&it.outputs) as u64))
         });
         let largest_job = jobs.max().unwrap_or(0);
         Self { limits: manifest.limits, used: RefCell::default(), platform, largest_job }

@@ -134,12 +134,27 @@ impl Server {
     /// Answers once what the request has changed, or found unchanged, is safe.
     async fn once_safe(&self, outcome: Outcome<Response>) -> Outcome<Response> {
         let response = outcome?;
+        self.serving()?.ledger().touch();
         self.safe(None).await;
         Ok(response)
     }
 
+    /// A party acts on the news that a job is over, so no crash and no clone may undo it.
     async fn answer(
         self: Rc<Self>,
+        peer: PublicKey,
+        route: Route,
+        request: Rc<Request>,
+    ) -> Outcome<Response> {
+        let outcome = self.route(peer, route, request).await;
+        if outcome.as_ref().is_err_and(|it| matches!(it.error, Code::Gone | Code::Conflict)) {
+            self.kept(None).await;
+        }
+        outcome
+    }
+
+    async fn route(
+        self: &Rc<Self>,
         peer: PublicKey,
         route: Route,
         request: Rc<Request>,
@@ -182,7 +197,7 @@ impl Server {
             Route::ListLocked => self.once_safe(self.list_locked(peer)).await,
             Route::Resume => self.once_safe(self.resume(peer, request).await).await,
 
-            Route::ListInputs => self.list_inputs(peer),
+            Route::ListInputs => self.once_safe(self.list_inputs(peer)).await,
             Route::PutInput { input, version } => {
                 self.once_safe(self.put(&(*peer, input), version, request).await).await
             }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use hushgate_journal::{Blob, Change, Journal};
-use hushgate_keeping::{Charter, encode};
+use hushgate_keeping::encode;
 use hushgate_link::PublicKey;
 use hushgate_protocol::{
     Hash,
@@ -59,10 +59,6 @@ impl Text {
             "the manifest names another provider than the evaluator was started for"
         );
         Ok(Self { manifest: manifest.into(), hash: Hash::of(&bytes), bytes: bytes.into() })
-    }
-
-    pub fn charter(&self, evaluator: PublicKey) -> Charter {
-        Charter { evaluator: evaluator.0, platforms: self.manifest.attestation.to_text() }
     }
 
     /// The evaluator's key has been on the machines that `self` accepts, and may be on no others.

@@ -174,10 +174,13 @@ impl Journal {
 type Chain = Vec<(u64, [u8; 32])>;
 
 fn chain(found: &Found, head: [u8; 32]) -> Option<Vec<[u8; 32]>> {
-    let (mut hashes, span) = (vec![head], found.get(&head)?.1.span);
-    while (hashes.len() as u64) < span {
-        let previous = found[hashes.last()?].1.previous;
-        hashes.push(found.contains_key(&previous).then_some(previous)?);
+    let (mut hashes, Page { span, number, .. }) = (vec![head], &found.get(&head)?.1);
+    ((1..=*number).contains(span) && *number < 1 << 62).then_some(())?;
+    while (hashes.len() as u64) < *span {
+        let Page { previous, number, .. } = found[hashes.last()?].1;
+        // A forged number would later make genuine blocks pass for dead ones.
+        found.get(&previous).filter(|it| Some(it.1.number) == number.checked_sub(1))?;
+        hashes.push(previous);
     }
     hashes.reverse();
     Some(hashes)

@@ -66,6 +66,8 @@ pub struct Journal {
     unkept: VecDeque<(u64, Rc<Vec<u8>>)>,
     /// The last batch, and the last block, that the keepers have.
     kept: (u64, u64),
+    /// The last batch within the keepers' head. A successor overwrites the blocks after that.
+    safe: u64,
 }
 
 impl Journal {
@@ -91,6 +93,7 @@ impl Journal {
             synced: head,
             unkept,
             kept: (head.batch, head.number),
+            safe: head.batch,
         }
     }
 
@@ -157,7 +160,7 @@ impl Journal {
 
     /// Whether it would also survive the loss of the keepers.
     pub fn is_safe(&self, batch: u64) -> bool {
-        batch <= self.kept.0.min(self.synced.batch)
+        batch <= self.safe
     }
 
     pub fn has_safe(&self, blob: &Blob) -> bool {
@@ -172,6 +175,7 @@ impl Journal {
     /// A majority of the keepers has this head, and all batches up to this one.
     pub fn confirm(&mut self, head: Head, batch: u64) {
         self.kept = (self.kept.0.max(batch).max(head.batch), self.kept.1.max(head.number));
+        self.safe = self.safe.max(head.batch);
         while self.unkept.pop_front_if(|it| it.0 <= self.kept.0).is_some() {}
     }
 

@@ -132,20 +132,18 @@ impl Desk {
         let (own, is_full) = (self.own(), self.groups.len() >= MOST_GROUPS);
         let Some((charter, group)) = self.groups.get_mut(&id) else {
             let Ask::Found(charter, secrets, head) = ask else { return Some(Answer::Unknown) };
-            if let Err(cause) = peer.check(peer.measurement, &charter.platforms, &*self.machine) {
+            if let Err(cause) = check_evaluator(peer, &charter, &*self.machine) {
                 return Some(Answer::Refused(cause));
             } else if is_full {
                 return Some(Answer::Refused(format!("it is in {MOST_GROUPS} groups already")));
             }
-            let (measurement, holder, recent) = (peer.measurement.0, peer.key.0, Vec::new());
-            let deposit = Deposit { measurement, holder, secrets, head, recent };
+            let deposit = Deposit { holder: peer.key.0, secrets, head, recent: Vec::new() };
             self.groups.entry(charter.id()).or_insert((charter, Group::new(own, Some(deposit))));
             return Some(Answer::Done);
         };
-        let wanted = group.deposit().map_or(peer.measurement, |it| Hash(it.measurement));
         if !group.leads() {
             return Some(Answer::Retry);
-        } else if let Err(cause) = peer.check(wanted, &charter.platforms, &*self.machine) {
+        } else if let Err(cause) = check_evaluator(peer, charter, &*self.machine) {
             return Some(Answer::Refused(cause));
         }
         self.tickets += 1;
@@ -172,6 +170,10 @@ impl Desk {
         });
         binary(encode(&Reply { answer, voters, keepers: self.links.known() }))
     }
+}
+
+fn check_evaluator(peer: &Peer, charter: &Charter, at: &dyn Surroundings) -> Result<(), String> {
+    peer.check(Hash(charter.measurement), &charter.platforms, at)
 }
 
 impl Service for Desk {

@@ -10,11 +10,13 @@ use serde_bytes::ByteBuf;
 
 use crate::Credential;
 
-/// What a group is for. Its ID covers both fields, so neither can change.
+/// What a group is for. Its ID covers all fields, so none can change.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Charter {
     /// The public key by which parties know the evaluator.
     pub evaluator: [u8; 32],
+    /// Only an evaluator with this measurement can found the group, or get its deposit.
+    pub measurement: [u8; 32],
     /// The machines on which its keepers and evaluators may run, as the manifest has them.
     pub platforms: String,
 }
@@ -28,8 +30,6 @@ impl Charter {
 /// All that a group holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Deposit {
-    /// Only evaluators with this measurement get it back.
-    pub measurement: [u8; 32],
     /// The key of the one process that may extend the journal.
     pub holder: [u8; 32],
     pub secrets: ByteBuf,

@@ -16,19 +16,22 @@ pub struct KeyError;
 #[serde(try_from = "String", into = "String")]
 pub struct PublicKey(pub [u8; 32]);
 
+/// With its public key, which is slow to compute.
 #[derive(Clone)]
-pub struct SecretKey(pub(crate) x25519::StaticSecret);
+pub struct SecretKey(pub(crate) x25519::StaticSecret, PublicKey);
 
 impl SecretKey {
     pub fn generate() -> Self {
         let mut bytes = Zeroizing::new(random_bytes::<32>());
         bytes[0] &= 0b1111_1000;
         bytes[31] = bytes[31] & 0b0111_1111 | 0b0100_0000;
-        Self((*bytes).into())
+        Self::from_bytes(*bytes)
     }
 
     pub fn from_bytes(bytes: [u8; 32]) -> Self {
-        Self(bytes.into())
+        let secret = x25519::StaticSecret::from(bytes);
+        let public = PublicKey(x25519::PublicKey::from(&secret).to_bytes());
+        Self(secret, public)
     }
 
     pub fn to_bytes(&self) -> [u8; 32] {
@@ -36,7 +39,7 @@ impl SecretKey {
     }
 
     pub fn public(&self) -> PublicKey {
-        PublicKey(x25519::PublicKey::from(&self.0).to_bytes())
+        self.1
     }
 
     pub fn reveal(&self) -> Zeroizing<String> {
@@ -77,7 +80,7 @@ impl FromStr for SecretKey {
     type Err = KeyError;
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
-        Ok(Self(decode(text)?.into()))
+        decode(text).map(Self::from_bytes)
     }
 }
 

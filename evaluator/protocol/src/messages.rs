@@ -322,6 +322,8 @@ pub struct Status {
     /// How many of its keepers vote, and how many of those are within their leader's reach.
     pub keepers: usize,
     pub live_keepers: usize,
+    /// Whether over three eighths of the journal are in use. A figure would show when jobs run.
+    pub is_journal_crowded: bool,
     /// Why the store has stopped, if it has.
     pub store_fault: Option<String>,
 }

@@ -21,8 +21,8 @@ pub const STREAMED_WORKING_BYTES: usize = 8 << 20;
 /// What each worker's cover work takes.
 pub const COVER_BYTES: [usize; 2] = [1 << 20, 4 << 20];
 /// What is remembered of a job that has ended, and of each submission to it.
-pub const ENDED_JOB_BYTES: usize = 48;
-pub const SUBMISSION_BYTES: usize = 64;
+pub const ENDED_JOB_BYTES: usize = 128;
+pub const SUBMISSION_BYTES: usize = 8;
 /// What these take beside their inputs.
 pub const OPEN_JOB_BYTES: u64 = 2 << 10;
 pub const MEMBER_BYTES: usize = 1024;

@@ -41,7 +41,8 @@ impl Owner {
         Joining { collateral, unix_time, .. }: Joining,
         core: &Server,
     ) -> Result<Arc<Self>, Refusal> {
-        let (deployment, (secret, enclave)) = (core.serving()?, core.keys.borrow().clone());
+        let (deployment, enclave) = (core.serving()?, core.own_key());
+        let secret = core.secret.borrow().clone();
         let policy = Policy {
             measurements: vec![core.platform.measurement()],
             allow_simulated: core.platform.surroundings().is_simulated(),

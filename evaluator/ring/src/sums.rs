@@ -33,9 +33,11 @@ impl Station {
         let Content::Sums(totals) = summed.content else {
             return Err(Code::Failed.because("the rows were not summed"));
         };
-        // The same bytes mean something else for ports in another order.
+        // The same bytes mean something else for ports in another order, or under other terms.
         let ports = summed.ports.iter().flat_map(|port| port.to_le_bytes());
-        let rows = Hash::of(&Vec::from_iter(summed.hash.0.into_iter().chain(ports)));
+        let rows = Hash::of(&Vec::from_iter(
+            summed.hash.0.into_iter().chain(seat.function.hash.0).chain(ports),
+        ));
         let (masking, roster) =
             self.contributor()?.mask(seat, rows, &mut core.serving()?.ledger())?;
         let share = core.scheduler.spawn(masking.of(Rc::unwrap_or_clone(totals))).join().await;

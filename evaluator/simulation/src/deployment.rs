@@ -11,7 +11,12 @@ use hushgate_compiler::{Logic, Wire, compile};
 use hushgate_core::{Evaluator, Platform, Process, plain_placements};
 use hushgate_link::{PublicKey, SecretKey};
 use hushgate_netlist::Port;
-use hushgate_protocol::{Hash, manifest::SALT_BYTES, messages::Provisioning};
+use hushgate_protocol::{
+    Hash,
+    manifest::{Manifest, SALT_BYTES},
+    messages::Provisioning,
+    route::JobName,
+};
 use hushgate_universal::Class;
 use serde_json::{Value, json};
 
@@ -91,6 +96,11 @@ static BUILT: LazyLock<Built> = LazyLock::new(|| {
     let terms = json!({"root_hash": Hash(verity.root_hash), "hash_offset": verity.hash_offset});
     Built { image: Arc::new(fs::read(path).unwrap()), terms, hashes }
 });
+
+/// A circuit that is not in the image: the AND of two times 128 bits.
+pub fn and_circuit() -> Vec<u8> {
+    compile(&pairwise(128, Logic::and)).unwrap()
+}
 
 fn class() -> Class {
     Class::new(16, 8, PRIVATE_GATES).unwrap()
@@ -224,9 +234,19 @@ impl Plan {
         self.with("functions/query", function)
     }
 
+    pub fn with_large_journal(self) -> Self {
+        self.with("store/journal_bytes", 64 << 20).with("store/journal_blocks", 64)
+    }
+
     /// Few ticks, for tests that let minutes pass.
     pub fn slow(self) -> Self {
         self.with("network/packets_per_second", 100).with("store/tick_microseconds", 10_000)
+    }
+
+    /// A job, named with the hash of its function's terms.
+    pub fn job(&self, function: &str, id: &str) -> JobName {
+        let terms = Manifest::parse(&self.manifest_bytes()).unwrap().terms_of(function);
+        JobName { terms, ..crate::job(function, id) }
     }
 
     pub fn manifest_bytes(&self) -> Vec<u8> {

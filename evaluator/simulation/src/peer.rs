@@ -14,9 +14,9 @@ use hushgate_memory_disk::MemoryDisk;
 use hushgate_protocol::{
     Hash,
     manifest::Port,
-    messages::{JobStatus, Refusal, StoredInput, Terms},
+    messages::{Ending, JobStatus, Locked, LockedItem, Refusal, StoredInput, Terms},
     route::{JobName, Route},
-    sealing::Receipt,
+    sealing::{Receipt, SharedKey},
 };
 
 use crate::{MEASUREMENT, Plan, World, seconds};
@@ -38,6 +38,11 @@ pub fn job(function: &str, id: &str) -> JobName {
     JobName { function: function.into(), id: id.into(), ..JobName::default() }
 }
 
+pub fn staying(function: &str, id: &str) -> Route {
+    let job = JobName { stays: true, ..job(function, id) };
+    Route::Submit { job, ports: Vec::new(), batch: None, turn: None }
+}
+
 pub struct Stream {
     world: World,
     peer: usize,
@@ -45,6 +50,15 @@ pub struct Stream {
 }
 
 impl Stream {
+    pub fn has_bytes(&self) -> bool {
+        let mut has_any = false;
+        self.world.state().peers[self.peer].node.stream(self.id).read(|bytes| {
+            has_any = !bytes.is_empty();
+            0
+        });
+        has_any
+    }
+
     fn until_moved(
         &mut self,
         mut call: impl FnMut(&mut hushgate_link::Stream) -> usize,
@@ -58,6 +72,9 @@ impl Stream {
             let moved = call(&mut stream);
             if moved > 0 || stream.is_at_end() {
                 return Ok(moved);
+            }
+            if state.evaluator.node.ending() == Some(Ending::DiskFailed) {
+                return Err(io::ErrorKind::ConnectionReset.into());
             }
             assert!(state.now < deadline, "the stream hangs");
             state.step();
@@ -200,6 +217,11 @@ impl Peer {
         )
     }
 
+    /// The same from a caller that stays, and so does not wait for the journal.
+    pub fn submit_staying(&mut self, function: &str, id: &str, rows: &[u8]) -> Reply {
+        self.ask(staying(function, id), rows)
+    }
+
     /// A single row that may meet `batch` rows.
     pub fn submit_for(&mut self, function: &str, id: &str, row: &[u8], batch: usize) -> Reply {
         let (job, batch) = (job(function, id), Some(batch as u64));
@@ -221,7 +243,15 @@ impl Peer {
     }
 
     pub fn status(&mut self, function: &str, id: &str) -> JobStatus {
-        let reply = self.ask(Route::JobStatus { job: job(function, id), wait_seconds: 0 }, &[]);
+        self.status_of(job(function, id))
+    }
+
+    pub fn status_staying(&mut self, function: &str, id: &str) -> JobStatus {
+        self.status_of(JobName { stays: true, ..job(function, id) })
+    }
+
+    fn status_of(&mut self, job: JobName) -> JobStatus {
+        let reply = self.ask(Route::JobStatus { job, wait_seconds: 0 }, &[]);
         serde_json::from_slice(&reply.unwrap()).unwrap()
     }
 
@@ -288,6 +318,16 @@ impl Peer {
             },
             &body,
         )
+    }
+
+    pub fn locked(&mut self) -> Vec<LockedItem> {
+        let reply = self.ask(Route::ListLocked, &[]).unwrap();
+        serde_json::from_slice::<Locked>(&reply).unwrap().items
+    }
+
+    pub fn resume(&mut self, LockedItem { sealer, item, .. }: &LockedItem) -> Reply {
+        let key = SharedKey::between(&self.key, sealer).of(item);
+        self.ask(Route::Resume, &[&key, &*serde_json::to_vec(item).unwrap()].concat())
     }
 
     pub fn list(&mut self) -> Vec<StoredInput> {

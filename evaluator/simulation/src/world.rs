@@ -16,7 +16,7 @@ use hushgate_keeper::Keeper;
 use hushgate_keeping::{Setting, Surroundings};
 use hushgate_link::{Address, Clock, Host, Node, SecretKey, round};
 use hushgate_memory_disk::MemoryDisk;
-use hushgate_protocol::{Hash, evidence};
+use hushgate_protocol::{Hash, evidence, messages::Ending};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -129,7 +129,7 @@ impl Platform for Machine {
         self.told.borrow_mut().push(news.into());
     }
 
-    fn open_image(&self) -> io::Result<Box<dyn Source>> {
+    fn open_image(&self, _: Hash) -> io::Result<Box<dyn Source>> {
         Ok(Box::new(self.clone()))
     }
 
@@ -200,6 +200,8 @@ type Queue = BTreeMap<(Duration, usize), (u16, Vec<u8>)>;
 
 pub struct Wire {
     pub network: Network,
+    /// Pairs of ports between which nothing passes.
+    pub cuts: Vec<(u16, u16)>,
     random: ChaCha8Rng,
     /// For each port, datagrams and their senders by time of arrival.
     queues: BTreeMap<u16, Queue>,
@@ -212,7 +214,9 @@ impl Wire {
         self.sent.push((now, from, to, datagram.len()));
         let Network { delay, jitter, loss, duplication, capacity } = self.network;
         let recent = self.sent.iter().rev().take_while(|it| it.0.as_millis() == now.as_millis());
-        if capacity > 0 && recent.filter(|it| it.2 == to).count() > capacity {
+        if self.cuts.iter().any(|&it| it == (from, to) || it == (to, from)) {
+            return;
+        } else if capacity > 0 && recent.filter(|it| it.2 == to).count() > capacity {
             return;
         }
         let copies = usize::from(!self.random.random_bool(loss))
@@ -282,6 +286,8 @@ pub struct State {
     pub peers: Vec<Running<Dialer>>,
     /// Further enclaves, by port.
     pub others: BTreeMap<u16, Running<Box<dyn Node>>>,
+    /// Those of further evaluators.
+    disks: BTreeMap<u16, Rc<RefCell<MemoryDisk>>>,
     /// What the evaluator's clock reads at each true time.
     pub lie: Box<dyn Fn(Duration) -> Duration>,
 }
@@ -343,6 +349,7 @@ impl World {
             now: Duration::ZERO,
             wire: Wire {
                 network: Network::default(),
+                cuts: Vec::new(),
                 random,
                 queues: BTreeMap::new(),
                 sent: Vec::new(),
@@ -351,6 +358,7 @@ impl World {
             evaluator: Running::new(evaluator, State::PORT, Duration::ZERO),
             peers: Vec::new(),
             others: BTreeMap::new(),
+            disks: BTreeMap::new(),
             lie: Box::new(|now| now),
         };
         let world = Self { state: Rc::new(RefCell::new(state)), plan, port: State::PORT };
@@ -374,7 +382,23 @@ impl World {
 
     /// The same, with an unprovisioned evaluator on a machine of its own.
     pub fn with_evaluator(&self, port: u16, identity: Option<(Hash, bool)>) -> Self {
-        self.with_node(port, self.plan.start(Machine { identity, ..Machine::new(&self.plan) }))
+        self.with_copy(port, MemoryDisk::new(DISK_BYTES), identity)
+    }
+
+    /// The same, with a copy of a store.
+    pub fn with_copy(&self, port: u16, disk: MemoryDisk, identity: Option<(Hash, bool)>) -> Self {
+        let machine = Machine { identity, disk: Rc::new(disk.into()), ..Machine::new(&self.plan) };
+        self.state().disks.insert(port, machine.disk.clone());
+        self.with_node(port, self.plan.start(machine))
+    }
+
+    /// Ends a keeper or a further evaluator.
+    pub fn stop(&self, port: u16) {
+        self.state().others.remove(&port).expect("something runs there");
+    }
+
+    pub fn ending(&self) -> Option<Ending> {
+        self.state().evaluator.node.ending()
     }
 
     /// Puts a new, unprovisioned evaluator at the old one's address.
@@ -394,6 +418,10 @@ impl World {
 
     pub fn disk(&self) -> MemoryDisk {
         self.state().machine.disk.borrow().clone()
+    }
+
+    pub fn disk_of(&self, port: u16) -> MemoryDisk {
+        self.state().disks[&port].borrow().clone()
     }
 
     pub fn set_network(&self, network: Network) {

@@ -33,7 +33,7 @@ pub use error::{DiskError, Error, GeometryError};
 pub use geometry::Geometry;
 pub use limits::{MAX_LABEL_BYTES, MAX_NAME_BYTES, MAX_OBJECTS};
 pub use objects::{Change, Reader, Writer};
-pub use superblock::claimed_bytes;
+pub use superblock::{claim_of, claimed_bytes};
 
 use objects::Objects;
 use shuffle::Shuffle;

@@ -48,9 +48,14 @@ pub fn claimed_bytes(disk: &mut dyn Disk) -> Option<u64> {
     (0..COPIES).find_map(|copy| {
         let mut block = ZEROS;
         disk.read(copy * BLOCK_BYTES as u64, &mut block).ok()?;
-        let (_, slots, _) = parse(&block).filter(|_| is_intact(&block))?;
-        Some((COPIES + 2 * u64::from(slots)) * BLOCK_BYTES as u64)
+        claim_of(&block)
     })
+}
+
+/// The same from one copy of the first block.
+pub fn claim_of(block: &Block) -> Option<u64> {
+    let (_, slots, _) = parse(block).filter(|_| is_intact(block))?;
+    Some((COPIES + 2 * u64::from(slots)) * BLOCK_BYTES as u64)
 }
 
 fn is_intact(copy: &Block) -> bool {

@@ -7,6 +7,7 @@ use hushgate_client::{
     AnyRoute,
     ring::{Credential, Greeting, Joining, Request, roster},
 };
+use hushgate_core::Routes;
 use hushgate_link::{PublicKey, SecretKey};
 use hushgate_protocol::{Hash, manifest::Manifest, route::Route};
 use hushgate_ring::{Station, placements};
@@ -27,6 +28,12 @@ thread_local! {
     static PLAN: Plan = {
         let mut plan = ring_members::plan().with("store/bytes", 40_000);
         plan.manifest["functions"].as_object_mut().unwrap().retain(|name, _| name == "sum");
+        // The hash of the terms in the seeds follows from the parties' keys.
+        for (party, byte) in PARTIES.into_iter().zip(20..) {
+            let key = SecretKey::from_bytes([byte; 32]);
+            plan = plan.with(&format!("parties/{party}"), key.public().to_string());
+            plan.keys.insert(party, key);
+        }
         plan
     };
 }
@@ -55,7 +62,13 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let enclaves = [finisher().public()].into_iter().chain(SIBLINGS.map(enclave));
     let roster = roster(&BTreeMap::from_iter(PARTIES.map(String::from).into_iter().zip(enclaves)));
     let ask = |who, request: Request| (who, AnyRoute::from(request), Vec::new());
-    let share = |who| (who, Request::Share { job: job("sum", "1"), roster }.into(), vec![who; 4]);
+    let share = |who| {
+        (
+            who,
+            Request::Share { job: PLAN.with(|it| it.job("sum", "1")), roster }.into(),
+            vec![who; 4],
+        )
+    };
     let rows = Route::Submit { job: job("sum", "1"), ports: Vec::new(), batch: None, turn: None };
     let total = Route::Outputs { job: job("sum", "1"), wait_seconds: 1 };
     let mut sum = Vec::from(SIBLINGS.map(share));
@@ -78,6 +91,7 @@ pub fn run(input: &[u8]) -> bool {
     let plan = &PLAN.with(Clone::clone);
     let [alice, bob, provider] = ["alice", "bob", "provider"].map(|it| plan.keys[it].public());
     let station = Station::new(provider, Rc::new(Machine::new(plan)), placements);
+    station.server().secret.replace(finisher());
     let mut evaluator = Direct::provisioned(station, Station::end_round, plan);
     evaluator.ask(alice, Request::Join, &joining(plan));
     for (&party, who) in PARTIES[1..].iter().zip(SIBLINGS) {

@@ -69,11 +69,18 @@ fn journal_file_bytes(usable_bytes: u64) -> u64 {
     hushgate_journal::file_bytes(usable_bytes)
 }
 
+/// Where the store ends whose file begins with these two blocks, if they are a store's.
+#[pyfunction]
+fn claimed_store_bytes(start: &[u8]) -> Option<u64> {
+    start.as_chunks().0.iter().take(2).find_map(hushgate_store::claim_of)
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MOST_BLOCKS_PER_MILLISECOND", Store::MOST_BLOCKS_PER_MILLISECOND)?;
     module.add("JOURNAL_TICK_SECONDS", Store::JOURNAL_TICK.as_secs_f64())?;
     module.add("JOURNAL_BLOCKS", Store::JOURNAL_BLOCKS.into_inner())?;
     module.add("DEFAULT_JOURNAL_BYTES", Store::default().journal_bytes)?;
     module.add_function(wrap_pyfunction!(journal_file_bytes, module)?)?;
+    module.add_function(wrap_pyfunction!(claimed_store_bytes, module)?)?;
     module.add_class::<StoreGeometry>()
 }

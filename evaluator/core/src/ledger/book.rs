@@ -73,7 +73,7 @@ impl Ledger {
         let now = self.now();
         match &mut self.recorder {
             Some(recorder) => recorder.flush(&mut self.state, now),
-            None => self.forget_changes(),
+            None => self.forget_changes(Vec::new()),
         }
     }
 
@@ -115,12 +115,12 @@ impl Ledger {
         Ok(())
     }
 
-    pub(super) fn check_room(&self, bytes: u64) -> Outcome {
-        self.recorder.iter().try_for_each(|recorder| recorder.check_room(bytes, 8))
+    pub(super) fn check_room(&self, bytes: u64, share: u64) -> Outcome {
+        self.recorder.iter().try_for_each(|recorder| recorder.check_room(bytes, share))
     }
 
-    pub(super) fn forget_changes(&mut self) {
-        (self.state.changed, self.state.facts) = Default::default();
+    pub(super) fn forget_changes(&mut self, except: Vec<Subject>) {
+        (self.state.changed, self.state.facts) = (except.into_iter().collect(), Vec::new());
     }
 
     pub(super) fn now(&self) -> Duration {

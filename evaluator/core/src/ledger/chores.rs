@@ -12,7 +12,7 @@ use super::{
     book::Ledger,
     entry::Change,
     job::{Job, JobKey, Seat, Share, Stage},
-    saving::SHORT_BYTES,
+    saving::{Recorder, SHORT_BYTES},
     state::broken_off,
 };
 use crate::{
@@ -24,6 +24,8 @@ use crate::{
 };
 
 const CHORES_PER_ROUND: usize = 8;
+/// So many stay even when the journal needs their room.
+const FEW_FETCHED_JOBS: usize = 16;
 
 impl Ledger {
     /// The first job of each opener's queue, unless it is running.
@@ -66,8 +68,8 @@ impl Ledger {
         let group = function.group.as_deref().filter(|group| function.is_recipient(group));
         let recipients =
             Vec::from_iter(named.chain(member.zip(group).map(|it| (it.0, it.1.into(), true))));
-        let is_long = outputs.iter().map(|it| it.len() * recipients.len()).sum::<usize>() as u64
-            > SHORT_BYTES;
+        let bytes = outputs.iter().map(|it| it.len() * recipients.len()).sum::<usize>() as u64;
+        let is_long = bytes > SHORT_BYTES || self.check_room(bytes, 16).is_err();
         let share = |(key, role, is_member): (_, std::rc::Rc<str>, _)| {
             let rows = function.share(&role, &outputs);
             let item = Item::Outputs {
@@ -125,8 +127,10 @@ impl Ledger {
     pub(crate) fn do_chores(&mut self) {
         for _ in 0..CHORES_PER_ROUND {
             let (index, count) = (&self.index, self.index.settled.len());
-            let is_crowded =
-                count > FETCHED_JOBS || count > 1 && index.settled_bytes > FETCHED_BYTES;
+            let is_crowded = count > FETCHED_JOBS
+                || count > 1 && index.settled_bytes > FETCHED_BYTES
+                || count > FEW_FETCHED_JOBS
+                    && self.recorder.as_ref().is_some_and(Recorder::is_crowded);
             let expired = index.expiries.first().filter(|it| it.0 <= self.now()).map(|it| it.1);
             let crowded_out = index.settled.first().filter(|_| is_crowded).map(|it| it.1);
             expired.into_iter().chain(crowded_out).for_each(|key| self.let_go(key));

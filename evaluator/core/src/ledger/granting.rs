@@ -27,7 +27,7 @@ impl Ledger {
         if (self.roles.members.len() + keys.len()) as u64 > most {
             return Err(over_limit("members", most, keys.len() as u64));
         }
-        self.check_room(128 * keys.len() as u64)?;
+        self.check_room(128 * keys.len() as u64, 8)?;
         self.commit(Event::Members(Some(group), keys));
         Ok(())
     }
@@ -141,7 +141,8 @@ impl Ledger {
     }
 
     pub(super) fn check_ids(&self, caller: &Caller, count: u64) -> Outcome {
-        self.quotas.check_memory(0).and(self.check_room(72 * count))?;
+        self.quotas.check_memory(0)?;
+        self.check_room(72 * count, if caller.is_member { 2 } else { 8 })?;
         let limits = self.quotas.limits;
         let of_all = caller.is_member.then_some((None, "group_jobs", limits.group_jobs));
         for (key, name, limit) in

@@ -15,7 +15,7 @@ use crate::{
     program::{Content, Part},
     quotas::{Caller, Charge},
     vault::Kept,
-    work::Pieces,
+    work::{Outcome, Pieces},
 };
 
 /// Stands for a function, a member and an ID.
@@ -29,6 +29,13 @@ pub struct Seat {
     pub id: String,
     pub member: Option<PublicKey>,
     pub caller: Caller,
+}
+
+impl Seat {
+    /// A request can be under way for long, and its function be amended meanwhile.
+    pub fn check_in_force(&self) -> Outcome {
+        self.function.check_terms(Some(self.function.hash))
+    }
 }
 
 #[derive(Clone)]
@@ -69,7 +76,7 @@ pub struct Share {
     /// Absent while they are locked.
     pub rows: Option<Pieces>,
     pub kept: Option<Rc<Kept>>,
-    /// Too long for the keepers. The journal has such outputs only until they are fetched.
+    /// Too long for the keepers, or for the room that there is. The journal has such outputs only until they are fetched.
     pub is_long: bool,
     pub is_served: bool,
 }

@@ -61,8 +61,12 @@ impl State {
     pub(super) fn status_at(&self, seat: &Seat, now: Duration) -> JobStatus {
         let job = self.jobs.get(&seat.key);
         let mut status = match (job, self.ended.get(&seat.key)) {
-            (Some(job), _) => job.status(&seat.caller.role),
-            (None, Some(&state)) => JobStatus::new(state, Vec::new(), ""),
+            (Some(job), _) if job.opener.function.hash == seat.function.hash => {
+                job.status(&seat.caller.role)
+            }
+            // The caller may have been no party to the earlier terms.
+            (Some(job), _) => job.status(""),
+            (None, Some(&(state, _))) => JobStatus::new(state, Vec::new(), ""),
             (None, None) => {
                 JobStatus::new(JobState::Waiting, job::missing(&seat.function, &[]), UNOPENED)
             }
@@ -196,6 +200,10 @@ impl State {
 }
 
 impl Ledger {
+    pub fn withholds(&self, seat: &Seat) -> bool {
+        self.recorder.as_ref().is_some_and(|it| it.withholds(&seat.key))
+    }
+
     pub fn status(&self, seat: &Seat) -> JobStatus {
         self.status_at(seat, self.now())
     }

@@ -32,8 +32,8 @@ pub enum Subject {
     Count(Option<PublicKey>),
     Note(String),
     Sealer(PublicKey),
-    /// One of the pages to which facts are appended.
-    Facts(u64),
+    /// A page to which facts are appended. With the tag, nobody can have spoilt it beforehand.
+    Facts(Tag, u64),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,24 +46,44 @@ pub enum Record {
         held: Held,
         rows_left: u64,
         epsilon_left: Option<u64>,
+        /// Those that it still serves.
+        functions: Vec<Rc<str>>,
     },
-    Member(PublicKey, Rc<str>),
+    Member(Tag, PublicKey, Rc<str>),
     Count(Option<PublicKey>, u64),
     Note(Tag, Held),
     Sealer(PublicKey, Sealer),
     Fact(Fact),
 }
 
+impl Record {
+    /// The order in which they are restored: each may need those before it.
+    pub fn turn(&self) -> u8 {
+        match self {
+            Self::Time(..) | Self::Sealer(..) | Self::Member(..) => 0,
+            Self::Fact(Fact::Ended(..) | Fact::IdUsed(..)) => 0,
+            Self::Grant { .. } | Self::Note(..) => 1,
+            Self::Fact(Fact::Spent(..)) | Self::Count(..) | Self::Job(_) => 2,
+        }
+    }
+}
+
 /// What is never undone.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Fact {
-    Ended([u8; 16], JobState, Submissions),
+    Ended([u8; 16], JobState, Traces),
     IdUsed([u8; 32], [u8; 32]),
     /// Of a grant, by a member.
     Spent([u8; 12], [u8; 32], u64),
 }
 
 pub type Submissions = Vec<([u8; 12], [u8; 12])>;
+/// What is left of them for good. A repeat then changes nothing, so a few bytes are enough.
+pub type Traces = Box<[[u8; 4]]>;
+
+pub fn trace(content: &[u8; 12]) -> [u8; 4] {
+    std::array::from_fn(|index| content[index])
+}
 
 /// What is served. The manifest and the files are blobs.
 #[derive(Clone, Default, Serialize, Deserialize)]

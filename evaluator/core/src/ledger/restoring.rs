@@ -3,7 +3,11 @@
 //! A record with another tag than the present one gives only locked items, in jobs that wait.
 //! So whatever was forged, a job starts only by the usual decisions, once its owners have resumed.
 
-use std::{collections::BTreeMap, rc::Rc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+    time::Duration,
+};
 
 use hushgate_journal::{Blob, Id, Key};
 use hushgate_link::PublicKey;
@@ -19,7 +23,7 @@ use super::{
     entry::{Change, Event},
     grant::Grant,
     job::{Job, Replacement, Seat, Share, Stage},
-    records::{Fact, JobRecord, PartRecord, Record, StageRecord, Subject, Tag},
+    records::{JobRecord, PartRecord, Record, StageRecord, Subject, Tag},
     saving::SHORT_BYTES,
     state::broken_off,
 };
@@ -28,7 +32,7 @@ use crate::{
     program::{Content, Part},
     quotas::Caller,
     storage::Storage,
-    vault::{Held, Kept, Vault},
+    vault::{Held, Kept},
     work::{Pieces, at_once},
 };
 
@@ -43,71 +47,73 @@ pub struct Restoring<'a> {
 type Opened = BTreeMap<Id, Part>;
 
 impl Restoring<'_> {
-    /// Gives the number of the last page of facts.
-    pub fn restore(&self, ledger: &mut Ledger, values: BTreeMap<Key, Vec<u8>>) -> u64 {
-        let (mut page, mut jobs, mut spent, mut opened) =
-            (0, Vec::new(), Vec::new(), Opened::new());
+    /// Gives the number of the last page of facts, and the keys whose records are of no use.
+    pub fn restore(&self, ledger: &mut Ledger, values: BTreeMap<Key, Vec<u8>>) -> (u64, Vec<Key>) {
+        let (mut page, mut opened, mut ends) = (0, Opened::new(), Vec::new());
+        let (mut unused, mut records) = (BTreeSet::from_iter(values.keys().copied()), Vec::new());
         for (key, value) in values {
             let mut rest = &value[..];
-            while let Ok((record, after)) = postcard::take_from_bytes(rest) {
+            while let Ok((record, after)) = postcard::take_from_bytes::<Record>(rest) {
+                records.push((key, record));
                 rest = after;
-                // Under any other key, a later change would not take its place.
-                let is_at = |ledger: &Ledger, subject| ledger.key_of(&subject) == key;
-                match record {
-                    Record::Time(time, last) if is_at(ledger, Subject::Time) => {
-                        (ledger.epoch, page) =
-                            (time.min(Duration::from_secs(1 << 40)), last.min(1 << 60));
-                    }
-                    Record::Job(job) => {
-                        let own = ledger.job_key(&job.function, &job.id, job.member);
-                        jobs.extend(is_at(ledger, Subject::Job(own)).then_some(job));
-                    }
-                    Record::Grant { tag, held, rows_left, epsilon_left } => {
-                        let grant = self
-                            .grant(ledger, tag, held, &mut opened)
-                            .map(|it| it.with_left(rows_left, epsilon_left));
-                        let grant = grant.filter(|it| {
-                            is_at(
-                                ledger,
-                                Subject::Grant(it.part.owner.key, it.terms.receipt.name.clone()),
-                            )
-                        });
-                        grant
-                            .into_iter()
-                            .for_each(|grant| ledger.commit(Event::Granted(grant.into())));
-                    }
-                    Record::Member(key, group) if is_at(ledger, Subject::Member(key)) => {
-                        ledger.commit(Event::Members(Some(group), vec![key]));
-                    }
-                    Record::Count(key, count) if is_at(ledger, Subject::Count(key)) => {
-                        spent.push(Event::Counted(key, count.min(1 << 60)));
-                    }
-                    Record::Note(tag, held) if tag == self.tag => {
-                        if let Some((kept, plain)) =
-                            self.kept(tag, held).and_then(|it| open(&ledger.vault, &it))
-                            && let Item::Note { name } = &kept.label.item
-                        {
-                            ledger.commit(Event::Noted(name.clone(), plain, Some(kept.clone())));
-                        }
-                    }
-                    Record::Sealer(key, sealer) => ledger.commit(Event::Sealer(key, sealer)),
-                    Record::Fact(fact @ Fact::Spent(..)) => spent.push(Event::Fact(fact)),
-                    Record::Fact(fact) => ledger.commit(Event::Fact(fact)),
-                    _ => {}
-                }
             }
         }
-        spent.into_iter().for_each(|event| ledger.commit(event));
-        let jobs =
-            Vec::from_iter(jobs.into_iter().filter_map(|it| self.job(ledger, *it, &mut opened)));
-        let ends = Vec::from_iter(jobs.into_iter().filter_map(|(job, end)| {
-            let key = job.opener.key;
-            ledger.commit(Event::Restored(job.into()));
-            Some((key, end?))
-        }));
-        ledger.forget_changes();
-        ends.into_iter().for_each(|(key, end)| ledger.change(key, [end]));
-        page
+        records.sort_by_key(|it| it.1.turn());
+        let mut narrowed = Vec::new();
+        for (key, record) in records {
+            let (event, subject) = match record {
+                Record::Time(time, last) => {
+                    (ledger.epoch, page) =
+                        (time.min(Duration::from_secs(1 << 40)), last.min(1 << 60));
+                    (None, Some(Subject::Time))
+                }
+                Record::Job(job) => {
+                    let Some((job, end)) = self.job(ledger, *job, &mut opened) else { continue };
+                    let own = job.opener.key;
+                    ends.extend(end.map(|end| (key, own, end)));
+                    (Some(Event::Restored(job.into())), Some(Subject::Job(own)))
+                }
+                Record::Grant { tag, held, rows_left, epsilon_left, functions } => {
+                    let grant = self.grant(ledger, tag, held, &functions, &mut opened);
+                    let Some(grant) = grant else { continue };
+                    let subject =
+                        Subject::Grant(grant.part.owner.key, grant.terms.receipt.name.clone());
+                    narrowed.extend((grant.ports.len() < functions.len()).then(|| subject.clone()));
+                    (
+                        Some(Event::Granted(grant.with_left(rows_left, epsilon_left).into())),
+                        Some(subject),
+                    )
+                }
+                // An older store could bring back one that was removed. The provider has the list.
+                Record::Member(tag, ..) | Record::Note(tag, _) if tag != self.tag => continue,
+                Record::Member(_, member, group) => {
+                    (Some(Event::Members(Some(group), vec![member])), Some(Subject::Member(member)))
+                }
+                Record::Count(whose, count) => {
+                    (Some(Event::Counted(whose, count.min(1 << 60))), Some(Subject::Count(whose)))
+                }
+                Record::Note(tag, held) => {
+                    let note = self.kept(tag, held).and_then(|it| open(ledger, &it));
+                    let Some((kept, plain)) = note else { continue };
+                    let Item::Note { name } = kept.label.item.clone() else { continue };
+                    (Some(Event::Noted(name.clone(), plain, Some(kept))), Some(Subject::Note(name)))
+                }
+                Record::Sealer(sealer, proof) => {
+                    (Some(Event::Sealer(sealer, proof)), Some(Subject::Sealer(sealer)))
+                }
+                Record::Fact(fact) => (Some(Event::Fact(fact)), None),
+            };
+            // Under any other key, a later change would not take its place.
+            if subject.is_none_or(|it| ledger.key_of(&it) == key) {
+                unused.remove(&key);
+                event.into_iter().for_each(|event| ledger.commit(event));
+            }
+        }
+        ledger.forget_changes(narrowed);
+        for (_, job, end) in ends.into_iter().filter(|it| !unused.contains(&it.0)) {
+            ledger.change(job, [end]);
+        }
+        (page, Vec::from_iter(unused))
     }
 
     fn kept(&self, tag: Tag, (id, wrapped): Held) -> Option<Kept> {
@@ -126,7 +132,7 @@ impl Restoring<'_> {
         if let Some(part) = opened.get(&kept.blob.id).filter(|_| !kept.is_locked()) {
             return Some(part.clone());
         }
-        let Some((kept, plain)) = open(&ledger.vault, &kept) else {
+        let Some((kept, plain)) = open(ledger, &kept) else {
             return Part::locked(owner, kept.into());
         };
         let charge = ledger.quotas.hold(owner, plain.len() as u64).unwrap_or_default();
@@ -136,14 +142,22 @@ impl Restoring<'_> {
         Some(opened.entry(kept.blob.id).or_insert(part).clone())
     }
 
-    fn grant(&self, ledger: &Ledger, tag: Tag, held: Held, opened: &mut Opened) -> Option<Grant> {
+    fn grant(
+        &self,
+        ledger: &Ledger,
+        tag: Tag,
+        held: Held,
+        functions: &[Rc<str>],
+        opened: &mut Opened,
+    ) -> Option<Grant> {
         let kept = self.kept(tag, held)?;
         let owner = ledger.caller(&PublicKey(kept.label.owner)).ok().filter(|it| !it.is_member)?;
         let hashes = kept.label.purpose.terms.clone();
         let part = self.part(ledger, kept, &owner, None, opened)?;
         let mut grant = Grant::new(Terms::clone(part.terms.as_ref()?), part);
         for (name, hash) in grant.terms.clone().functions.iter().zip(hashes) {
-            _ = self.functions.get(name).filter(|it| it.hash.0 == hash).map(|it| grant.fit(it));
+            let is_same = |it: &&Rc<Function>| it.hash.0 == hash && functions.contains(&it.name);
+            _ = self.functions.get(name).filter(is_same).map(|it| grant.fit(it));
         }
         Some(grant).filter(|it| !it.ports.is_empty())
     }
@@ -192,8 +206,8 @@ impl Restoring<'_> {
                 let share = |(recipient, held, is_served): (Caller, Option<Held>, bool)| {
                     let kept = self.kept(tag, held?)?;
                     let is_long = kept.blob.bytes > SHORT_BYTES;
-                    let (kept, rows) = open(&ledger.vault, &kept)
-                        .map_or((kept.into(), None), |it| (it.0, Some(it.1)));
+                    let (kept, rows) =
+                        open(ledger, &kept).map_or((kept.into(), None), |it| (it.0, Some(it.1)));
                     Some(Share { recipient, rows, kept: Some(kept), is_long, is_served })
                 };
                 let shares = Vec::from_iter(shares.into_iter().filter_map(share));
@@ -238,6 +252,7 @@ impl Restoring<'_> {
     }
 }
 
-fn open(vault: &Vault, kept: &Kept) -> Option<(Rc<Kept>, Pieces)> {
-    at_once(vault.open(kept, vault.key_to(kept)?, &vault.platforms))
+fn open(ledger: &Ledger, kept: &Kept) -> Option<(Rc<Kept>, Pieces)> {
+    let (vault, sealer) = (&ledger.vault, ledger.sealers.get(&PublicKey(kept.label.sealer))?);
+    at_once(vault.open(kept, vault.key_to(kept)?, &sealer.platforms))
 }

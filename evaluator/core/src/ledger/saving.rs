@@ -36,6 +36,8 @@ pub struct Saved {
     holds: Holds,
     /// A stream cannot be run again from its record.
     is_stream: bool,
+    /// Nor can a job that reads the store: its owner and the host could change what it finds.
+    reads_store: bool,
 }
 
 pub struct Recorder {
@@ -61,9 +63,15 @@ impl Recorder {
         has_room.then_some(()).ok_or_else(|| {
             Code::Limit.because(format!(
                 "the journal has no room for {bytes} more bytes, so nothing was accepted; let \
-                 waiting jobs end and fetch their outputs, or have the provider raise store.journal"
+                 waiting jobs end and fetch their outputs, or have the provider raise store.journal, \
+                 which needs no restart"
             ))
         })
+    }
+
+    /// Whether members are about to be refused.
+    pub fn is_crowded(&self) -> bool {
+        self.journal.free_bytes() < self.journal.usable_bytes() / 8 * 5
     }
 
     /// All that has changed since the last call becomes one batch.
@@ -77,7 +85,8 @@ impl Recorder {
             let facts =
                 Vec::from_iter(state.facts.drain(..).map(|it| encode(&Record::Fact(it)))).concat();
             self.page.1 += facts.len();
-            changes.push(Change::Append(state.key_of(&Subject::Facts(self.page.0)), facts));
+            changes
+                .push(Change::Append(state.key_of(&Subject::Facts(self.tag, self.page.0)), facts));
         }
         state.changed.extend((now >= self.noted + NOTE_TIME_EVERY).then_some(Subject::Time));
         state.changed.extend(std::mem::take(&mut self.finishing).into_iter().map(Subject::Job));
@@ -105,10 +114,9 @@ impl Recorder {
         if !changes.is_empty() {
             let batch = self.journal.commit(changes);
             for (key, holds, stage) in jobs {
-                self.saved.insert(
-                    key,
-                    Saved { batch, holds, is_stream: matches!(stage, StageRecord::Streaming) },
-                );
+                let is_stream = matches!(stage, StageRecord::Streaming);
+                let reads_store = state.jobs[&key].parts.iter().any(Part::is_stored_table);
+                self.saved.insert(key, Saved { batch, holds, is_stream, reads_store });
             }
         }
     }
@@ -126,6 +134,11 @@ impl Recorder {
                 && self.journal.is_safe(saved.batch)
                 && !(saved.is_stream && self.finishing.contains(job))
         })
+    }
+
+    /// Whether a job's outputs must not leave yet, as a crash would have it run on other rows.
+    pub fn withholds(&self, job: &JobKey) -> bool {
+        self.finishing.contains(job) && self.saved.get(job).is_none_or(|it| it.reads_store)
     }
 
     /// Starts to write a job's long outputs, and says whether all are on disk.
@@ -164,13 +177,16 @@ impl Recorder {
                 let grant = state.grants.get(&(*owner, name.clone()))?;
                 let (held, rows_left, epsilon_left) =
                     (hold(grant.part.kept.as_ref()?), grant.rows_left, grant.epsilon_left);
-                Record::Grant { tag: self.tag, held, rows_left, epsilon_left }
+                let functions = grant.ports.keys().cloned().collect();
+                Record::Grant { tag: self.tag, held, rows_left, epsilon_left, functions }
             }
-            Subject::Member(key) => Record::Member(*key, state.roles.members.get(key)?.clone()),
+            Subject::Member(key) => {
+                Record::Member(self.tag, *key, state.roles.members.get(key)?.clone())
+            }
             Subject::Count(key) => Record::Count(*key, *state.id_counts.get(key)?),
             Subject::Note(name) => Record::Note(self.tag, hold(state.notes.get(name)?.1.as_ref()?)),
             Subject::Sealer(key) => Record::Sealer(*key, state.sealers.get(key)?.clone()),
-            Subject::Facts(_) => unreachable!("facts are appended"),
+            Subject::Facts(..) => unreachable!("facts are appended"),
         })
     }
 }

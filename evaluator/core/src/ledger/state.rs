@@ -23,7 +23,7 @@ use super::{
     grant::{Grant, Stored, stored},
     job::{Job, JobKey, Stage, has},
     members::Roles,
-    records::{Fact, Subject},
+    records::{Fact, Subject, Traces, trace},
 };
 use crate::{
     program::{Content, Part},
@@ -43,9 +43,7 @@ pub struct State {
     now: Duration,
     pub roles: Roles,
     pub(super) jobs: BTreeMap<JobKey, Job>,
-    pub(super) ended: BTreeMap<JobKey, JobState>,
-    /// The submissions of the jobs that have ended.
-    pub(super) submitted: BTreeMap<[u8; 12], [u8; 12]>,
+    pub(super) ended: BTreeMap<JobKey, (JobState, Traces)>,
     /// They let jobs use an input while its owner is offline.
     pub(super) grants: BTreeMap<Stored, Grant>,
     /// The host can hold back a grant, or a copy of it, until it has been spent or revoked. So
@@ -147,10 +145,10 @@ impl State {
                 roles.members = std::mem::take(&mut self.roles.members);
                 (self.roles, self.keep) = (roles, Duration::from_secs(seconds));
                 self.grants.retain(|(owner, name), grant| {
+                    let before = grant.ports.len();
                     grant.ports.retain(|function, _| !retired.iter().any(|it| **it == **function));
-                    self.changed.extend(
-                        grant.ports.is_empty().then(|| Subject::Grant(*owner, name.clone())),
-                    );
+                    let is_changed = grant.ports.len() < before;
+                    self.changed.extend(is_changed.then(|| Subject::Grant(*owner, name.clone())));
                     !grant.ports.is_empty()
                 });
             }
@@ -170,9 +168,8 @@ impl State {
 
     fn learn(&mut self, fact: Fact) {
         match &fact {
-            Fact::Ended(key, state, submissions) => {
-                self.ended.insert(*key, *state);
-                self.submitted.extend(submissions.iter().copied());
+            Fact::Ended(key, state, traces) => {
+                _ = self.ended.insert(*key, (*state, traces.clone()))
             }
             Fact::IdUsed(owner, id) => _ = self.used_ids.insert((PublicKey(*owner), Hash(*id))),
             Fact::Spent(name, member, rows) => {
@@ -216,7 +213,9 @@ impl State {
     /// order, or for another batch.
     pub(super) fn record_of(&self, key: &JobKey, part: &Part) -> ([u8; 12], [u8; 12]) {
         let place = self.place_of(key, part);
-        (place, self.secret_hash(&[&place, &part.hash.0, &part.batch.unwrap_or(0).to_le_bytes()]))
+        // A stored input's hash is its version, which its owner chooses.
+        let shape = encode(&(part.batch, part.terms.is_some()));
+        (place, self.secret_hash(&[&place, &part.hash.0, &shape]))
     }
 
     pub(super) fn place_of(&self, key: &JobKey, part: &Part) -> [u8; 12] {
@@ -276,11 +275,8 @@ impl State {
                 Job::new(opener, self.now + self.keep, charge)
             }
             (Change::Ended(state), job) => {
-                return self.learn(Fact::Ended(
-                    key,
-                    state,
-                    job.map(|it| it.submissions).unwrap_or_default(),
-                ));
+                let traces = job.iter().flat_map(|it| &it.submissions).map(|it| trace(&it.1));
+                return self.learn(Fact::Ended(key, state, traces.collect()));
             }
             (Change::Forgotten, _) | (_, None) => return,
             (change, Some(job)) => self.changed(job, change),

@@ -44,6 +44,7 @@ impl Ledger {
         part: Part,
         running: Option<Context>,
     ) -> Outcome<Vec<Part>> {
+        seat.check_in_force()?;
         let whole = Part::new(&seat.caller, shape.ports.clone(), shape.rows, Some(shape.rows));
         let has_started = self.jobs.get(&seat.key).is_some_and(|job| !job.is_gathering());
         if first_row == 0 && !has_started && self.lacks(seat, &whole)? {

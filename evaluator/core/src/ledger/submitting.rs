@@ -11,6 +11,7 @@ use super::{
     entry::Change,
     grant::Grant,
     job::{Seat, Stage, has, missing},
+    records::trace,
     state::broken_off,
 };
 use crate::{
@@ -37,7 +38,7 @@ impl Ledger {
     /// Seals a part for the journal, unless it is sealed.
     pub(crate) fn keep_part(&mut self, seat: &Seat, turn: Option<u64>, part: &mut Part) -> Outcome {
         let (Seat { function, id, member, .. }, loan) = (seat, part.terms.as_ref().map(|it| it.id));
-        function.check_terms(Some(function.hash))?;
+        seat.check_in_force()?;
         let item = Item::Input {
             function: function.name.to_string(),
             id: id.clone(),
@@ -166,6 +167,7 @@ impl Ledger {
 
     /// With a quorum, no one party can end a job that the others could still close.
     pub(crate) fn cancel(&mut self, seat: &Seat) -> Outcome {
+        seat.check_in_force()?;
         let (role, cancelled) = (&seat.caller.role, Change::Ended(JobState::Cancelled));
         seat.function.resolve(role, &[])?;
         let changes = match (self.status(seat).state, self.jobs.get(&seat.key)) {
@@ -191,10 +193,10 @@ impl Ledger {
 
     /// Opens the job, if nobody has.
     pub(super) fn opening(&self, seat: &Seat) -> Outcome<Option<Change>> {
+        seat.check_in_force()?;
         if self.jobs.contains_key(&seat.key) {
             return Ok(None);
         }
-        seat.function.check_terms(Some(seat.function.hash))?;
         let place = self.quotas.open_job(&seat.caller)?;
         self.check_ids(&seat.caller, 1).map(|()| Some(Change::Opened(seat.clone(), place)))
     }
@@ -251,14 +253,10 @@ impl Ledger {
     /// Only whether it is a repeat is public.
     fn is_repeat(&self, seat: &Seat, part: &Part) -> bool {
         let (place, content) = self.record_of(&seat.key, part);
-        let of_job = self
-            .jobs
-            .get(&seat.key)
-            .and_then(|job| job.submissions.iter().find(|it| it.0 == place));
-        of_job
-            .map(|it| &it.1)
-            .or(self.submitted.get(&place))
-            .is_some_and(|earlier| reveal_equality(earlier, &content))
+        let mut earlier = self.jobs.get(&seat.key).into_iter().flat_map(|job| &job.submissions);
+        let mut traces = self.ended.get(&seat.key).into_iter().flat_map(|it| &it.1);
+        earlier.any(|it| it.0 == place && reveal_equality(&it.1, &content))
+            || traces.any(|it| reveal_equality(it, &trace(&content)))
     }
 }
 

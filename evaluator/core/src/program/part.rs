@@ -128,7 +128,7 @@ impl Part {
             None => Self::new(owner, Vec::new(), rows, None),
         };
         match sums {
-            _ if part.terms.is_some() && part.rows > 1 => {}
+            _ if part.is_stored_table() => {}
             Some(sums) if part.terms.is_none() => {
                 part.content = Content::Sums(Totals::from_bytes(sums, &take(None)?)?.into())
             }
@@ -145,6 +145,11 @@ impl Part {
             Self::new(owner, Vec::new(), kept.label.purpose.rows, None),
         );
         kept.is_locked().then(|| Self { terms, kept: Some(kept), ..blank })
+    }
+
+    /// A single row is read from the store at once, and then kept like any other input.
+    pub fn is_stored_table(&self) -> bool {
+        self.terms.is_some() && self.rows > 1
     }
 
     pub fn is_of(&self, role: &str) -> bool {

@@ -25,19 +25,25 @@ impl Server {
         seat: &Seat,
         decision: impl FnOnce(&mut Ledger, &Seat) -> Outcome,
     ) -> Outcome<Response> {
-        let response = self.decide_now(seat, decision)?;
-        self.safe(Some(seat)).await;
-        Ok(response)
+        self.decide_for(false, seat, decision).await
     }
 
-    /// The same at once. Such an answer promises nothing.
-    pub(super) fn decide_now(
+    /// To a caller that stays, the answer promises nothing, unless it says that the job is over.
+    pub(super) async fn decide_for(
         &self,
+        stays: bool,
         seat: &Seat,
         decision: impl FnOnce(&mut Ledger, &Seat) -> Outcome,
     ) -> Outcome<Response> {
-        let mut ledger = self.serving()?.ledger();
-        decision(&mut ledger, seat).map(|()| messages::json(&ledger.status(seat)))
+        let deployment = self.serving()?;
+        decision(&mut deployment.ledger(), seat)?;
+        let response = messages::json(&deployment.ledger().status(seat));
+        if !stays {
+            self.safe(Some(seat)).await;
+        } else if deployment.ledger().is_over(seat) {
+            self.kept(Some(seat)).await;
+        }
+        Ok(response)
     }
 
     pub(super) async fn start(
@@ -68,11 +74,7 @@ impl Server {
         seconds: u64,
     ) -> Outcome<Response> {
         self.wait_for_end(seat, seconds, || true).await?;
-        if stays {
-            self.decide_now(seat, |_, _| Ok(()))
-        } else {
-            self.decide(seat, |_, _| Ok(())).await
-        }
+        self.decide_for(stays, seat, |_, _| Ok(())).await
     }
 
     pub(super) async fn outputs(
@@ -82,9 +84,7 @@ impl Server {
         request: &Request,
     ) -> Outcome<Response> {
         seat.function.check_recipient(&seat.caller.role)?;
-        self.wait_for_end(&seat, seconds, || true).await?;
-        let response = self.serving()?.ledger().outputs(&seat)?;
-        self.kept(Some(&seat)).await;
+        let response = self.release(&seat, seconds).await?;
         request.afterwards(self.delivery(seat));
         Ok(response)
     }
@@ -95,6 +95,8 @@ impl Server {
         deployment.check_feature(function, Feature::Certificates, Code::Forbidden)?;
         self.wait_for_end(seat, seconds, || deployment.served().signer.quote.get().is_some())
             .await?;
+        let is_over = deployment.ledger().is_over(seat);
+        let outputs = self.release(seat, if is_over { seconds } else { 0 }).await?.body.into();
         require!(
             deployment.ledger().can_certify(seat),
             Forbidden,
@@ -112,10 +114,23 @@ impl Server {
             took_part: deployment.ledger().took_part(seat),
             note,
         };
-        let outputs = deployment.ledger().outputs(seat)?.body.into();
-        self.kept(Some(seat)).await;
         let signing = self.scheduler.spawn(served.signer.clone().sign(statement, outputs));
         signing.join().await.map(messages::binary)
+    }
+
+    /// A recipient's outputs, once no other evaluator could give it different ones.
+    async fn release(&self, seat: &Seat, seconds: u64) -> Outcome<Response> {
+        let deployment = self.serving()?;
+        let is_withheld = || {
+            deployment.ledger().flush();
+            deployment.ledger().withholds(seat)
+        };
+        self.wait_for_end(seat, seconds, || !is_withheld()).await?;
+        let id = &seat.id;
+        require!(!is_withheld(), Pending, "job {id} has run, and its outputs wait for the journal");
+        let response = deployment.ledger().outputs(seat)?;
+        self.kept(Some(seat)).await;
+        Ok(response)
     }
 
     /// What to do once a recipient has its outputs.

@@ -9,9 +9,9 @@ use hushgate_protocol::{
 };
 
 use crate::{
-    Server,
+    Deployment, Server,
     boot::FAREWELL,
-    ledger::Ledger,
+    ledger::{Ledger, Recorder},
     request::{Request, done},
     work::Outcome,
 };
@@ -19,7 +19,9 @@ use crate::{
 impl Server {
     pub(super) fn status(&self) -> Response {
         let (keepers, live_keepers) = self.with_custody(|it| it.voters).unwrap_or_default();
+        let is_crowded = |it: &Deployment| it.ledger().recorder.iter().any(Recorder::is_crowded);
         messages::json(&Status {
+            is_journal_crowded: self.deployment().is_some_and(is_crowded),
             keepers,
             live_keepers,
             release: env!("CARGO_PKG_VERSION").into(),

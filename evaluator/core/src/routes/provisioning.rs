@@ -79,7 +79,7 @@ impl Server {
             return Ok(Provisioned::Serving);
         } else if !before.text.can_become(&text) {
             self.end(Ending::Renewing, 10 * FAREWELL);
-            self.ask(&before.text.charter(self.own_key()), Ask::Release).await;
+            self.ask(&self.charter(&before.text, self.own_key()), Ask::Release).await;
             return Ok(Provisioned::Starting);
         }
         let files =

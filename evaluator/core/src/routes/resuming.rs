@@ -14,6 +14,7 @@ use crate::{
     Server,
     program::{Content, Part},
     request::{Request, done},
+    reveal::reveal_equality,
     work::Outcome,
 };
 
@@ -30,7 +31,8 @@ impl Server {
             .and_then(|(key, item)| Some((*key, serde_json::from_slice(item).ok()?)));
         let (key, item): (_, Item) =
             read.ok_or_else(|| Code::Invalid.because("resuming takes a key and an item"))?;
-        let (owner, vault) = (deployment.ledger().caller(peer)?, deployment.ledger().vault.clone());
+        let owner = deployment.ledger().caller(peer)?;
+        let vault = deployment.ledger().vault.clone();
         let accepted = &deployment.served().text.manifest.attestation;
         let (kept, platforms) = deployment.ledger().find_locked(peer, &item, accepted)?;
         let is_outputs = matches!(item, Item::Outputs { .. });
@@ -59,7 +61,9 @@ impl Server {
                 let mut part = Part::unsealed(&owner, kept.clone(), plain, sums, stored)
                     .ok_or_else(damaged)?;
                 if let Some(terms) = &part.terms {
-                    part = self.loan(&seat, &part.key, Terms::clone(terms), purpose.batch).await?;
+                    let read =
+                        self.loan(&seat, &part.key, Terms::clone(terms), purpose.batch).await?;
+                    part = has_same_value(&part, &read).then_some(read).ok_or_else(damaged)?;
                 } else {
                     // The owner has the key, so it could have sealed anything.
                     let names =
@@ -105,10 +109,19 @@ impl Server {
                         .is_ok_and(|it| Some(&it.hash) == terms.reviewed.get(name))
                 });
                 let mut grant = self.standing_grant(peer, &part.key, terms).await?;
-                grant.part.kept = Some(kept);
+                grant.part.kept =
+                    Some(has_same_value(&part, &grant.part).then_some(kept).ok_or_else(damaged)?);
                 deployment.ledger().stand(grant, &deployment.served().functions)?;
             }
         }
         Ok(done())
+    }
+}
+
+/// What is checked is read from the store, and an evaluator that takes over uses the sealed copy.
+fn has_same_value(sealed: &Part, read: &Part) -> bool {
+    match (&sealed.content, &read.content) {
+        (Content::Value(sealed), Content::Value(read)) => reveal_equality(sealed, read),
+        _ => sealed.is_stored_table(),
     }
 }

@@ -83,7 +83,6 @@ impl Server {
         let release = || deployment.ledger().release(input);
         let change = release().and_then(|()| deposit.commit())?;
         until(|_| release().err().map(Err).or_else(|| storage.settled(&change))).await?;
-        deployment.ledger().touch();
         Ok(done())
     }
 
@@ -96,7 +95,6 @@ impl Server {
             .delete(&storage::object(peer, name)?)
             .map_err(storage::refusal)?;
         until(|_| deployment.storage.settled(&change)).await?;
-        deployment.ledger().touch();
         Ok(done())
     }
 

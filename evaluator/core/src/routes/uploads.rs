@@ -73,7 +73,9 @@ impl Server {
         mut part: Part,
         stays: bool,
     ) -> Outcome<Response> {
-        if turn.is_some() && !matches!(part.content, Content::Gone) {
+        // A crash must neither lose an input that this replaces, nor a loan, which has no hash by
+        // which to know it again.
+        if (turn.is_some() || part.terms.is_some()) && !matches!(part.content, Content::Gone) {
             self.serving()?.ledger().keep_part(seat, turn, &mut part)?;
             self.written(&part).await?;
         }
@@ -81,7 +83,7 @@ impl Server {
             None => ledger.submit(seat, part),
             Some(turn) => ledger.replace(seat, turn, part),
         };
-        if stays { self.decide_now(seat, decision) } else { self.decide(seat, decision).await }
+        self.decide_for(stays, seat, decision).await
     }
 
     /// Waits until a long part is on disk. Only then may it take the place of one that is.

@@ -91,7 +91,7 @@ fn only_the_provider_is_admitted_before_provisioning_and_no_stranger_after() {
 }
 
 #[test]
-fn a_failed_provisioning_can_be_tried_again_and_a_second_one_is_refused() {
+fn a_failed_provisioning_can_be_tried_again_and_a_repeat_is_harmless() {
     let world = World::unprovisioned(Plan::new(), 0);
     let plan = || world.plan.clone();
     let stranger = SecretKey::generate().public().to_string();
@@ -128,10 +128,7 @@ fn a_failed_provisioning_can_be_tried_again_and_a_second_one_is_refused() {
         assert_refused(world.provision(&bad), cause);
     }
     let world = world.provisioned();
-    assert_refused(
-        world.party("provider").ask(Route::Provision, &world.plan.provisioning()),
-        "one manifest per boot",
-    );
+    world.party("provider").ask(Route::Provision, &world.plan.provisioning()).unwrap();
     assert_eq!(world.party("alice").status("xor", "1").missing, ["alice", "bob"]);
 }
 

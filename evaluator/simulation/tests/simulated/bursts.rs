@@ -8,7 +8,7 @@ use hushgate_link::{DATAGRAM_BYTES, PAYLOAD_BYTES};
 use hushgate_simulation::*;
 
 fn world_at(rate: u32) -> World {
-    let plan = Plan::new().with("network/packets_per_second", rate);
+    let plan = Plan::new().with("network/packets_per_second", rate).with_large_journal();
     World::serving(plan.with("functions/xor/max_rows", 1_000_000))
 }
 
@@ -31,7 +31,7 @@ fn each_tick_sends_the_same_number_of_datagrams_busy_or_idle() {
         let (mut alice, mut bob) = (world.party("alice"), world.party("bob"));
         let (start, rows) = (world.now() + ms(1), pattern(16 * 100_000, 1));
         world.pass(ms(30));
-        alice.submit("xor", "1", &rows).unwrap();
+        alice.submit_staying("xor", "1", &rows).unwrap();
         bob.submit_for("xor", "1", &[3; 16], rows.len() / 16).unwrap();
         assert!(bob.outputs("xor", "1").unwrap() == xor(&rows, &[3]));
         let period = seconds(burst as u64) / rate;
@@ -52,7 +52,7 @@ fn an_upload_keeps_most_of_a_high_rate_with_and_without_loss() {
         let mut alice = world.party("alice");
         world.set_network(Network { delay: ms(1), loss, ..Network::default() });
         let (rows, start) = (pattern(16_000_000, 1), world.now());
-        alice.submit("xor", "1", &rows).unwrap();
+        alice.submit_staying("xor", "1", &rows).unwrap();
         let packets = (rows.len() / PAYLOAD_BYTES) as f64;
         let share = packets / 200_000.0 / (world.now() - start).as_secs_f64();
         assert!(share >= least, "{share} at a loss of {loss}");

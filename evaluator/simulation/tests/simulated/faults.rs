@@ -2,7 +2,7 @@
 
 use std::{io::Write, time::Duration};
 
-use hushgate_protocol::route::Route;
+use hushgate_protocol::{messages::Ending, route::Route};
 use rand::{Rng, SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 
@@ -65,19 +65,16 @@ fn a_path_that_stays_dead_or_a_restart_ends_a_wait_with_its_cause() {
     let world = World::serving(Plan::new());
     let mut bob = world.party("bob");
     world.replace_evaluator();
-    assert_refused(bob.exchange(&waiting), "has restarted");
+    assert_refused(bob.exchange(&waiting), "another evaluator has taken the place");
 }
 
 #[test]
-fn a_failed_disk_stops_the_store_with_its_cause_and_loses_nothing() {
+fn a_failed_disk_ends_the_evaluator_and_loses_nothing() {
     let world = World::serving(Plan::new());
-    let mut alice = world.party("alice");
-    let receipt = alice.put("key", &[("a", 128)], &[1; 16]).unwrap();
+    let receipt = world.party("alice").put("key", &[("a", 128)], &[1; 16]).unwrap();
     world.state().machine.disk.borrow_mut().fails_after = Some(30);
-    assert_refused(alice.put("key", &[("a", 128)], &pattern(16 * 20_000, 1)), "disk failed");
-    let status = world.party("provider").ask(Route::Status, &[]).unwrap();
-    assert!(String::from_utf8(status).unwrap().contains("disk failed"));
-    assert_serves(&world, "without-the-store");
+    world.pass(seconds(60));
+    assert_eq!(world.ending(), Some(Ending::DiskFailed));
     let restarted = World::restarted(world.plan.clone(), world.disk().crashed(1));
     restarted.party("alice").grant(&Peer::terms(&receipt, "xor", 1)).unwrap();
 }
@@ -85,8 +82,11 @@ fn a_failed_disk_stops_the_store_with_its_cause_and_loses_nothing() {
 #[test]
 fn short_reads_stop_the_store_or_the_boot_with_their_cause() {
     let world = World::serving(Plan::new());
-    world.state().machine.disk.borrow_mut().bytes.truncate(500_000);
+    let mut short = world.disk();
+    short.bytes.truncate(500_000);
+    world.state().machine.disk.replace(short.clone());
     assert_refused(world.party("alice").put("key", &[("a", 128)], &[1; 16]), "disk failed");
+    world.state().machine.disk.replace(short);
     world.replace_evaluator();
     assert_refused(world.provision(&world.plan), "shorter");
 }
@@ -161,8 +161,8 @@ fn junk_datagrams_and_junk_requests_harm_nobody() {
 fn the_provider_can_stop_the_evaluator() {
     let world = World::serving(Plan::new());
     let mut provider = world.party("provider");
-    assert!(!world.state().evaluator.node.has_stopped());
+    assert_eq!(world.ending(), None);
     provider.ask(Route::Stop, &[]).unwrap();
     world.pass(ms(10));
-    assert!(world.state().evaluator.node.has_stopped());
+    assert_eq!(world.ending(), Some(Ending::Stopped));
 }

@@ -18,7 +18,10 @@ fn seen(peers: &mut [Peer; 3]) -> Vec<String> {
     let mut seen = Vec::new();
     for (function, recipient) in [("xor", 1), ("sum", 2)] {
         for id in (0..JOBS).map(|it| it.to_string()) {
-            let status = JobStatus { seconds_left: None, ..peers[recipient].status(function, &id) };
+            let status = peers[recipient].status(function, &id);
+            // Why a job waits is worked out anew.
+            let detail = if status.state == JobState::Waiting { "" } else { &status.detail }.into();
+            let status = JobStatus { seconds_left: None, detail, ..status };
             let outputs =
                 (status.state == JobState::Done).then(|| peers[recipient].outputs(function, &id));
             seen.push(format!("{function}/{id} {status:?} {outputs:?}"));

@@ -131,7 +131,8 @@ fn a_peer_that_never_reads_its_answer_loses_the_connection() {
 
 #[test]
 fn one_partys_long_jobs_do_not_hold_up_anothers_short_one() {
-    let world = World::serving(Plan::new().with("network/packets_per_second", 10_000));
+    let plan = Plan::new().with("network/packets_per_second", 10_000).with_large_journal();
+    let world = World::serving(plan);
     let (mut alice, mut bob) = (world.party("alice"), world.party("bob"));
     let ids: Vec<_> = (0..12).map(|number| number.to_string()).collect();
     for id in &ids {
@@ -141,8 +142,8 @@ fn one_partys_long_jobs_do_not_hold_up_anothers_short_one() {
         bob.submit_for("heavy", id, &[1; 8], 100_000).unwrap();
     }
     let start = world.now();
-    bob.submit("xor", "short", &[1; 16]).unwrap();
-    alice.submit("xor", "short", &[1; 16]).unwrap();
+    bob.submit_staying("xor", "short", &[1; 16]).unwrap();
+    alice.submit_staying("xor", "short", &[1; 16]).unwrap();
     bob.outputs("xor", "short").unwrap();
     assert!(world.now() - start < ms(3));
     assert_eq!(bob.status("heavy", "11").state, hushgate_protocol::messages::JobState::Running);

@@ -58,7 +58,7 @@ fn a_large_upload_keeps_seventy_percent_of_the_rate_at_five_percent_loss() {
     let (mut alice, mut bob) = (world.party("alice"), world.party("bob"));
     world.set_network(Network { delay: ms(50), loss: 0.05, ..Network::default() });
     let (rows, start) = (pattern(1_600_000, 1), world.now());
-    alice.submit("xor", "1", &rows).unwrap();
+    alice.submit_staying("xor", "1", &rows).unwrap();
     let share = rows.len() as f64 / 1200.0 / 1000.0 / (world.now() - start).as_secs_f64();
     println!("kept {share:.3} of the link's rate");
     assert!(share >= 0.7, "{share}");
@@ -67,20 +67,21 @@ fn a_large_upload_keeps_seventy_percent_of_the_rate_at_five_percent_loss() {
 }
 
 #[test]
-fn a_small_job_takes_one_round_trip_and_at_most_five_ticks() {
-    for delay in [Duration::from_micros(500), ms(50)] {
-        let world = World::serving(Plan::new());
+fn a_small_job_takes_one_round_trip_and_five_ticks_or_nine_with_a_keeper() {
+    let near = Duration::from_micros(500);
+    for (delay, keepers, ticks) in [(near, vec![], 5), (ms(50), vec![], 5), (near, vec![21], 9)] {
+        let world = World::serving(Plan { keepers, ..Plan::new() });
         let (mut alice, mut bob) = (world.party("alice"), world.party("bob"));
         world.set_network(Network { delay, ..Network::default() });
         alice.submit("heavy", "1", &[1; 8]).unwrap();
         let (job, start) = (job("heavy", "1"), world.now());
-        let submit = Route::Submit { job: job.clone(), ports: Vec::new(), batch: None, turn: None };
+        let submit = staying("heavy", "1");
         let replies = bob
             .exchange(&[(submit, &[0xfe; 8]), (Route::Outputs { job, wait_seconds: 9 }, &[])])
             .unwrap();
         let expected = heavy_function(u64::from_le_bytes([1; 8]), u64::from_le_bytes([0xfe; 8]));
         assert_eq!(replies[1].as_ref().unwrap(), &expected.to_le_bytes());
-        assert!(world.now() - start <= 2 * delay + ms(5), "{:?}", world.now() - start);
+        assert!(world.now() - start <= 2 * delay + ms(ticks), "{:?}", world.now() - start);
     }
 }
 

@@ -1,10 +1,12 @@
 //! The whole evaluator and its real peers, on a seeded host whose time is simulated.
 
+mod amendments;
 mod attestation;
 mod bursts;
 mod constant_time;
 mod faults;
 mod jobs;
+mod keepers;
 mod ledger;
 mod limits;
 mod links;
@@ -13,6 +15,7 @@ mod obliviousness;
 mod passes;
 mod private;
 mod queries;
+mod resuming;
 mod ring;
 mod shortages;
 mod stored;

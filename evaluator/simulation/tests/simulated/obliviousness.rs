@@ -21,7 +21,7 @@ fn trace_with(
 ) -> Vec<Call> {
     // Links are served in the order of their keys, so every run has the same ones.
     static CAST: LazyLock<(Plan, SecretKey)> =
-        LazyLock::new(|| (Plan::new(), SecretKey::generate()));
+        LazyLock::new(|| (Plan { keepers: vec![21], ..Plan::new() }, SecretKey::generate()));
     let (plan, key) = CAST.clone();
     let world = World::serving(change(plan).with("store/circuit_memory_bytes", 100_000));
     world.party("provider").enrol(&[&key]).unwrap();
@@ -77,7 +77,8 @@ fn random_work(seed: u64) -> impl FnOnce(&mut Peer, &mut Peer, &mut Peer) {
 fn calls_sizes_and_write_offsets_are_the_same_for_any_workload() {
     let idle = trace(|_, _, _| {});
     assert!(!idle.contains(&Call::ReadImage) && !idle.contains(&Call::Quote));
-    assert_eq!(idle.iter().filter(|call| matches!(call, Call::Write(_))).count(), 14_000);
+    // Each second: 1000 blocks of the store, and 800 of the journal.
+    assert_eq!(idle.iter().filter(|call| matches!(call, Call::Write(_))).count(), 14 * 1800);
     for seed in 0..4 {
         assert!(
             without_read_offsets(&trace(random_work(seed))) == without_read_offsets(&idle),
@@ -177,7 +178,7 @@ fn two_private_functions_of_a_class_take_the_same_traffic_and_time() {
     assert!(first == second);
 }
 
-/// The blocks written in the next ten seconds, and whether the workers then do cover work.
+/// The blocks that store and journal write in the next ten seconds, and whether the workers then do cover work.
 fn activity(world: &World) -> (usize, bool) {
     world.pass(ms(20));
     world.take_calls();
@@ -190,10 +191,10 @@ fn activity(world: &World) -> (usize, bool) {
 fn the_disks_rate_and_cover_work_follow_the_open_links_and_nothing_else() {
     let plan = Plan::new().slow().with("store/circuit_memory_bytes", 0);
     let (world, key) = (World::serving(plan), SecretKey::generate());
-    let (idle, attended) = ((10, false), (1000, true));
+    let (idle, attended) = ((10 + 10, false), (1000 + 8000, true));
     let mut provider = world.party("provider");
     provider.enrol(&[&key]).unwrap();
-    assert_eq!(activity(&world), (10, true));
+    assert_eq!(activity(&world), (10 + 8000, true));
     drop(provider);
     assert_eq!(activity(&world), idle);
 
@@ -218,7 +219,7 @@ fn the_disks_rate_and_cover_work_follow_the_open_links_and_nothing_else() {
 fn a_manifest_can_keep_the_disk_fast_and_do_without_cover_work() {
     let plan = Plan::new().slow().with("store/slow_when_idle", false);
     let world = World::serving(plan.with("network/cover_work", false));
-    assert_eq!(activity(&world), (1000, false));
+    assert_eq!(activity(&world), (1000 + 8000, false));
     let _alice = world.party("alice");
-    assert_eq!(activity(&world), (1000, false));
+    assert_eq!(activity(&world), (1000 + 8000, false));
 }

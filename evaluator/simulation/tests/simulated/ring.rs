@@ -47,7 +47,11 @@ fn contributor(finisher: &World, name: &str, port: u16) -> Peer {
 
 /// The finisher's world, and each party's link to its own enclave.
 fn formed() -> (World, [Peer; 4]) {
-    let world = World::serving(plan());
+    formed_with(&[])
+}
+
+fn formed_with(keepers: &[u16]) -> (World, [Peer; 4]) {
+    let world = World::serving(Plan { keepers: keepers.into(), ..plan() });
     let mut alice = world.party("alice");
     claim(&mut alice, FINISHER_PORT).unwrap();
     let [bob, carol, dave] = [1, 2, 3].map(|it| contributor(&world, PARTIES[it], 1 + it as u16));

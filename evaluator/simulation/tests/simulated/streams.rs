@@ -166,6 +166,7 @@ fn a_long_stream_holds_none_of_its_rows_and_keeps_its_outputs() {
     let (total, step) = (1_100_000, 50_000);
     let plan = plan()
         .with("functions/xor/max_rows", total)
+        .with_large_journal()
         .with("limits/held_bytes", 16 * total)
         .with("network/packets_per_second", 100_000);
     let world = World::serving(plan);

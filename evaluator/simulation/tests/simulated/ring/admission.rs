@@ -60,10 +60,11 @@ fn a_sibling_that_has_verified_can_do_only_a_siblings_work() {
     ] {
         assert_refused(sibling.ask(route, &[0; 2]), "may not do this");
     }
-    let share =
-        |function| ring(Request::Share { job: job(function, "1"), roster: Hash::default() });
+    let share = |function| {
+        ring(Request::Share { job: world.plan.job(function, "1"), roster: Hash::default() })
+    };
     assert_refused(sibling.ask(share("sum"), &[0; 5]), "no share of that function");
-    assert_refused(sibling.ask(share("sum"), &[0; 4]), "an enclave was replaced");
+    assert_refused(sibling.ask(share("sum"), &[0; 4]), "lacks the enclave of bob, dave");
 }
 
 #[test]

@@ -77,21 +77,22 @@ fn a_second_enclave_gives_its_party_no_second_guess() {
 }
 
 #[test]
-fn a_contributor_that_dies_ends_the_job_with_its_name() {
+fn a_contributor_that_dies_is_named_and_one_with_a_new_key_ends_the_job() {
     let (world, [mut alice, mut bob, mut carol, dave]) = formed();
     for party in [&mut alice, &mut bob, &mut carol] {
         give(party, "1", 7).unwrap();
     }
     drop(dave);
     world.state().others.remove(&4);
+    world.pass(seconds(30));
     for party in [&mut bob, &mut alice] {
-        assert_refused(total(party, "1"), "dave's enclave has stopped answering");
-        assert_eq!(party.status("sum", "1").state, JobState::Failed);
-        world.pass(ms(200));
+        assert_eq!(party.status("sum", "1").missing, ["dave"]);
         assert_refused(give(party, "2", 7), "lacks the enclave of dave");
     }
 
     let mut parties = [alice, bob, carol, contributor(&world, "dave", 4)];
+    assert_refused(total(&mut parties[0], "1"), "dave's enclave was replaced");
+    assert_eq!(parties[0].status("sum", "1").state, JobState::Failed);
     assert_refused(give(&mut parties[3], "1", 7), "used up its ID");
     give_all(&mut parties, "2", 7);
     assert_eq!(total(&mut parties[1], "2"), Ok(28));
@@ -103,7 +104,10 @@ fn a_second_finisher_gets_no_share_that_the_first_has_had() {
     give(&mut others[0], "1", 7).unwrap();
     drop(alice);
     world.replace_evaluator();
-    assert_refused(total(&mut others[0], "1"), "alice's enclave, which finishes the sum, is lost");
+    assert_refused(
+        total(&mut others[0], "1"),
+        "alice's enclave, which finishes the sum, is out of reach",
+    );
 
     claim(&mut world.clone().provisioned().party("alice"), FINISHER_PORT).unwrap();
     for (name, party) in PARTIES[1..].iter().zip(&mut others) {
@@ -111,7 +115,7 @@ fn a_second_finisher_gets_no_share_that_the_first_has_had() {
         claim(party, FINISHER_PORT).unwrap();
     }
     assert_refused(give(&mut others[0], "1", 7), "sent before an enclave");
-    assert_refused(total(&mut others[0], "1"), "it has restarted");
+    assert_refused(total(&mut others[0], "1"), "another has taken its place");
     give(&mut others[0], "2", 7).unwrap();
 }
 
@@ -151,4 +155,21 @@ fn no_row_or_share_decides_a_branch_or_an_address() {
         mark_public(&output);
         assert_eq!(output, [36, 0, 0, 0]);
     });
+}
+
+#[test]
+fn a_ring_goes_on_after_a_crash_of_its_finisher_and_of_a_contributor() {
+    let (world, [_, mut bob, mut carol, mut dave]) = formed_with(&[21]);
+    give(&mut bob, "1", 1).unwrap();
+    give(&mut carol, "1", 2).unwrap();
+    world.replace_evaluator();
+    world.pass(seconds(8));
+    let disk = world.disk_of(bob.world.port);
+    let at_bobs = world.with_copy(bob.world.port, disk, None);
+    world.pass(seconds(8));
+    let (mut alice, mut bob) = (world.party("alice"), at_bobs.party("bob"));
+    assert_refused(give(&mut bob, "1", 9), "different submission");
+    give(&mut alice, "1", 4).unwrap();
+    give(&mut dave, "1", 8).unwrap();
+    assert_eq!(total(&mut bob, "1"), Ok(15));
 }
