@@ -58,11 +58,12 @@ def test_a_rate_that_differs_between_phases_is_warned_of(recorded):
         assert ("WARNING" in said) == is_warned
 
 
-def altering(name, change):
+def altering(name, change, is_chosen=lambda _: True):
     """Puts `change(call, earlier)` in place of one call in the middle of the trace."""
 
     def alter(calls):
         own = [index for index, call in enumerate(calls) if call.name == name and call.size >= 0]
+        own = [index for index in own if is_chosen(calls[index])]
         index, earlier = own[len(own) * 2 // 3], own[len(own) * 2 // 3 - 1]
         return [*calls[:index], *change(calls[index], calls[earlier]), *calls[index + 1 :]]
 
@@ -92,17 +93,12 @@ def reading(order):
         (checks.interface, altering("pread64", lambda call, _: [call, Call(call.time, "write")])),
         (checks.interface, altering("pread64", lambda call, _: [replace(call, descriptor=99)])),
         (checks.datagram_sizes, altering("sendto", lambda call, _: [replace(call, size=1216)])),
-        (checks.datagram_ticks, altering("sendto", lambda call, _: [call, call])),
-        (checks.datagram_ticks, altering("sendto", lambda call, _: [])),
         (checks.datagram_ticks, without_every_other_read),
         (checks.datagram_rate, lambda calls: calls * 20),
         (checks.no_disk_traffic, lambda calls: calls),
         (checks.disk_pattern, altering("pread64", lambda call, _: [call, call])),
-        (checks.disk_pattern, altering("fdatasync", lambda call, _: [])),
-        (
-            checks.disk_pattern,
-            altering("pwrite64", lambda call, earlier: [replace(call, offset=earlier.offset)]),
-        ),
+        (checks.syncs, altering("fdatasync", lambda call, _: [])),
+        (checks.syncs, altering("fdatasync", lambda call, _: [call, call])),
         (
             checks.fresh_writes,
             altering("pwrite64", lambda call, earlier: [replace(call, start=earlier.start)]),
@@ -116,6 +112,62 @@ def reading(order):
 )
 def test_each_check_fails_on_a_leak(recorded, check, leak):
     assert not check(replace(recorded, calls=leak(recorded.calls))).holds
+
+
+def twice(call, _):
+    return [call, call]
+
+
+def never(*_):
+    return []
+
+
+def in_its_place(call, earlier):
+    return [replace(call, offset=earlier.offset)]
+
+
+def streams(recorded):
+    """Which calls belong to each."""
+    return {
+        "store": recorded.is_stores,
+        "journal": recorded.is_journals,
+        "keeper": lambda it: it.name == "sendto" and it.peer == recorded.keeper_port,
+        "parties": lambda it: it.name == "sendto" and it.peer != recorded.keeper_port,
+    }
+
+
+@pytest.mark.parametrize(
+    ("check", "stream", "name", "change"),
+    [
+        (checks.datagram_ticks, "parties", "sendto", twice),
+        (checks.datagram_ticks, "parties", "sendto", never),
+        (checks.keeper_link, "keeper", "sendto", twice),
+        (checks.disk_pattern, "store", "pwrite64", in_its_place),
+        (checks.journal_order, "journal", "pwrite64", in_its_place),
+        (checks.journal_order, "journal", "pwrite64", twice),
+        (checks.syncs, "journal", "pwrite64", twice),
+    ],
+)
+def test_one_call_out_of_step_is_found_in_each_stream(recorded, check, stream, name, change):
+    leak = altering(name, change, streams(recorded)[stream])
+    assert not check(replace(recorded, calls=leak(recorded.calls))).holds
+
+
+@pytest.mark.parametrize(
+    ("check", "stream"), [(checks.journal_pace, "journal"), (checks.keeper_link, "keeper")]
+)
+def test_a_journal_or_a_keepers_link_that_slows_down_when_idle_is_found(recorded, check, stream):
+    is_its, idle = streams(recorded)[stream], recorded.phases[0]
+    calls = [
+        it for it in recorded.calls if it.time > idle.end or not is_its(it) or it.time % 1 < 0.02
+    ]
+    assert not check(replace(recorded, calls=calls)).holds
+
+
+def test_a_keeper_that_answers_only_when_there_is_work_is_found(recorded):
+    idle = recorded.phases[0]
+    calls = [it for it in recorded.keepers_calls if it.time > idle.end or it.name != "sendto"]
+    assert not checks.keeper_link(replace(recorded, keepers_calls=calls)).holds
 
 
 def test_an_order_that_is_used_again_is_noticed(recorded):

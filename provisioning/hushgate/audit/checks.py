@@ -3,17 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from hushgate import _native
-from hushgate.audit.recording import Recording
+from hushgate.audit.finding import Finding
+from hushgate.audit.journal import journal_order, journal_pace, syncs
+from hushgate.audit.keeper_link import keeper_link
+from hushgate.audit.recording import BLOCK_BYTES, FIRST_SLOT, Recording
 from hushgate.audit.sgx_lkl import EXT4_WRITE
-from hushgate.audit.trace import Call
+from hushgate.audit.trace import rounds
 
-BLOCK_BYTES = 4096
 DISK = {"pread64", "pwrite64", "fdatasync"}
 MEMORY = {"brk", "mmap", "mremap", "mprotect", "madvise", "munmap"}
 _OTHERS = {
@@ -28,30 +29,18 @@ _OTHERS = {
     "close",
 }
 _HELLOS_AND_HANDSHAKES = {64, 92, 148}
-_FIRST_SLOT = 2 * BLOCK_BYTES
 # An honest store is this many standard deviations out about once in a million tests.
 _DEVIATIONS = 5
 _STEADY = 0.95
 
 
-@dataclass(frozen=True)
-class Finding:
-    claim: str
-    holds: bool | None
-    """None if there was too little to judge by."""
-    evidence: str
-
-    def __str__(self) -> str:
-        mark = "open" if self.holds is None else "pass" if self.holds else "FAIL"
-        return f"{mark}  {self.claim}: {self.evidence}"
-
-
 def judge(recording: Recording) -> list[Finding]:
     checks = [interface, datagram_sizes, datagram_ticks]
-    disk_checks = [disk_pattern, fresh_writes, single_reads, random_reads]
+    with_store = [disk_pattern, journal_order, journal_pace, syncs, fresh_writes]
+    with_store = [keeper_link, *with_store, single_reads, random_reads]
     if recording.runtime == "sgx-lkl":
-        checks, disk_checks = [datagram_sizes, datagram_rate], [cached_disk_pattern]
-    checks += disk_checks if recording.manifest.has_store else [no_disk_traffic]
+        checks, with_store = [datagram_sizes, datagram_rate], [cached_disk_pattern]
+    checks += with_store if recording.manifest.has_store else [no_disk_traffic]
     return [check(recording) for check in checks]
 
 
@@ -65,7 +54,8 @@ def interface(recording: Recording) -> Finding:
 
 
 def datagram_sizes(recording: Recording) -> Finding:
-    sizes = Counter(it.size for it in recording.calls if it.peer for _ in range(it.datagrams))
+    calls = [*recording.calls, *recording.keepers_calls]
+    sizes = Counter(it.size for it in calls if it.peer for _ in range(it.datagrams))
     others = sizes.keys() - {_native.DATAGRAM_BYTES}
     holds = _native.DATAGRAM_BYTES in sizes and others <= _HELLOS_AND_HANDSHAKES
     evidence = ", ".join(f"{count:,} of {size:,} bytes" for size, count in sizes.most_common())
@@ -75,26 +65,22 @@ def datagram_sizes(recording: Recording) -> Finding:
 def datagram_ticks(recording: Recording) -> Finding:
     """A round is all between two waits. Even if late, it sends a link one tick's worth at most.
 
-    Where links and disk share a tick, each disk tick must bring exactly one on each link, and
-    links may tick without the disk only while it syncs.
+    Where all links and the disk share a tick, each disk tick must bring exactly one on each link,
+    and links may tick without the disk only while it syncs.
     """
     manifest, phases = recording.manifest, recording.phases
     rates = [manifest.rate(role) for role in [*manifest.parties, *manifest.groups]]
     in_step = manifest.store_geometry().blocks_per_tick == 1 and all(
-        rate * manifest.store.tick_microseconds == 1_000_000 for rate in rates
+        rate * manifest.store.tick_microseconds == 1_000_000
+        for rate in [*rates, recording.keeper_rate]
     )
     bursts = {_native.link_cadence(rate)[0] for rate in rates}
-    rounds: list[list[Call]] = [[]]
-    for call in (it for it in recording.calls if it.time >= phases[0].start):
-        if call.name == "ppoll":
-            rounds.append([])
-        else:
-            rounds[-1].append(call)
     # The provider's link can linger into the first phase, if its farewell was lost.
     links = {call.peer for call in recording.during(phases[-1]) if call.name == "sendto"}
+    links.discard(recording.keeper_port)
     faults = sent = without_disk = 0
     has_synced = True
-    for calls in rounds[1:-1]:
+    for calls in rounds(it for it in recording.calls if it.time >= phases[0].start)[1:-1]:
         sends = Counter(
             it.peer
             for it in calls
@@ -129,21 +115,22 @@ def no_disk_traffic(recording: Recording) -> Finding:
 def disk_pattern(recording: Recording) -> Finding:
     """The calls, sizes and write offsets are predicted from the first offset alone."""
     store = recording.manifest.store_geometry()
-    calls = [call for call in recording.calls if call.name in DISK]
+    calls = [call for call in recording.calls if recording.is_stores(call)]
     actual = [(it.name, it.size, it.offset if it.name == "pwrite64" else None) for it in calls]
-    slot = ((calls[1].offset or 0) - _FIRST_SLOT) // BLOCK_BYTES if len(calls) > 1 else 0
+    slot = ((calls[1].offset or 0) - FIRST_SLOT) // BLOCK_BYTES if len(calls) > 1 else 0
     predicted: list[tuple[str, int, int | None]] = []
     while len(predicted) < len(actual):
         predicted += [
             ("pread64", BLOCK_BYTES, None),
-            ("pwrite64", BLOCK_BYTES, _FIRST_SLOT + slot * BLOCK_BYTES),
+            ("pwrite64", BLOCK_BYTES, FIRST_SLOT + slot * BLOCK_BYTES),
         ]
         slot = (slot + 1) % (2 * store.epoch_blocks)
-        predicted += [("fdatasync", 0, None)] * (slot % store.epoch_blocks % store.sync_blocks == 0)
     wrong = sum(mine != theirs for mine, theirs in zip(predicted, actual, strict=False))
     evidence = f"{len(actual) - wrong:,} of {len(actual):,} calls as predicted"
     return Finding(
-        "reads, writes and syncs follow the tick count alone", bool(actual) and not wrong, evidence
+        "the store's reads and writes follow the tick count alone",
+        bool(actual) and not wrong,
+        evidence,
     )
 
 
@@ -151,6 +138,7 @@ def datagram_rate(recording: Recording) -> Finding:
     """For a runtime whose rounds the host cannot see."""
     manifest, seconds = recording.manifest, recording.phases[-1].end - recording.phases[0].start
     rates = [manifest.rate(role) for role in [*manifest.parties, *manifest.groups]]
+    rates += [recording.keeper_rate] * manifest.has_store
     most = sum(rate * seconds + 2 * _native.link_cadence(rate)[0] for rate in rates)
     sent = sum(call.name == "sendto" for call in recording.calls)
     evidence = f"{sent:,} sent where the rates allow {most:,.0f}"
@@ -160,8 +148,8 @@ def datagram_rate(recording: Recording) -> Finding:
 def cached_disk_pattern(recording: Recording) -> Finding:
     """Behind a page cache the writes come in bursts, but still in the order of the ticks."""
     blocks = 2 * recording.manifest.store_geometry().epoch_blocks
-    writes = [call.offset or 0 for call in recording.calls if call.name == "pwrite64"]
-    slots = [(offset - _FIRST_SLOT) // BLOCK_BYTES for offset in writes]
+    writes = _store_writes(recording)
+    slots = [(offset - FIRST_SLOT) // BLOCK_BYTES for offset in writes]
     wrong = sum(after != (before + 1) % blocks for before, after in pairwise(slots))
     phases = [Counter(it.name for it in recording.during(phase)) for phase in recording.phases]
     others = (
@@ -207,14 +195,19 @@ def random_reads(recording: Recording) -> Finding:
     return Finding("read offsets look uniformly random", worst < _DEVIATIONS, evidence)
 
 
+def _store_writes(recording: Recording) -> list[int]:
+    calls = (it for it in recording.calls if it.name == "pwrite64" and recording.is_stores(it))
+    return [it.offset or 0 for it in calls]
+
+
 def _epochs(recording: Recording) -> list[list[int]]:
     """The slots read in each epoch, counted from the start of their region."""
     slots = recording.manifest.store_geometry().epoch_blocks
     offsets = [call.offset or 0 for call in recording.calls if call.name == "pread64"]
-    read = [(offset - _FIRST_SLOT) // BLOCK_BYTES % slots for offset in offsets]
+    read = [(offset - FIRST_SLOT) // BLOCK_BYTES % slots for offset in offsets]
     # The recording may begin within an epoch, which the place of the first write tells.
-    first = next((it.offset or 0 for it in recording.calls if it.name == "pwrite64"), _FIRST_SLOT)
-    starts = range(-((first - _FIRST_SLOT) // BLOCK_BYTES % slots), len(read), slots)
+    first = next(iter(_store_writes(recording)), FIRST_SLOT)
+    starts = range(-((first - FIRST_SLOT) // BLOCK_BYTES % slots), len(read), slots)
     return [read[max(start, 0) : start + slots] for start in starts]
 
 

@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from hushgate.audit.checks import BLOCK_BYTES
-from hushgate.audit.recording import Recording
+from hushgate.audit.recording import BLOCK_BYTES, Recording
 from hushgate.errors import HushgateError
 from hushgate.saving import replacing
 
@@ -44,8 +43,12 @@ def draw(recording: Recording, path: Path) -> None:
     packets.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, frameon=False)
 
     disk.set_title("What the host saw on the disk", loc="left")
-    for name, label, colour in (("pread64", "reads", _BLUE), ("pwrite64", "writes", _ORANGE)):
-        own = [call for call in calls if call.name == name]
+    of_store = [call for call in calls if recording.is_stores(call)]
+    for own, label, colour in (
+        ([call for call in of_store if call.name == "pread64"], "reads", _BLUE),
+        ([call for call in of_store if call.name == "pwrite64"], "writes", _ORANGE),
+        ([call for call in calls if recording.is_journals(call)], "the journal's writes", _GREY),
+    ):
         blocks = [(call.offset or 0) // BLOCK_BYTES for call in own]
         disk.plot(
             [call.time - start for call in own],
@@ -56,7 +59,7 @@ def draw(recording: Recording, path: Path) -> None:
             label=label,
         )
     disk.set(xlabel="seconds", ylabel="block")
-    disk.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, frameon=False, markerscale=8)
+    disk.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=3, frameon=False, markerscale=8)
 
     try:
         with replacing(path, private=False) as file:

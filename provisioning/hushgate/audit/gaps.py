@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushgate._native import SecretKey, link_cadence
-from hushgate.audit.checks import Finding
+from hushgate.audit.finding import Finding
 from hushgate.party import Party
 from hushgate.trial.hosting import SOFTWARE, Hosting
 from hushgate.trial.rehearsal import rehearsing

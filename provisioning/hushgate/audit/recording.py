@@ -5,7 +5,8 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,18 +16,22 @@ from hushgate._native import SecretKey
 from hushgate.audit import sgx_lkl, trace
 from hushgate.errors import HushgateError
 from hushgate.manifest import Manifest
+from hushgate.trial import local
 from hushgate.trial.hosting import SOFTWARE, Hosting
 from hushgate.trial.rehearsal import Rehearsal, rehearsing
 
+BLOCK_BYTES = 4096
+FIRST_SLOT = 2 * BLOCK_BYTES
+
+_LEAST_KEEPER_RATE = 1000
 _BATCH_BYTES = 256 << 10
 _PAUSE_SECONDS = 0.25
-# The cache is smaller than the store, so that reads really wait for the disk. Under strace a
-# round can take a whole millisecond, so the ticks are twice that.
+# The cache is smaller than the store, so that reads really wait for the disk. All ticks are as
+# long as those of the keeper's link, so that they can be checked against each other.
 _DEPLOYMENT = """
 provider = "{0}"
 parties = {{ alice = "{1}", bob = "{2}" }}
-store = {{ size = "1 MiB", memory = "512 KiB", tick_ms = 2 }}
-network = {{ packets_per_second = 500 }}
+store = {{ size = "1 MiB", memory = "512 KiB", tick_ms = 1 }}
 
 [functions.compare]
 circuit = "millionaires.py"
@@ -56,6 +61,22 @@ class Recording:
     calls: list[trace.Call]
     phases: list[Phase]
     runtime: str = "software"
+    keeper_port: int | None = None
+    keepers_calls: list[trace.Call] = field(default_factory=list)
+
+    @property
+    def keeper_rate(self) -> int:
+        return max(self.manifest.rate(None), _LEAST_KEEPER_RATE)
+
+    @cached_property
+    def journal_start(self) -> int:
+        return self.manifest.store_geometry().file_bytes
+
+    def is_stores(self, call: trace.Call) -> bool:
+        return call.offset is not None and call.offset < self.journal_start
+
+    def is_journals(self, call: trace.Call) -> bool:
+        return call.offset is not None and call.offset >= self.journal_start
 
     def during(self, phase: Phase) -> list[trace.Call]:
         return [call for call in self.calls if phase.start <= call.time < phase.end]
@@ -76,8 +97,13 @@ def record(deployment: Path | None, seconds: float, hosting: Hosting = SOFTWARE)
         ]
         with rehearsing(deployment or _sample(Path(name)), wrapper, hosting) as rehearsal:
             phases = [_phase(title, seconds, work) for title, work in _workloads(rehearsal).items()]
+            threads = _threads(local.evaluator_of(rehearsal.process.pid))
+            port, keepers_threads = _keeper(rehearsal)
             offsets = sgx_lkl.store_offsets(rehearsal.stop()) if is_lkl else {}
-        with log.open() as lines:
+        with log.open() as whole:
+            of_keeper = trace.since(trace.of_threads(whole, keepers_threads), phases[0].start)
+            whole.seek(0)
+            lines = trace.of_threads(whole, threads)
             if hosting.runtime == "software":
                 calls = trace.after_boot(lines)
             elif is_lkl:
@@ -92,7 +118,20 @@ def record(deployment: Path | None, seconds: float, hosting: Hosting = SOFTWARE)
             "strace recorded nothing after boot: the evaluator never confined itself"
         )
     calls = [call for call in calls if call.time < phases[-1].end]
-    return Recording(rehearsal.manifest, calls, phases, hosting.runtime)
+    return Recording(rehearsal.manifest, calls, phases, hosting.runtime, port, of_keeper)
+
+
+def _threads(process: int) -> set[str]:
+    return {it.name for it in Path(f"/proc/{process}/task").iterdir()}
+
+
+def _keeper(rehearsal: Rehearsal) -> tuple[int | None, set[str]]:
+    """Its port and its threads. Without a store there is none."""
+    if not rehearsal.manifest.has_store:
+        return None, set()
+    process = local.keeper_of(rehearsal.process.pid)
+    words = local.descendants(rehearsal.process.pid)[process]
+    return int(words[words.index("--listen") + 1].rpartition(":")[2]), _threads(process)
 
 
 def _sample(folder: Path) -> Path:

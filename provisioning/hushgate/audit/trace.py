@@ -1,7 +1,7 @@
 """The evaluator's system calls after boot, from strace's output."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 
 from hushgate._native import DATAGRAM_BYTES
@@ -41,6 +41,22 @@ class Call:
     """The first bytes that moved."""
     datagrams: int = 1
     """A call that moved a burst stands for so many, each of `size` bytes."""
+
+
+def of_threads(lines: Iterable[str], threads: Container[str]) -> Iterator[str]:
+    """strace follows all that `hushgate run` starts."""
+    return (it for it in lines if it.partition(" ")[0] in threads)
+
+
+def rounds(calls: Iterable[Call]) -> list[list[Call]]:
+    """A round is all between two waits. The first and the last may be cut."""
+    found: list[list[Call]] = [[]]
+    for call in calls:
+        if call.name == "ppoll":
+            found.append([])
+        else:
+            found[-1].append(call)
+    return found
 
 
 def after_boot(lines: Iterable[str]) -> list[Call]:
