@@ -3,6 +3,7 @@
 import base64
 import copy
 import fnmatch
+import itertools
 import json
 import re
 import secrets
@@ -34,6 +35,7 @@ COLLECTIONS = {
     "Service": "api/v1/namespaces/{}/services",
     "Pod": "api/v1/namespaces/{}/pods",
     "PersistentVolumeClaim": "api/v1/namespaces/{}/persistentvolumeclaims",
+    "PodDisruptionBudget": "apis/policy/v1/namespaces/{}/poddisruptionbudgets",
     "StatefulSet": "apis/apps/v1/namespaces/{}/statefulsets",
 }
 
@@ -43,8 +45,35 @@ def objects(site, settings, tables=FUNCTIONS + SMALL_STORE):
     return json.loads((site.out / "host" / "kubernetes.json").read_text())["items"]
 
 
+def of(program, items):
+    return [it for it in items if it["metadata"]["labels"]["app.kubernetes.io/name"] == program]
+
+
+def container_of(stateful_set):
+    (container,) = stateful_set["spec"]["template"]["spec"]["containers"]
+    return container
+
+
+def test_three_keepers_are_on_three_machines_and_no_amendment_restarts_them(site):
+    items = objects(site, SETTINGS["gramine"])
+    *services, keepers, budget = of("hushgate-keeper", items)
+    spec = keepers["spec"]
+    ((apart,),) = spec["template"]["spec"]["affinity"]["podAntiAffinity"].values()
+    assert (spec["replicas"], apart["topologyKey"]) == (3, "kubernetes.io/hostname")
+    assert apart["labelSelector"] == budget["spec"]["selector"] == spec["selector"]
+    assert spec["selector"] != items[-1]["spec"]["selector"]
+    assert (spec["updateStrategy"]["type"], budget["spec"]["maxUnavailable"]) == ("OnDelete", 1)
+    named = {
+        f"--keeper={it['metadata']['name']}:{it['spec']['ports'][0]['port']}" for it in services
+    }
+    assert len(named) == 3 and named < {*container_of(items[-1])["args"]}
+    assert "sgx.intel.com/epc" in container_of(keepers)["resources"]["limits"]
+    without = objects(site, SETTINGS["gramine"], f"{FUNCTIONS}[store]\nsize = 0\n")
+    assert "keeper" not in json.dumps(without)
+
+
 def test_each_replica_has_a_volume_an_endpoint_and_the_sgx_devices(site):
-    _, *services, stateful_set = objects(site, SETTINGS["gramine"])
+    _, *services, stateful_set = of("hushgate", objects(site, SETTINGS["gramine"]))
     pods = [it["spec"]["selector"]["statefulset.kubernetes.io/pod-name"] for it in services]
     assert (pods, stateful_set["spec"]["replicas"]) == (["hushgate-0", "hushgate-1"], 2)
     assert {port["protocol"] for it in services for port in it["spec"]["ports"]} == {"UDP"}
@@ -62,11 +91,13 @@ def test_each_replica_has_a_volume_an_endpoint_and_the_sgx_devices(site):
     assert "sgx.intel.com/provision" in aesmd["resources"]["limits"]
 
 
-def test_nothing_in_the_containers_context_holds_a_secret(site):
+def test_nothing_in_the_containers_context_holds_a_key(site):
     objects(site, SETTINGS["gramine"])
     keys = [base64.b64decode(file.read_text()) for file in site.folder.glob("*.key")]
     keys.append((site.out / "provider" / "disk.img.key").read_bytes())
-    files = {file.name: file.read_bytes() for file in (site.out / "host").iterdir()}
+    files = {
+        file.name: file.read_bytes() for file in (site.out / "host").glob("*") if file.is_file()
+    }
     assert {"Containerfile", "kubernetes.json"} < files.keys()
     for key in keys:
         for form in (key, key.hex().encode(), base64.b64encode(key)):
@@ -74,27 +105,40 @@ def test_nothing_in_the_containers_context_holds_a_secret(site):
 
 
 def test_the_containers_command_and_probe_work_on_the_files_that_it_copies(site):
-    *_, stateful_set = objects(site, SETTINGS["software"])
-    (container,) = stateful_set["spec"]["template"]["spec"]["containers"]
+    items = objects(site, SETTINGS["software"])
+    container, keeper = container_of(items[-1]), container_of(of("hushgate-keeper", items)[-2])
     recipe = (site.out / "host" / "Containerfile").read_text().splitlines()
     *copied, target = next(line for line in recipe if line.startswith("COPY")).split()[2:]
     (site.folder / "image").mkdir()
     for name in copied:
         site.copy_store(f"out/host/{name}", f"image/{name}")
+    addresses = [local.free_endpoint() for _ in range(3)]
     here = {target.rstrip("/"): "image", "/store/store.img": "store.img"}
     here |= {"0.0.0.0:51820": site.endpoint, "127.0.0.1:51820": site.endpoint}
-    run, probe = (
+    for option, (index, address) in itertools.product(("keeper", "join"), enumerate(addresses)):
+        here[f"--{option}=hushgate-keeper-{index}:51821"] = f"--{option}={address}"
+    run, probe, keep = (
         [here.get(word, word) for word in words]
-        for words in (container["args"], container["livenessProbe"]["exec"]["command"][1:])
+        for words in (
+            container["args"],
+            container["livenessProbe"]["exec"]["command"][1:],
+            keeper["args"],
+        )
     )
 
     def probed():
         done = subprocess.run([*local.HUSHGATE, *probe, "--timeout=60"], capture_output=True)
         return done.returncode, done.stdout + done.stderr
 
-    with site.spawn("nobody", " ".join(run)):
+    with ExitStack() as stack:
+        for line in [
+            *(" ".join(keep).replace("0.0.0.0:51821", it) for it in addresses),
+            " ".join(run),
+        ]:
+            stack.enter_context(site.spawn("nobody", line))
         assert probed() == (0, b"")
-        site.provision()
+        with site.provision().provider() as provider:
+            eventually(lambda: provider.status()["live_keepers"] == 3)
         assert probed() == (0, b"")
 
 
@@ -214,7 +258,10 @@ def test_a_real_api_server_accepts_them_under_the_restricted_profile(site, api, 
     pod["spec"]["volumes"].append(
         {"name": "store", "persistentVolumeClaim": {"claimName": "store"}}
     )
-    for item in [*services, stateful_set, claim, pod]:
+    template = of("hushgate-keeper", services)[-2]["spec"]["template"]
+    keeper = {"apiVersion": "v1", "kind": "Pod"} | copy.deepcopy(template)
+    keeper["metadata"]["name"] = "hushgate-keeper-0"
+    for item in [*services, stateful_set, claim, pod, keeper]:
         status, warnings, body = post(item)
         assert (status, warnings) == (201, None), body
 

@@ -6,18 +6,21 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ByteSize, ConfigDict, Field, model_validator
 
 from hushgate import _native, installation
-from hushgate.attestation.sizes import SIZES, enclave_for
+from hushgate.attestation.sizes import KEEPER, SIZES, enclave_for
 from hushgate.deployment.layout import Layout
 from hushgate.deployment.memory import Memory
 from hushgate.errors import HushgateError
 from hushgate.manifest import Manifest
 from hushgate.saving import update
 
-_PORT = 51820
+_PORT, _KEEPER_PORT = 51820, 51821
+_KEEPERS = 3
+# Time for a new keeper to start and take the vote of the one that it replaces.
+_JOINING_SECONDS = 120
 # The Containerfile's user.
 _USER = 10001
 _MIB = 1 << 20
-# Python, which starts the runtime and runs each probe.
+# Python, which watches the runtime and runs each probe.
 _TOOLS_BYTES = 256 * _MIB
 
 Json = dict[str, Any]
@@ -37,6 +40,9 @@ class Kubernetes(BaseModel):
     name: Label = "hushgate"
     runtime: Literal["gramine", "software"] = "gramine"
     aesmd_image: Reference | None = None
+    collateral: Reference = "https://api.trustedservices.intel.com"
+    """Under Gramine, keepers and evaluators attest each other with it."""
+    self_signed_pccs: Annotated[bool, Field(strict=True)] = False
     service_type: Literal["LoadBalancer", "NodePort", "ClusterIP"] = "LoadBalancer"
     storage_class: Reference | None = None
     volume_size: Annotated[ByteSize, Field(gt=0, lt=1 << 63)] = ByteSize(10 << 30)
@@ -48,6 +54,10 @@ class Kubernetes(BaseModel):
         if self.runtime == "gramine" and not self.aesmd_image:
             raise ValueError("Gramine gets quotes from Intel's aesmd, so give aesmd_image")
         return self
+
+    @property
+    def keepers_name(self) -> str:
+        return f"{self.name[:45].rstrip('-')}-keeper"
 
     def check_volume(self, manifest: Manifest) -> None:
         # Room for the file system's own tables, and for Gramine's folder.
@@ -102,10 +112,54 @@ def _objects(manifest: Manifest, memory: Memory, settings: Kubernetes) -> list[J
         replicas=manifest.replicas,
         podManagementPolicy="Parallel",
         selector={"matchLabels": labels},
-        template={"metadata": metadata, "spec": _pod(memory, settings)},
+        template={
+            "metadata": metadata,
+            "spec": _pod(_evaluator(manifest, memory, settings), settings),
+        },
         volumeClaimTemplates=[_claim(settings)],
     )
-    return [headless, *endpoints, stateful_set]
+    keepers = _keepers(settings) if manifest.has_store else []
+    return [*keepers, headless, *endpoints, stateful_set]
+
+
+def _keepers(settings: Kubernetes) -> list[Json]:
+    """All replicas share them."""
+    name, labels = settings.keepers_name, _labels(settings, "hushgate-keeper")
+    port = {"name": "wireguard", "protocol": "UDP", "port": _KEEPER_PORT}
+    # A name is looked up once, so each keeper needs an address that outlasts its pod.
+    addresses = [
+        _object(
+            "v1",
+            "Service",
+            pod,
+            labels,
+            selector={"statefulset.kubernetes.io/pod-name": pod},
+            publishNotReadyAddresses=True,
+            ports=[port],
+        )
+        for pod in (f"{name}-{index}" for index in range(_KEEPERS))
+    ]
+    chosen = {"matchLabels": labels}
+    apart = [{"labelSelector": chosen, "topologyKey": "kubernetes.io/hostname"}]
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}}
+    pod = _pod(_keeper(settings), settings) | {"affinity": affinity}
+    stateful_set = _object(
+        "apps/v1",
+        "StatefulSet",
+        name,
+        labels,
+        serviceName=name,
+        replicas=_KEEPERS,
+        podManagementPolicy="Parallel",
+        # Their state is in memory, so no change of the deployment may restart them.
+        updateStrategy={"type": "OnDelete"},
+        selector=chosen,
+        template={"metadata": {"labels": labels}, "spec": pod},
+    )
+    budget = _object(
+        "policy/v1", "PodDisruptionBudget", name, labels, maxUnavailable=1, selector=chosen
+    )
+    return [*addresses, stateful_set, budget]
 
 
 def _object(version: str, kind: str, name: str, labels: Json, /, **spec: Any) -> Json:
@@ -113,8 +167,8 @@ def _object(version: str, kind: str, name: str, labels: Json, /, **spec: Any) ->
     return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}
 
 
-def _labels(settings: Kubernetes) -> Json:
-    return {"app.kubernetes.io/name": "hushgate", "app.kubernetes.io/instance": settings.name}
+def _labels(settings: Kubernetes, program: str = "hushgate") -> Json:
+    return {"app.kubernetes.io/name": program, "app.kubernetes.io/instance": settings.name}
 
 
 def _claim(settings: Kubernetes) -> Json:
@@ -124,19 +178,19 @@ def _claim(settings: Kubernetes) -> Json:
     return {"metadata": {"name": "store"}, "spec": spec | chosen}
 
 
-def _pod(memory: Memory, settings: Kubernetes) -> Json:
-    evaluator, sidecars, scratch = _evaluator(memory, settings), [], ["tmp"]
+def _pod(main: Json, settings: Kubernetes) -> Json:
+    sidecars, scratch = [], ["tmp"]
     if settings.runtime == "gramine":
         # The restricted profile forbids the host's aesmd socket, so each pod brings its own.
         devices = {"sgx.intel.com/enclave": "1", "sgx.intel.com/provision": "1"}
         limits = devices | {"sgx.intel.com/epc": "1Mi", "cpu": "100m", "memory": "256Mi"}
         aesmd = _container("aesmd", settings.aesmd_image, limits, {"tmp": "/tmp"})
-        # Gramine exits if aesmd is not up, so the evaluator waits for this probe.
+        # Gramine exits if aesmd is not up, so the main container waits for this probe.
         listens = {"command": ["/bin/sh", "-c", "test -S /var/run/aesmd/aesm.socket"]}
         started = {"exec": listens, "periodSeconds": 1, "failureThreshold": 120}
         sidecars.append(aesmd | {"restartPolicy": "Always", "startupProbe": started})
         scratch.append("aesmd")
-        for container in (evaluator, aesmd):
+        for container in (main, aesmd):
             container["volumeMounts"].append({"name": "aesmd", "mountPath": "/var/run/aesmd"})
     return {
         "automountServiceAccountToken": False,
@@ -149,17 +203,44 @@ def _pod(memory: Memory, settings: Kubernetes) -> Json:
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         **({"initContainers": sidecars} if sidecars else {}),
-        "containers": [evaluator],
+        "containers": [main],
         "volumes": [{"name": name, "emptyDir": {"medium": "Memory"}} for name in scratch],
     }
 
 
-def _evaluator(memory: Memory, settings: Kubernetes) -> Json:
+def _limits(settings: Kubernetes, cores: str, size: int) -> Json:
+    """All of an enclave is added at its start, and what the machine pages out of it is memory."""
+    limits = {"cpu": cores, "memory": _mib(_TOOLS_BYTES + size)}
+    of_sgx = {"sgx.intel.com/enclave": "1", "sgx.intel.com/epc": _mib(size)}
+    return limits | of_sgx if settings.runtime == "gramine" else limits
+
+
+def _with_keepers(settings: Kubernetes, option: str) -> list[str]:
+    names = (f"{settings.keepers_name}-{index}" for index in range(_KEEPERS))
+    options = [f"{option}={name}:{_KEEPER_PORT}" for name in names]
+    if settings.runtime == "gramine":
+        options.append(f"--collateral={settings.collateral}")
+        options += ["--self-signed-pccs"] * settings.self_signed_pccs
+    return options
+
+
+def _keeper(settings: Kubernetes) -> Json:
+    arguments = ["keeper", "/srv/host", "--listen", f"0.0.0.0:{_KEEPER_PORT}"]
+    limits = _limits(settings, "1", KEEPER)
+    return _container("keeper", settings.image, limits, {"tmp": "/tmp"}) | {
+        "imagePullPolicy": settings.image_pull_policy,
+        "args": [*arguments, "--runtime", settings.runtime, *_with_keepers(settings, "--join")],
+        "ports": [{"name": "wireguard", "protocol": "UDP", "containerPort": _KEEPER_PORT}],
+        # Until it is ready, the disruption budget lets no other keeper be evicted.
+        "readinessProbe": {"exec": {"command": ["true"]}, "initialDelaySeconds": _JOINING_SECONDS},
+    }
+
+
+def _evaluator(manifest: Manifest, memory: Memory, settings: Kubernetes) -> Json:
     on_sgx = settings.runtime == "gramine"
-    # All of an enclave is added at its start, and what the machine pages out of it is memory.
     size = (enclave_for(memory.total) or SIZES[-1]) if on_sgx else memory.total
-    limits = {"cpu": str(settings.cores), "memory": _mib(_TOOLS_BYTES + size)}
-    limits |= {"sgx.intel.com/enclave": "1", "sgx.intel.com/epc": _mib(size)} if on_sgx else {}
+    limits = _limits(settings, str(settings.cores), size)
+    keepers = _with_keepers(settings, "--keeper") if manifest.has_store else []
     # Alive means ready: a replica must be in reach to be provisioned at all.
     probe = {
         "exec": {"command": ["hushgate", "probe", f"127.0.0.1:{_PORT}"]},
@@ -169,7 +250,7 @@ def _evaluator(memory: Memory, settings: Kubernetes) -> Json:
     arguments = ["run", "/srv/host", "--listen", f"0.0.0.0:{_PORT}", "--store", "/store/store.img"]
     return _container("evaluator", settings.image, limits, {"store": "/store", "tmp": "/tmp"}) | {
         "imagePullPolicy": settings.image_pull_policy,
-        "args": [*arguments, "--runtime", settings.runtime],
+        "args": [*arguments, "--runtime", settings.runtime, *keepers],
         # More threads than the quota has cores would get the ticking one throttled.
         "env": [{"name": "HUSHGATE_WORKERS", "value": str(settings.cores - 1)}],
         "ports": [{"name": "wireguard", "protocol": "UDP", "containerPort": _PORT}],
