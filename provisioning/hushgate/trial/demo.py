@@ -10,6 +10,7 @@ from pathlib import Path
 from hushgate import _native
 from hushgate.deployment.layout import Layout
 from hushgate.errors import HushgateError
+from hushgate.host.own_collateral import START_SECONDS
 from hushgate.link.keys import keygen
 from hushgate.trial import local
 from hushgate.trial.example import Example
@@ -60,16 +61,29 @@ class Demo:
     def _provisioned(self, **settings: str) -> Iterator[Relay]:
         endpoint, options = self._hosting.endpoint(), self._hosting.options
         program = "evaluator" if options else "loader"
-        self._heading("host", f"starts the {program}, knowing only the provider's public key")
+        self._heading(
+            "host", f"starts the {program} and a keeper, knowing only the provider's public key"
+        )
         self._say(
             f"   $ hushgate {shlex.join(['run', 'out/host', '--listen', endpoint, *options])}"
         )
         if self._hosting.runtime == "sgx-lkl":
             self._say("   For brevity, SGX-LKL is given the disk key too, in SGXLKL_HD_KEY.")
-        with self._hosting.running(self._folder, endpoint, (), settings), Relay(endpoint) as relay:
+        running = self._hosting.running(self._folder, endpoint, (), settings)
+        with running as self._host, Relay(endpoint) as relay:
             story = "attests, then sends the keys and the manifest"
             self._linked(relay, "provider", story, ["provision", "out"])
             yield relay
+
+    def _crash(self, relay: Relay) -> None:
+        self._heading("host", "kills the evaluator, as a crash would")
+        log = self._folder / "host.log"
+        before, victim = len(log.read_text().splitlines()), local.evaluator_of(self._host.pid)
+        self._say(f"   $ kill -KILL {victim}")
+        local.crash(self._host.pid)
+        local.await_evaluator(self._host, relay.endpoint, START_SECONDS)
+        self._say(f"   | {log.read_text().splitlines()[before]}")
+        self._say("   The new one has taken over from the keeper. Nobody else does anything.")
 
     def _linked(self, relay: Relay, actor: str, story: str, arguments: list[str]) -> None:
         self._heading(actor, story)

@@ -47,9 +47,10 @@ class Survey(Demo):
         )
         self._write_files()
         self._heading("provider", "builds the survey with a quorum of 25, and noise at epsilon 1")
-        self._build(only=("Noise", "  Differential", "    ", "WARNING"))
+        self._build(only=("Noise", "  Differential", "    staff", "    mean_wage", "WARNING"))
         with self._provisioned() as relay:
             self._collect(relay)
+            self._crash(relay)
             self._linked(relay, "organiser", "sees who is missing", ["job", "list"])
             self._linked(relay, "organiser", "stops waiting for them", ["job", "close", *_JOB])
             result = ["job", "result", *_JOB, "--tidy", "--certificate", "result.json"]
@@ -64,16 +65,21 @@ class Survey(Demo):
         first, *others = (it for it in _EMPLOYERS if it not in _ABSENT)
         giving = ["submit", *_JOB, "--no-wait", "--table"]
         self._linked(relay, first, "gives last year's file by mistake", [*giving, "last-year.csv"])
-        self._heading(f"{len(others)} more employers", "give their payrolls, from Python")
+        self._give(relay, others[: len(others) // 2])
+        self._crash(relay)
+        self._give(relay, others[len(others) // 2 :])
+        mending = [*giving, f"{first}.csv", "--replace", "--dataset", "last-year"]
+        self._linked(relay, first, "replaces its file, which has mostly the same people", mending)
+
+    def _give(self, relay: Relay, names: list[str]) -> None:
+        self._heading(f"{len(names)} more employers", "give their payrolls, from Python")
         logging.getLogger("hushgate").setLevel(logging.ERROR)
-        for name in others:
+        for name in names:
             key, manifest = self._folder / f"{name}.key", self._folder / "out/manifest.json"
             with connect(
                 manifest, key=key, endpoint=relay.endpoint, **self._hosting.access
             ) as party:
                 party.submit("survey", "2026", self._folder / f"{name}.csv", wait=False)
-        mending = [*giving, f"{first}.csv", "--replace", "--dataset", "last-year"]
-        self._linked(relay, first, "replaces its file, which has mostly the same people", mending)
 
     def _write_files(self) -> None:
         names, rng = [*_EMPLOYERS, "organiser"], np.random.default_rng(0)
