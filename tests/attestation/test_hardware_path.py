@@ -17,7 +17,7 @@ from hushgate.attestation.trust import Trust
 from hushgate.host.runtimes.launch import Launch, evaluator_arguments
 from hushgate.trial.relay import Relay
 
-from tests.support import mock_sgx
+from tests.support import commands, mock_sgx
 from tests.support.mock_sgx import TODAYS
 from tests.support.sites import FUNCTIONS, SMALL_STORE, Site, eventually, read_until
 
@@ -42,7 +42,8 @@ class Machine(Site):
     @contextmanager
     def evaluator(self):
         launch, store = Launch.read(self.out / "host"), self.folder / "store.img"
-        store.write_bytes(bytes(launch.store_bytes))
+        store.write_bytes(b"")
+        os.truncate(store, launch.store_bytes + launch.journal_bytes)
         arguments = evaluator_arguments(launch.provider, self.endpoint, launch.image, store)
         command = [installation.for_gramine(installation.EVALUATOR), *arguments]
         with subprocess.Popen(command, env=self.aesmd.settings | {"HUSHGATE_WORKERS": "1"}) as it:
@@ -196,6 +197,31 @@ def test_commands_on_a_held_link_ask_the_pccs_for_nothing(machine):
             held.wait()
         machine.run("carol", machine.line("attest"))
         assert len(machine.pccs.asked) > asked
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("is_pinned", "cause"), [(True, "is simulated"), (False, "its measurement is 0000")]
+)
+def test_run_gives_both_enclaves_collateral_and_a_keeper_must_be_the_pinned_one_on_real_sgx(
+    machine, tmp_path, is_pinned, cause
+):
+    """No mock can take the last step: an enclave trusts only quotes under Intel's root."""
+    machine.build(FUNCTIONS + SMALL_STORE + TABLE)
+    package = [f"--{name.replace('_', '-')}={it}" for name, it in [*machine.trust.items()][2:]]
+    pinned = machine.run("alice", " ".join(["measurement --runtime gramine --keeper", *package]))
+    measurement = pinned.strip() if is_pinned else "0" * 64
+    line = ["run", machine.out / "host", "--listen", machine.endpoint, "--runtime", "gramine"]
+    line += ["--collateral", machine.pccs.url, "--self-signed-pccs"]
+    with mock_sgx.quoting_service(tmp_path / "device", mock_sgx.Server(), measurement) as keepers:
+        settings = mock_sgx.install(tmp_path, machine.aesmd, keepers) | {"HUSHGATE_WORKERS": "1"}
+        log, pretend = tmp_path / "host.log", mock_sgx.pretend_device_and_signer
+        with commands.Service(line, tmp_path, log, settings, pretend):
+            for folder in ("store.img.gramine", "store.img.gramine/keeper"):
+                file = tmp_path / folder / "collateral.json"
+                eventually(lambda file=file: file.exists() and "tcb_info" in file.read_text())
+            with pytest.raises(hushgate.HushgateError, match=f"is not trusted: .*{cause}"):
+                machine.provision()
 
 
 def test_an_enclave_takes_none_of_gramines_devices_for_its_store(machine):

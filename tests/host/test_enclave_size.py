@@ -51,6 +51,8 @@ group_held_bytes = "16 MiB"
 
 [store]
 size = "1 MiB"
+journal = "{journal} MiB"
+journal_blocks = 160
 """
 ROWS = bytes(64 * 4096)
 
@@ -61,6 +63,7 @@ class Link:
     def __init__(self, stack, site, name, connections, patience=120):
         key = read_key(site.folder / f"{name}.key")
         self.name, self._stack, self._patience = name, stack, patience
+        self._functions = hushgate.Manifest.load(site.out / "manifest.json").functions
         self._link = stack.enter_context(closing(OwnLink(key, site.endpoint, site.rate, 60)))
         self.connections = [self._connect() for _ in range(connections)]
         for connection in self.connections:
@@ -75,6 +78,8 @@ class Link:
     def ask(self, method, route, body=None, connection=None):
         """The refusal's code and message, or nothing."""
         connection = connection or self.connections[0]
+        if method == "PUT":
+            route += f"?stays&terms={self._functions[route.split('/')[1]].terms_hash}"
         connection.request(method, f"/v1/{route}", body)
         answer = json.loads(connection.getresponse().read())
         return "error" in answer and f"{answer['error']}: {answer['message']}"
@@ -87,11 +92,14 @@ class Link:
 
 
 def built(folder, held, rate=1000):
+    """Its journal is large enough not to be the first limit."""
     site = Site(folder)
     site.rate = rate
     site.write("sources.py", SOURCES)
     top = f'groups = ["guests"]\nnetwork.packets_per_second = {rate}'
-    text = site.describe(FUNCTIONS + LIMITS.format(held=held), top).read_text()
+    text = site.describe(
+        FUNCTIONS + LIMITS.format(held=held, journal=min(16 * held, 512)), top
+    ).read_text()
     site.write("deployment.toml", re.sub(r"(carol|dave) = .*\n", "", text))
     return site, hushgate.build(folder / "deployment.toml", site.out).memory
 
@@ -101,7 +109,8 @@ def capped(site, cap):
     """As `run` starts it under Gramine, with the most workers. Gramine itself takes half of the
     runtime's share, so the cap is that much less."""
     launch, store = Launch.read(site.out / "host"), site.folder / "store.img"
-    store.write_bytes(bytes(launch.store_bytes))
+    with store.open("wb") as file:
+        file.truncate(launch.store_bytes + launch.journal_bytes)
     arguments = evaluator_arguments(launch.provider, site.endpoint, launch.image, store)
     settings = {
         "HUSHGATE_WORKERS": str(sizes.MOST_WORKERS),

@@ -16,7 +16,7 @@ from hushgate.attestation.gramine_files import Package
 from hushgate.attestation.sizes import GIB, SIZES
 from hushgate.audit import checks, recording
 from hushgate.host.runtimes import gramine
-from hushgate.host.runtimes.launch import Launch
+from hushgate.host.runtimes.launch import Keepers, Launch
 from hushgate.trial.hosting import Hosting
 from hushgate.trial.local import free_endpoint
 
@@ -43,20 +43,27 @@ def measure(folder, files, compression="xz", program=installation.EVALUATOR):
 
 def test_the_manifest_asks_for_quotes_and_no_debugging_and_trusts_all_its_code():
     names = (gramine_files.LIBOS, *gramine_files.LIBRARIES)
-    text = measuring.render({name: name.encode() for name in names}, b"evaluator", 4 * GIB).decode()
+    text = measuring.render(
+        {name: name.encode() for name in names}, b"program", 4 * GIB, "ab"
+    ).decode()
     manifest = tomllib.loads(text)
     sgx = manifest["sgx"]
-    assert (sgx["remote_attestation"], sgx["debug"], sgx["enclave_size"]) == ("dcap", False, "4G")
-    assert sgx["allowed_files"] == ["file:disk.img", "file:store.img"]
+    assert (sgx["remote_attestation"], sgx["debug"], sgx["enclave_size"]) == (
+        "dcap",
+        False,
+        "4096M",
+    )
+    unmeasured = {"disk.img", "store.img", "earlier", "collateral.json"}
+    assert {it.removeprefix("file:") for it in sgx["allowed_files"]} == unmeasured
+    assert manifest["loader"]["env"]["HUSHGATE_KEEPER"] == "ab"
     assert {
         it["uri"]: it["sha256"] for it in [*sgx["trusted_files"], manifest["loader"]["entrypoint"]]
-    } == {
-        f"file:{name}": hashlib.sha256(name.encode()).hexdigest() for name in ("evaluator", *names)
-    }
+    } == {f"file:{name}": hashlib.sha256(name.encode()).hexdigest() for name in ("program", *names)}
 
 
-def test_gramines_evaluator_needs_only_the_libraries_of_gramines_package():
-    dump = subprocess.check_output(["objdump", "-p", PROGRAM], text=True)
+@pytest.mark.parametrize("program", [installation.EVALUATOR, installation.KEEPER])
+def test_gramines_programs_need_only_the_libraries_of_gramines_package(program):
+    dump = subprocess.check_output(["objdump", "-p", installation.for_gramine(program)], text=True)
     assert {"libc.so.6"} <= {*re.findall(r"NEEDED +(\S+)", dump)} <= {*gramine_files.LIBRARIES}
     assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", dump))) <= 40
 
@@ -81,6 +88,8 @@ def test_every_measured_file_and_the_size_change_the_measurement(tmp_path, monke
     (tmp_path / "glibc").mkdir()
     (tmp_path / "glibc/other").write_bytes(PROGRAM.read_bytes() + b"\0")
     assert measure(tmp_path, files, program=tmp_path / "other") != ours
+    monkeypatch.setattr(installation, "KEEPER", tmp_path / "other")
+    assert measure(tmp_path, files) != ours
     with pytest.raises(hushgate.HushgateError, match=r"is not Gramine's \.deb package"):
         measure(tmp_path, {"usr/bin/other": b""})
 
@@ -126,12 +135,17 @@ def test_every_file_that_gramine_mounts_exists_and_serves_one_evaluator(
     monkeypatch.setattr(gramine_files, "installed", lambda _: paths)
     Site(tmp_path, tables=f"[store]\nsize = {size}\n")
     arguments = (Launch.read(tmp_path / "out/host"), free_endpoint(), tmp_path / "store")
-    folder = gramine.prepare(*arguments, direct=True).folder
-    mounts = tomllib.loads((folder / "evaluator.manifest").read_text())["fs"]["mounts"]
-    assert mounts and all((folder / it["uri"].removeprefix("file:")).is_file() for it in mounts)
-    assert (tmp_path / "store").exists() == (size != "0")
-    with pytest.raises(hushgate.HushgateError, match="another evaluator is using"):
-        gramine.prepare(*arguments, direct=True)
+    with gramine.evaluator(*arguments, Keepers(), direct=True) as evaluator:
+        keeper = gramine.keeper(free_endpoint(), Keepers(), tmp_path / "keeper", direct=True)
+        for folder in (keeper.folder, evaluator.folder):
+            manifest = tomllib.loads((folder / "program.manifest").read_text())
+            mounts = [it["uri"].removeprefix("file:") for it in manifest["fs"]["mounts"]]
+            assert mounts and all((folder / it).exists() for it in mounts)
+        pinned = manifest["loader"]["env"]["HUSHGATE_KEEPER"]
+        assert pinned == hashlib.sha256((keeper.folder / "program").read_bytes()).hexdigest()
+        assert (tmp_path / "store").exists() == (size != "0")
+        with pytest.raises(hushgate.HushgateError, match="another evaluator is using"):
+            gramine.evaluator(*arguments, Keepers(), direct=True).__enter__()
 
 
 @needs("gramine-direct")
@@ -150,7 +164,7 @@ def test_the_whole_job_without_sgx(tmp_path):
         site.do_the_whole_job()
         assert "SIMULATION" in site.log()
     subprocess.run(
-        ["gramine-manifest-check", site.folder / "store.img.gramine/evaluator.manifest"], check=True
+        ["gramine-manifest-check", site.folder / "store.img.gramine/program.manifest"], check=True
     )
     with site.running(endpoint):
         site.act("provider", "provision", "out")
@@ -180,9 +194,11 @@ def test_our_measurement_is_that_of_gramines_signer(tmp_path, size):
     assert site.attempt(*line, "--print").returncode == 0
     folder = site.folder / "store.img.gramine"
     # MRENCLAVE's place in a SIGSTRUCT.
-    signed = (folder / "evaluator.sig").read_bytes()[960:992].hex()
+    signed = (folder / "program.sig").read_bytes()[960:992].hex()
     assert measuring.measurements(installation.EVALUATOR)[size] == signed
     assert signed in measuring.trusted_measurements(on_hardware=True, with_loader=True)
+    of_keeper = (folder / "keeper/program.sig").read_bytes()[960:992].hex()
+    assert site.attempt("measurement", *RUNTIME, "--keeper").stdout == f"{of_keeper}\n"
     if package := os.environ.get("GRAMINE_PACKAGE"):
         digest = hashlib.sha256(Path(package).read_bytes()).hexdigest()
         options = [f"--gramine-package={package}", f"--gramine-sha256={digest}"]

@@ -126,7 +126,7 @@ exec "$@"
 AS_GRAMINE = """#!/bin/sh
 {pal}
 [ "$1" = --version ] && exec {real} --version
-shift; LD_PRELOAD={LD_PRELOAD} MOCK_ATTESTATION={MOCK_ATTESTATION} exec ./evaluator "$@"
+shift; LD_PRELOAD={LD_PRELOAD} MOCK_ATTESTATION={MOCK_ATTESTATION} exec ./program "$@"
 """
 
 
@@ -162,10 +162,9 @@ def test_the_first_hour_on_a_ready_machine(tmp_path, pccs):
         found = json.loads(hushgate("doctor gramine --json").stdout)
         assert [it.split(":")[0] for it in found["gramine"]] == ["a quote under Intel's root"]
         assert 'advisories = ["INTEL-SA-00289", "INTEL-SA-00615"]' in found["attestation"]
+        # An enclave takes no quote under the test root for a keeper's, so a demo ends there.
         demo = hushgate("demo --runtime gramine")
-        assert demo.returncode == 0 and "ciphertext = 0x69c4e0d8" in demo.stdout
         assert "rehearsal without SGX" in demo.stdout and "real enclave." not in demo.stdout
-        audit = hushgate("audit --runtime gramine --seconds 1")
-        assert audit.returncode == 0 and "[attestation]" in audit.stdout
+        assert demo.returncode == 1 and "no keeper has taken the journal" in demo.stderr
         aesmd.fails = True
         assert "journalctl -u aesmd" in hushgate("doctor gramine").stdout

@@ -13,8 +13,10 @@ import pytest
 from hushgate import installation, keygen
 from hushgate.attestation import measuring
 from hushgate.host.runtimes import command, software
+from hushgate.host.runtimes.launch import Launch
 from hushgate.trial.local import free_endpoint
 
+from tests.support.paths import FORMATS
 from tests.support.runtime_rig import NO_STORE, Site
 from tests.support.sites import shell_environment
 
@@ -34,7 +36,8 @@ def run(site, store, *options, **settings):
 
 
 def store_bytes(site):
-    return json.loads((site.folder / "out/host/launch.json").read_text())["store_bytes"]
+    launch = Launch.read(site.folder / "out/host")
+    return launch.store_bytes + launch.journal_bytes
 
 
 def test_only_the_provider_s_files_hold_the_disk_key(site):
@@ -52,9 +55,41 @@ def test_a_store_is_made_once_and_never_changed(site, tmp_path):
     assert run(site, store).returncode == 0
     assert store.stat().st_blocks * 512 >= store.stat().st_size == store_bytes(site)
     store.write_bytes(b"somebody's data")
-    assert "keeps its size" in run(site, store).stderr
+    assert "is not a store" in run(site, store).stderr
     assert "not an ext4 disk" in run(site, store, *UNDER_SGX_LKL, "--print").stderr
     assert store.read_bytes() == b"somebody's data"
+
+
+def test_an_older_store_grows_for_its_journal_and_keeps_its_size_and_content(site, tmp_path):
+    before = (FORMATS / "store.img").read_bytes()
+    (store := tmp_path / "store").write_bytes(before)
+    assert "keeps its size" in run(site, store).stderr
+    added = Launch.read(site.folder / "out/host").journal_bytes
+    assert store.read_bytes() == before + bytes(added)
+
+
+def test_sgx_lkls_disk_grows_with_the_journal(tmp_path):
+    disk, line = tmp_path / "disk", (*UNDER_SGX_LKL, "--print")
+    small = Site(tmp_path / "small", tables='[store]\nsize = "1 MiB"\njournal = "2 MiB"\n')
+    assert run(small, disk, *line).returncode == 0
+    large = Site(tmp_path / "large", tables='[store]\nsize = "1 MiB"\njournal = "20 MiB"\n')
+    assert run(large, disk, *line).returncode == 0
+    listing = [command.find("dumpe2fs"), "-h", disk]
+    free = re.search(r"Free blocks: +(\d+)", subprocess.check_output(listing, text=True))[1]
+    assert int(free) * 4096 > store_bytes(large)
+
+
+def test_the_keepers_unit_is_valid_and_is_the_one_that_the_evaluators_names(tmp_path):
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("systemd-analyze is not installed")
+    units = {it.name: it.read_text() for it in installation.TEMPLATES.glob("*.service")}
+    for name, text in units.items():
+        (tmp_path / name).write_text(text.replace("/opt/hushgate/bin/hushgate", "/bin/true"))
+    verifying = ["systemd-analyze", "verify", *(tmp_path / it for it in units)]
+    done = subprocess.run(verifying, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    (address,) = re.findall(r"--keeper ([\d.:]+)", units["hushgate.service"])
+    assert f"--listen {address}" in units["hushgate-keeper.service"]
 
 
 def test_two_evaluators_cannot_share_a_store(site):
@@ -105,6 +140,7 @@ def test_the_printed_line_gives_a_shell_every_setting_as_text(site, tmp_path):
     settings = {"SGX_LKL_RUN": str(launcher), "SGXLKL_HEAP": "1G", "SGXLKL_TAP": "tap7"}
     *set_up, line = run(site, store, *UNDER_SGX_LKL, "--print", **settings).stdout.splitlines()
     assert "ip address add 10.0.1.254/24 dev tap7" in set_up
+    assert set_up[-1].endswith(" &") and "keeper --listen 10.0.1.254:51820" in set_up[-1]
     image, *seen = subprocess.check_output(["sh", "-c", line], text=True).splitlines()
     assert image == str(site.folder / "out/host/disk.img")
     assert {f"SGXLKL_HDS={store}:/store:0", "SGXLKL_HEAP=1G", "SGXLKL_REMOTE_CONFIG=1"} <= {*seen}
@@ -115,6 +151,7 @@ def test_the_printed_line_gives_a_shell_every_setting_as_text(site, tmp_path):
     [
         ("a", UNDER_SGX_LKL, {"SGX_LKL_RUN": "/absent"}, "/absent is not installed"),
         ("a", UNDER_SGX_LKL, {"SGX_LKL_RUN": "true", "SGXLKL_TAP": "absent"}, "no TAP device"),
+        ("a", (*UNDER_SGX_LKL, "--keeper", "127.0.0.1:1"), {}, "leave out --keeper"),
         ("a,b", UNDER_SGX_LKL, {}, "colon or a comma"),
         ("a", ("--listen", "127.0.0.1:1", "--runtime", "sgx-lkl"), {}, "address of its own"),
         ("a", ("--listen", "127.0.0.1:1", "--direct"), {}, "--direct is for the runtime gramine"),
@@ -130,7 +167,7 @@ def test_a_folder_that_is_not_a_host_s_is_refused(site, tmp_path):
     assert "as in out/host" in site.attempt("run", "out", *listen).stderr
     host = shutil.copytree(site.folder / "out/host", tmp_path / "host")
     whole = json.loads((host / "launch.json").read_text())
-    changes = ({"version": 2}, {"program": None}, {"least_bytes": None})
+    changes = ({"version": 3}, {"program": None}, {"least_bytes": None})
     for text in ("[", *(json.dumps(whole | it) for it in changes)):
         (host / "launch.json").write_text(text)
         assert "damaged, or from another release" in site.attempt("run", host, *listen).stderr
@@ -190,6 +227,7 @@ def test_workers_keep_within_the_quota_of_every_control_group_above(tmp_path):
 def test_gramine_takes_no_wildcard_on_an_interface_with_two_addresses(site):
     run = "hushgate run out/host --runtime gramine --print --listen"
     script = f"""
+        ip link set lo up
         ip address add 10.9.0.1/24 dev lo; {run} 0.0.0.0:51820
         ip address add 10.9.0.2/24 dev lo; {run} 0.0.0.0:51820; {run} 10.9.0.2:51820
     """

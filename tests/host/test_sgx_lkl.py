@@ -88,12 +88,12 @@ def test_provisioning_again_by_remote_control_leaves_the_evaluator_serving(site,
 
 def test_another_builds_folder_is_named_as_the_cause(site):
     assert site.attempt("build", "deployment.toml", "-o", "other").returncode == 0
-    with site.running(ENDPOINT, *RUNTIME) as launcher:
+    with site.running(ENDPOINT, *RUNTIME):
         control = ["--control", CONTROL, "--control-key", site.await_log(CONTROL_KEY)[1]]
         connect = ["--key=provider.key", "--endpoint", ENDPOINT, "--allow-simulated", "--timeout=5"]
         refused = site.attempt("provision", "other", *control, *connect)
         assert "the image is not that of other" in refused.stderr
-        assert launcher.wait(60) != 0
+        site.await_log(re.compile("could not start|The evaluator has ended"))
 
 
 PUT_FOR_EVER = f"""

@@ -73,8 +73,9 @@ def run(arguments, folder, environment, prepare=None):
 class Service:
     """`hushgate run` or `hushgate keeper`. Signals and `pid` are for the program that it runs."""
 
-    def __init__(self, arguments, folder, log, settings):
-        self.command = Command(arguments, folder, clean_environment() | settings, [log, log])
+    def __init__(self, arguments, folder, log, settings, prepare=None):
+        environment = clean_environment() | settings
+        self.command = Command(arguments, folder, environment, [log, log], prepare)
         self.wait, self.terminate, self.log = self.command.wait, self.command.terminate, log
         self._find = local.evaluator_of if arguments[0] == "run" else local.keeper_of
 

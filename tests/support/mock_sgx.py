@@ -24,6 +24,7 @@ from cryptography import x509
 from cryptography.hazmat import asn1
 from cryptography.hazmat.primitives import serialization
 from hushgate._native import least_evaluation
+from hushgate.host.runtimes import gramine
 
 from tests.support.paths import ROOT
 
@@ -235,6 +236,34 @@ def write_package(path, files, compression="xz"):
         "gramine_package": path,
         "gramine_sha256": hashlib.sha256(path.read_bytes()).hexdigest(),
     }
+
+
+# Each enclave has a quoting service of its own, since the mock's quotes have one measurement.
+_LAUNCHER = """#!/bin/sh
+LIBPAL_PATH={prefix}/usr/lib/x86_64-linux-gnu/gramine/sgx/libpal.so
+export HUSHGATE_KEEPER=$(sed -n 's/^HUSHGATE_KEEPER = "\\(.*\\)"/\\1/p' "$1.manifest")
+[ "$HUSHGATE_KEEPER" = none ] && device={keeper} || device={evaluator}
+shift; LD_PRELOAD=$device/mock.so MOCK_ATTESTATION=$device exec ./program "$@"
+"""
+
+
+def install(prefix, evaluator, keeper):
+    """A made-up Gramine whose enclaves use those quoting services. Gives the setting to find it."""
+    for name, content in package_files().items():
+        (prefix / name).parent.mkdir(parents=True, exist_ok=True)
+        (prefix / name).write_bytes(content)
+    (launcher := prefix / "usr/bin/gramine-sgx").parent.mkdir()
+    devices = {"evaluator": evaluator, "keeper": keeper}
+    folders = {name: it.settings["MOCK_ATTESTATION"] for name, it in devices.items()}
+    launcher.write_text(_LAUNCHER.format(prefix=prefix, **folders))
+    launcher.chmod(0o755)
+    return {"PATH": f"{launcher.parent}:{os.environ['PATH']}"}
+
+
+def pretend_device_and_signer():
+    """In the process of a command that uses that Gramine."""
+    gramine.SGX_DEVICE = Path(os.devnull)
+    gramine._signed = lambda *_: "unsigned"
 
 
 def table_in(refusal):

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from hushgate import build, installation, keygen
 from hushgate.trial.local import HUSHGATE, clean_environment
@@ -48,6 +48,7 @@ class Site:
 
     def __init__(self, folder, prefix=(), tables=""):
         self.folder, self.prefix, self.endpoint = folder, list(prefix), None
+        self._has_store = tables != NO_STORE
         folder.mkdir(exist_ok=True)
         keys = {name: keygen(folder / f"{name}.key") for name in ("provider", "alice", "bob")}
         aes = json.dumps(str(installation.LIBRARY / "aes/aes.py"))
@@ -107,7 +108,7 @@ class Site:
 
     @contextmanager
     def running(self, endpoint, *options, **settings):
-        """The evaluator is killed at the end, as by a crash."""
+        """The evaluator and its keeper are killed at the end, as by a power cut."""
         self.endpoint = endpoint
         command = [*self.prefix, *HUSHGATE, "run", "out/host", "--listen", endpoint, *options]
         with (
@@ -129,10 +130,13 @@ class Site:
                     os.killpg(process.pid, signal.SIGKILL)
 
     def encrypt(self, job, *alices):
-        self.act("alice", "submit", "encrypt", "--job", job, "--no-wait", *alices)
-        said = self.act(
-            "bob", "submit", "encrypt", "--job", job, "--json", f"--input=block={BLOCK}"
-        )
+        submit = ("submit", "encrypt", "--job", job)
+        with ExitStack() as stack:
+            if self._has_store:
+                self.act("alice", *submit, "--no-wait", *alices)
+            else:
+                stack.enter_context(self.starting("alice", *submit, *alices))
+            said = self.act("bob", *submit, "--json", f"--input=block={BLOCK}")
         assert json.loads(said) == {"ciphertext": CIPHERTEXT}
 
     def do_the_whole_job(self):

@@ -25,7 +25,7 @@ def ring_group() -> None:
 )
 @party_options
 def join(finisher: str | None, access: Access) -> None:
-    """Make the enclave at --endpoint yours until it restarts, and link it to the others."""
+    """Make the enclave at --endpoint yours while its keepers live, and link it to the others."""
     refuse_unused("joining takes links to two enclaves", "tunnel")
     click.echo(ring.join(access.identity, access.address, finisher, access.trust, access.timeout))
 

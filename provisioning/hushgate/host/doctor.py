@@ -8,7 +8,7 @@ from pathlib import Path
 from hushgate import installation
 from hushgate.attestation import measuring
 from hushgate.attestation.collateral import Source
-from hushgate.attestation.sizes import SIZES
+from hushgate.attestation.sizes import KEEPER, SIZES
 from hushgate.host.host_checks import Machine
 from hushgate.host.runtimes import command, gramine, sgx_lkl
 from hushgate.host.runtimes.launch import Launch
@@ -50,7 +50,8 @@ def _sgx_lkl() -> Iterator[str]:
 
 
 def _gramine(host: Path | None = None, pccs: Source | None = None) -> Iterator[str]:
-    size = gramine.enclave_size(Launch.read(host)) if host else SIZES[0]
+    launch = host and Launch.read(host)
+    size = gramine.enclave_size(launch) + KEEPER * bool(launch.store_bytes) if launch else SIZES[0]
     return Machine().lacks(size, pccs)
 
 

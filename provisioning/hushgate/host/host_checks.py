@@ -72,7 +72,7 @@ class Machine:
         nodes = self.root.glob("sys/devices/system/node/node*/x86/sgx_total_bytes")
         if 0 < (total := sum(int(node.read_text()) for node in nodes)) < enclave_bytes:
             yield (
-                f"{enclave_bytes // GIB} GiB of enclave memory (EPC), not {total / GIB:.2f}, or "
+                f"{enclave_bytes / GIB:g} GiB of enclave memory (EPC), not {total / GIB:.2f}, or "
                 "paging will cost ticks and show the host the work: raise PRMRR in the BIOS"
             )
 

@@ -13,7 +13,7 @@ from typing import NoReturn
 from hushgate import _native
 from hushgate.attestation.collateral import Source
 from hushgate.errors import HushgateError
-from hushgate.host import own_collateral
+from hushgate.host.own_collateral import Renewal
 from hushgate.host.runtimes import Runtime, gramine
 from hushgate.host.runtimes.command import Command
 from hushgate.host.runtimes.launch import Keepers, Launch
@@ -46,7 +46,7 @@ class EvaluatorService:
         keepers: Sequence[str] = (),
         collateral: Source | None = None,
     ) -> None:
-        own_collateral.refuse_unused(runtime, collateral)
+        self._collateral = Renewal(runtime, collateral)
         launch = Launch.read(host)
         if keepers and not launch.store_bytes:
             raise HushgateError(
@@ -56,7 +56,7 @@ class EvaluatorService:
         if keepers:
             launch.token()
         self._host, self._address, self._store = host, resolve(listen), store
-        self._runtime, self._named, self._collateral = runtime, keepers, collateral
+        self._runtime, self._named = runtime, keepers
         self._own: Keepers | None = None
         self._has_had_store = False
         self._evaluator = Supervised("evaluator", self._prepare_evaluator)
@@ -65,11 +65,8 @@ class EvaluatorService:
 
     def script(self) -> str:
         """Prepares everything, and gives the lines for a shell that start each process once."""
-        with self._prepare_evaluator() as evaluator:
-            if not self._own:
-                return evaluator.script()
-            with self._prepare_keeper() as keeper:
-                return evaluator.script(beside=keeper)
+        with self._evaluators_command() as evaluator:
+            return evaluator.script(self._keepers_command(self._own) if self._own else None)
 
     def reload(self) -> None:
         """Has the evaluator start again from the host folder as it is now. The keeper stays."""
@@ -77,8 +74,6 @@ class EvaluatorService:
 
     def run(self) -> None:
         """Returns when the provider has stopped the evaluator."""
-        folders = [gramine.folder_for(self._store), self._keepers_folder]
-        collateral = own_collateral.Renewal(folders, self._collateral)
         with self._keeper, self._evaluator:
             while (status := self._evaluator.tend()) != 0:
                 if status is not None:
@@ -88,8 +83,7 @@ class EvaluatorService:
                     self._evaluator.restart("The evaluator was asked to reload.")
                 if self._own and (status := self._keeper.tend()) is not None:
                     self._keeper.replace(status)
-                if self._runtime.uses_sgx and self._has_had_store:
-                    collateral.tend()
+                self._collateral.tend()
                 time.sleep(LOOK_EVERY_SECONDS)
         _log.info("The provider has stopped the evaluator.")
 
@@ -129,6 +123,18 @@ class EvaluatorService:
 
     @contextmanager
     def _prepare_evaluator(self) -> Iterator[Command]:
+        with self._evaluators_command() as command:
+            if self._has_had_store:
+                self._collateral.provide(command)
+            yield command
+
+    def _prepare_keeper(self) -> AbstractContextManager[Command]:
+        assert self._own, "it is tended only once it has an address"
+        self._collateral.provide(command := self._keepers_command(self._own))
+        return nullcontext(replace(command, notice=""))
+
+    @contextmanager
+    def _evaluators_command(self) -> Iterator[Command]:
         launch = Launch.read(self._host)
         if self._has_had_store and not self._store.exists():
             raise HushgateError(f"{self._store} is gone; put it back")
@@ -142,15 +148,9 @@ class EvaluatorService:
             self._has_had_store = bool(launch.store_bytes)
             yield command
 
-    def _prepare_keeper(self) -> AbstractContextManager[Command]:
-        assert self._own
-        alone = replace(self._own, addresses=())
-        command = self._runtime.keeper(self._own.addresses[0], alone, self._keepers_folder)
-        return nullcontext(replace(command, notice=""))
-
-    @property
-    def _keepers_folder(self) -> Path:
-        return gramine.folder_for(self._store) / "keeper"
+    def _keepers_command(self, own: Keepers) -> Command:
+        folder = gramine.folder_for(self._store) / "keeper"
+        return self._runtime.keeper(own.addresses[0], replace(own, addresses=()), folder)
 
 
 def run_keeper(
@@ -161,21 +161,19 @@ def run_keeper(
     collateral: Source | None = None,
 ) -> NoReturn:
     """A keeper that dies comes back as a new one, and joins those at `join` again."""
-    own_collateral.refuse_unused(runtime, collateral)
-    launch, address = Launch.read(host), resolve(listen)
-    with tempfile.TemporaryDirectory(prefix="hushgate-keeper-") as name:
-        folder = Path(name)
-        renewal = own_collateral.Renewal([folder], collateral)
+    renewal, launch, address = Renewal(runtime, collateral), Launch.read(host), resolve(listen)
+    with tempfile.TemporaryDirectory(prefix="hushgate-keeper-") as folder:
 
         def prepare() -> AbstractContextManager[Command]:
-            return nullcontext(runtime.keeper(address, _keepers(join, launch), folder))
+            command = runtime.keeper(address, _keepers(join, launch), Path(folder))
+            renewal.provide(command)
+            return nullcontext(command)
 
         with Supervised("keeper", prepare) as keeper:
             while True:
                 if (status := keeper.tend()) is not None:
                     keeper.replace(status)
-                if runtime.uses_sgx:
-                    renewal.tend()
+                renewal.tend()
                 time.sleep(LOOK_EVERY_SECONDS)
 
 

@@ -16,6 +16,8 @@ _SHORT_LIFE_SECONDS = 1.0
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 30.0
 _STARTING_SECONDS = 5.0
 _GRACE_SECONDS = 5.0
+# A runtime reports the signal that ended its program as this much more.
+_BY_SIGNAL = 128
 
 _log = logging.getLogger("hushgate")
 
@@ -55,7 +57,7 @@ class Supervised:
     def replace(self, status: int) -> None:
         """After an end that has no meaning of its own. One that never could start is an error."""
         is_early = time.monotonic() < self._started + _STARTING_SECONDS
-        if self.lives == 1 and (status == 1 or (0 < status < 128 and is_early)):
+        if self.lives == 1 and is_early and 0 < status < _BY_SIGNAL:
             raise HushgateError(f"the {self.name} could not start; it has said why above")
         how = f"by signal {-status}" if status < 0 else f"with status {status}"
         self.restart(f"The {self.name} has ended {how}.")

@@ -24,6 +24,9 @@ COLLATERAL = "collateral.json"
 _WITH_COLLATERAL = ("--collateral", f"/host/{COLLATERAL}")
 _SIMULATION = "SIMULATION: gramine-direct protects nothing from the host."
 
+_signatures: dict[Path, str] = {}
+"""By folder, the measurement that this process has last signed there."""
+
 
 def folder_for(store: Path) -> Path:
     return store.absolute().with_name(f"{store.name}.gramine")
@@ -130,16 +133,17 @@ def _lay_out(
     return f"The enclave has {size / sizes.GIB:g} GiB, and its measurement is {signed}."
 
 
-@functools.lru_cache(maxsize=2)
 def _signed(folder: Path, manifest: bytes, size: int) -> str:
     """Signing takes seconds, so a restart uses the signature that is there."""
-    signed = _sign(folder)
-    if signed != measuring.measure(_files(direct=False), manifest, size):
+    expected = measuring.measure(_files(direct=False), manifest, size)
+    if _signatures.get(folder) != expected:
+        _signatures[folder] = _sign(folder)
+    if _signatures[folder] != expected:
         raise HushgateError(
             "this Gramine builds another enclave than parties work out, so they would all "
             f"refuse it; {REMEDY}"
         )
-    return signed
+    return expected
 
 
 def enclave_size(launch: Launch, chosen: int | None = None) -> int:

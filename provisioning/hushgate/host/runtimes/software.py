@@ -10,6 +10,7 @@ from pathlib import Path
 from hushgate import installation
 from hushgate.attestation import measuring
 from hushgate.attestation.sizes import MOST_WORKERS
+from hushgate.errors import HushgateError
 from hushgate.host.runtimes import store_file
 from hushgate.host.runtimes.command import Command
 from hushgate.host.runtimes.launch import Keepers, Launch, evaluator_arguments
@@ -55,7 +56,13 @@ def keeper(address: str, others: Keepers) -> Command:
 def own_keepers(address: str) -> Keepers:
     """The evaluator calls from the socket that it serves on, so the family must be the same."""
     loopback = "[::1]" if address.startswith("[") else "127.0.0.1"
-    return Keepers([free_address(loopback)], secrets.token_hex(16))
+    try:
+        return Keepers([free_address(loopback)], secrets.token_hex(16))
+    except OSError as error:
+        raise HushgateError(
+            f"a keeper cannot listen on {loopback}: {error.strerror}; bring the loopback interface "
+            "up, or name other `keepers=`"
+        ) from None
 
 
 def workers() -> str:

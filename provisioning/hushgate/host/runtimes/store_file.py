@@ -58,7 +58,7 @@ def is_blank(descriptor: int) -> bool:
 
 def _grow(descriptor: int, path: Path, launch: Launch) -> None:
     """Makes room for the journal, which follows the store. The store itself keeps its size."""
-    found = getattr(_native, "claimed_store_bytes", lambda _: launch.store_bytes)(os.pread(descriptor, _SUPERBLOCK_BYTES, 0))
+    found = _native.claimed_store_bytes(os.pread(descriptor, _SUPERBLOCK_BYTES, 0))
     if found is None:
         _log.warning("%s is not a store, or is damaged. It is left as it is.", path)
         return
