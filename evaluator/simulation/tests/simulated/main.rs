@@ -5,6 +5,7 @@ mod attestation;
 mod bursts;
 mod constant_time;
 mod faults;
+mod forgery;
 mod jobs;
 mod keepers;
 mod ledger;
