@@ -9,9 +9,6 @@ from hushgate.audit.finding import Finding
 from hushgate.audit.recording import BLOCK_BYTES, FIRST_SLOT, Recording
 from hushgate.audit.trace import Call
 
-# One round notices that a sync has ended, one seals the blocks, and one writes them.
-_ROUNDS_TO_WRITE = 3
-
 Wait = tuple[int, int]
 """Two places in the trace, between which there must be a sync."""
 
@@ -43,7 +40,7 @@ def journal_pace(recording: Recording) -> Finding:
         pauses = (calls[first:last] for first, last in pairwise([0, *writes, len(calls)]))
         late = [_late_rounds(it, tick) for it in pauses if _has_sync(it)]
         holds &= 0 < len(writes) <= blocks * (seconds / tick + 2)
-        holds &= bool(late) and median(late) <= _ROUNDS_TO_WRITE
+        holds &= bool(late) and median(late) <= recording.most_late_rounds
         rates.append(f"{len(writes) / seconds:,.0f}")
     evidence = f"{', '.join(rates)} blocks a second in the phases, of at most {blocks / tick:,.0f}"
     return Finding("the journal keeps its pace, busy or idle", holds, evidence)

@@ -10,8 +10,6 @@ from hushgate.audit.trace import Call, rounds
 
 # A keeper hears of the faster rate in a message, so it may lag when the first link has just opened.
 _SETTLING_SECONDS = 0.25
-# Each end also wakes for its other clocks, and a late round can put two of those in a row.
-_MOST_SILENT_ROUNDS = 3
 
 
 def keeper_link(recording: Recording) -> Finding:
@@ -26,12 +24,14 @@ def keeper_link(recording: Recording) -> Finding:
         rates = []
         for phase in _settled(recording.phases):
             own = [it for it in calls if phase.start <= it.time < phase.end]
-            sent = [sum(_datagrams(it, others)) for it in rounds(own)[1:-1]]
+            whole = [it for it in rounds(own)[1:-1] if it]
+            sent = [sum(_datagrams(it, others)) for it in whole]
             seconds = phase.end - phase.start
             faults += sum(it not in (0, burst) for it in sent)
             faults += not 0 < sum(sent) <= rate * seconds + 2 * burst
-            ticks = [-1, *(index for index, it in enumerate(sent) if it), len(sent)]
-            faults += sum(last - first - 1 > _MOST_SILENT_ROUNDS for first, last in pairwise(ticks))
+            ticks = [0, *(index for index, it in enumerate(sent) if it), len(sent)]
+            late = (_late_rounds(whole[a:b], burst / rate) for a, b in pairwise(ticks))
+            faults += sum(it > recording.most_late_rounds for it in late)
             rates.append(f"{sum(sent) / seconds:,.0f}")
         evidence.append(f"{', '.join(rates)} a second {way} it")
     return Finding(
@@ -39,6 +39,11 @@ def keeper_link(recording: Recording) -> Finding:
         not faults,
         f"{' and '.join(evidence)} in the phases, of at most {rate:,}; {faults} rounds out of step",
     )
+
+
+def _late_rounds(until_next: list[list[Call]], tick: float) -> int:
+    """Of a round that sent and the silent ones after it, those that began past the next tick."""
+    return sum(it[0].time > until_next[0][-1].time + tick for it in until_next)
 
 
 def _settled(phases: list[Phase]) -> list[Phase]:

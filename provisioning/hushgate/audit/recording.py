@@ -23,7 +23,7 @@ from hushgate.trial.rehearsal import Rehearsal, rehearsing
 BLOCK_BYTES = 4096
 FIRST_SLOT = 2 * BLOCK_BYTES
 
-_LEAST_KEEPER_RATE = 1000
+_LEAST_KEEPER_RATE, _MOST_KEEPER_RATE = 1000, 20_000
 _BATCH_BYTES = 256 << 10
 _PAUSE_SECONDS = 0.25
 # The cache is smaller than the store, so that reads really wait for the disk. All ticks are as
@@ -66,7 +66,16 @@ class Recording:
 
     @property
     def keeper_rate(self) -> int:
-        return max(self.manifest.rate(None), _LEAST_KEEPER_RATE)
+        return min(max(self.manifest.rate(None), _LEAST_KEEPER_RATE), _MOST_KEEPER_RATE)
+
+    @property
+    def most_late_rounds(self) -> int:
+        """On a machine that misses ticks, the clocks of links and store take turns, a round each.
+
+        One more round notices that a tick may come, one seals what it sends, and one sends that.
+        """
+        roles = [*self.manifest.parties, *self.manifest.groups]
+        return len({self.keeper_rate, *map(self.manifest.rate, roles)}) + 1 + 3
 
     @cached_property
     def journal_start(self) -> int:
