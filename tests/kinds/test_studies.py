@@ -366,5 +366,6 @@ def test_no_change_of_a_term_is_left_out_of_the_diff(study):
 def test_the_survey_demo(site):
     told = site.run("alice", "demo survey")
     assert "27 of 30 parties took part" in told and "Replaced your input" in told
+    assert told.count("The evaluator has ended by signal 9") == 2
     assert "fits no enclave" not in told
     assert told.index("stops the evaluator") < told.index("These are organiser's outputs")
