@@ -65,6 +65,11 @@ def introduction() -> str:
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A Python that has SecretFlow's package spu.",
 )
+@click.option(
+    "--earlier-python",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A Python that has a release of Hushgate without a journal.",
+)
 def main(names: tuple[str, ...], circuits: Path, **peers: Path | None) -> None:
     with tempfile.TemporaryDirectory() as scratch, own_records():
         run = Run(Path(scratch), Path(scratch) if names else PAGE.parent, circuits, **peers)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from hushgate._native import SecretKey, link_cadence
+from hushgate.trial.local import evaluator_of
 from hushgate.trial.rehearsal import Rehearsal, rehearsing
 from hushgate.trial.relay import Sighting
 
@@ -43,7 +44,7 @@ def two_party(name: str, circuit: Path, max_rows: int = 1) -> str:
 
 def megabytes(rehearsal: Rehearsal, field: str = "VmHWM") -> float:
     """The evaluator's resident memory: at its peak or, with VmRSS, now."""
-    status = Path(f"/proc/{rehearsal.process.pid}/status").read_text()
+    status = Path(f"/proc/{evaluator_of(rehearsal.process.pid)}/status").read_text()
     return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) * 1024 / 1e6
 
 

@@ -15,23 +15,18 @@ from hushgate._native import SecretKey
 from hushgate.party import Party
 from hushgate.party.job import Job
 from hushgate.party.party import client_of
+from hushgate.trial.local import evaluator_of
 from hushgate.trial.rehearsal import Rehearsal
 from hushgate.trial.relay import Relay
 
 from benchmarks.deployed import GAP_HEADINGS, deployed, gaps, megabytes, seconds_of
 from benchmarks.run import Run, duration, table
+from benchmarks.small_jobs import SOURCE
 
 ORDER = 70
 
 MEMBERS, CONNECTED, MEMBER_RATE, JOBS, BATCH = 10_000, 100, 100, 100_000, 100
 JUNK_PER_SECOND = 2000
-ADD = """
-from hushgate.authoring import UInt, function
-
-@function
-def add(a: UInt(32), b: UInt(32)):
-    return {"total": a + b}
-"""
 FUNCTION = """
     [functions.add]
     circuit = "add.py"
@@ -42,7 +37,7 @@ FUNCTION = """
 
 
 def measure(run: Run) -> str:
-    (run.scratch / "add.py").write_text(ADD)
+    (run.scratch / "add.py").write_text(SOURCE)
     return f"""
 ## Load
 
@@ -191,7 +186,7 @@ def growth(run: Run) -> str:
             run, FUNCTION.format("alice", "bob") + "[network]\npackets_per_second = 5000"
         ) as rehearsal:
             # Forgets the peak that boot reached.
-            Path(f"/proc/{rehearsal.process.pid}/clear_refs").write_text("5")
+            Path(f"/proc/{evaluator_of(rehearsal.process.pid)}/clear_refs").write_text("5")
             function, before = rehearsal.manifest.function("add"), megabytes(rehearsal)
             data = rehearsal.made_up(function, count, np.random.default_rng(0))
             seconds, grown = (
