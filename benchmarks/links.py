@@ -91,13 +91,16 @@ def _job(run: Run, rate: int) -> tuple[float, float, float]:
         def stream(job: str) -> None:
             results.append(alice.submit("mix", job, {"row": values})["mixed"])
 
-        def send_whole(job: str) -> None:
-            alice.submit("mix", job, {"row": values}, wait=False)
-            results.append(alice.result("mix", job)["mixed"])
+        def send_whole() -> None:
+            function = rehearsal.manifest.function("mix")
+            packed = rehearsal.run(
+                function, {"alice": {"row": function.inputs()[0].encode(values)}}
+            )
+            results.append(function.outputs()[0].decode(packed["alice"]["mixed"]))
 
         streamed = [seconds_of(partial(stream, f"s{at}")) for at in range(ROUNDS)]
         kept = (_datagrams() - before) / (2 * rate * (time.perf_counter() - start))
-        whole = [seconds_of(partial(send_whole, f"w{at}")) for at in range(ROUNDS)]
+        whole = [seconds_of(send_whole) for _ in range(ROUNDS)]
     if not all(np.array_equal(it, values + (values >> 7)) for it in results):
         raise AssertionError("the streamed job gave a wrong result")
     return float(np.median(streamed)), float(np.median(whole)), kept

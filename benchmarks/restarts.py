@@ -69,7 +69,9 @@ def takeovers(run: Run) -> str:
                     seconds = time.perf_counter() - killed
             first = first or seconds
             memory = f"{megabytes(rehearsal):.0f} MB"
-            rows.append([f"{count:,}", duration(seconds), times(seconds / first), memory, str(total)])
+            rows.append(
+                [f"{count:,}", duration(seconds), times(seconds / first), memory, str(total)]
+            )
     return f"""\
 **After a crash.** From killing the evaluator until a party has connected, given the last input of a
 waiting job, and received 1 + 2.

@@ -287,7 +287,7 @@ impl Base {
         images: impl DoubleEndedIterator<Item = &'a manifest::Image>,
         secrets: &Secrets,
     ) -> Outcome<Image> {
-        let key = secrets.3.as_flattened().try_into().expect("it has two halves");
+        let key = secrets.3.as_flattened();
         let mut attempts = images.rev().map(|terms| {
             let source = self
                 .platform

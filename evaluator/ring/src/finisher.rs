@@ -74,8 +74,9 @@ impl Finisher {
 
     /// Takes the siblings that the evaluator before this one had.
     pub fn recall(&mut self, ledger: &Ledger, manifest: &Manifest) {
-        let note = ledger.note_of(SIBLINGS).and_then(|it| serde_json::from_slice(&it).ok());
-        for (party, enclave) in note.unwrap_or(BTreeMap::<String, PublicKey>::new()) {
+        let note: Option<BTreeMap<String, PublicKey>> =
+            ledger.note_of(SIBLINGS).and_then(|it| serde_json::from_slice(&it).ok());
+        for (party, enclave) in note.unwrap_or_default() {
             _ = self.introduce(&party, enclave, manifest.rate(&party));
         }
     }

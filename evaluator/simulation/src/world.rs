@@ -214,9 +214,8 @@ impl Wire {
         self.sent.push((now, from, to, datagram.len()));
         let Network { delay, jitter, loss, duplication, capacity } = self.network;
         let recent = self.sent.iter().rev().take_while(|it| it.0.as_millis() == now.as_millis());
-        if self.cuts.iter().any(|&it| it == (from, to) || it == (to, from)) {
-            return;
-        } else if capacity > 0 && recent.filter(|it| it.2 == to).count() > capacity {
+        let is_cut = self.cuts.iter().any(|&it| it == (from, to) || it == (to, from));
+        if is_cut || capacity > 0 && recent.filter(|it| it.2 == to).count() > capacity {
             return;
         }
         let copies = usize::from(!self.random.random_bool(loss))
