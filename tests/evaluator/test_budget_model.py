@@ -1,7 +1,8 @@
 """Whatever the host and a rival do, no more rows meet an input than its owner has allowed.
 
 The owner uses the API and makes every mistake that it permits; its commands are cut at random. The
-host restarts, clones and rolls back. The rival speaks raw HTTP to every evaluator that is alive.
+host restarts, clones and rolls back, and the owner resumes. The rival speaks raw HTTP to every
+evaluator that is alive.
 """
 
 import itertools
@@ -54,6 +55,7 @@ class World:
         self.alive, self.disks, self.seen = [], [], Counter()
         self.met, self.allowed, self.sent = Counter(), {}, set()
         self.secret_of, self.granted_as, self.jobs = defaultdict(set), defaultdict(set), []
+        self.cancelled = set()
         self.boot(None)
 
     def boot(self, store):
@@ -124,6 +126,16 @@ class World:
         for secret in self.jobs[-1:]:
             evaluator.owner.cancel("add", f"{secret}")
             self.allowed[secret] = self.met[secret]
+            self.cancelled.add(secret)
+
+    def resume(self, evaluator):
+        """A grant stays within its allowance. A job's input may meet one more batch."""
+        for it in evaluator.owner.resume(dry_run=True):
+            if it.kind == "grant":
+                evaluator.was_granted.add(it.name)
+            elif it.state == "unlocked" and (secret := int(it.name[4:])) not in self.cancelled:
+                self.allowed[secret] += BATCH
+        self.seen.update(it.state for it in evaluator.owner.resume())
 
     def attack(self, _):
         for evaluator, count in itertools.product(self.alive, (50, 3, 2, 1)):
@@ -153,6 +165,7 @@ class World:
             self.withdraw: 3,
             self.submit: 3,
             self.cancel: self.CANCELS,
+            self.resume: 2,
         }
         weights = owners | {self.clone: 1, self.restart: 1, self.attack: 4}
         (action,) = self.random.choices(list(weights), list(weights.values()))
@@ -234,6 +247,11 @@ class Study(World):
         self.submit(evaluator)
         self.submit(evaluator)
 
+    def resume(self, evaluator):
+        for (job, _), secrets in list(self.may_stand.items()):
+            self.may_stand[job, evaluator] |= secrets
+        self.seen.update(it.state for it in evaluator.owner.resume())
+
     def attack(self, _):
         for evaluator in self.alive:
             whole, partial = (f"new-{next(self.numbers)}" for _ in range(2))
@@ -285,7 +303,7 @@ def play(world, monkeypatch, steps, wanted):
 @pytest.mark.parametrize("seed", [1, *(pytest.param(it, marks=pytest.mark.slow) for it in (2, 3))])
 def test_no_more_rows_meet_an_input_than_its_owner_allowed(site, seed, monkeypatch):
     site.build(FUNCTIONS + '[store]\nsize = "200 kB"\ntick_ms = 1' + NO_COVER)
-    wanted = {"met by a grant", "met directly", "withdrawn", "Restarted", "Cut"}
+    wanted = {"met by a grant", "met directly", "withdrawn", "Restarted", "Cut", "unlocked"}
     play(World(site, seed), monkeypatch, 160, wanted)
 
 

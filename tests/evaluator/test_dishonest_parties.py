@@ -14,16 +14,9 @@ from hushgate.party.store import Store
 from hushgate.trial.relay import Relay
 
 from benchmarks.cluster import Cluster
-from tests.support.dishonest import GROUP_FUNCTIONS, RawClient, clone, member, rows
+from tests.support.dishonest import GROUP_FUNCTIONS, ONE_TIME, RawClient, clone, member, rows
 from tests.support.sites import FUNCTIONS, SMALL_STORE, Site, eventually, read_until
 
-ONE_TIME = """
-[functions.garbled]
-circuit = "sources.py:add"
-protection = "one-time"
-inputs = { a = "alice", b = "bob" }
-outputs = { total = ["bob"] }
-"""
 TABLES = FUNCTIONS + GROUP_FUNCTIONS + ONE_TIME + SMALL_STORE
 GROUPS = 'groups = ["customers"]'
 SECOND_GUESS_ADVICE = re.compile(r"use a new|under a new|put it again|for a new")
@@ -229,10 +222,10 @@ def test_after_a_restart_no_advice_or_new_put_refills_an_allowance(tmp_path):
             assert "used up" in site.refused(
                 "alice", f"inputs grant {name}-2 --function add --rows 3 --again"
             )
-        for line in ("submit add --job 1 --input a=1", "job status add --job 1"):
-            said = site.refused("alice", line)
-            assert "second guess" in said
-            assert not SECOND_GUESS_ADVICE.search(said)
+        said = site.refused("alice", "submit add --job 1 --input a=1")
+        assert "second guess" in said
+        assert not SECOND_GUESS_ADVICE.search(said)
+        assert "grant of first: refused" in site.attempt("alice", "resume").stdout
 
         assert "has not confirmed" in site.refused("alice", "inputs revoke first")
         site.run("alice", "inputs revoke first --assume-gone")
@@ -275,7 +268,7 @@ def test_the_host_cannot_make_commands_fall_back_to_links_of_their_own(tmp_path)
         through = {"ENDPOINT": relay.endpoint, "MANIFEST": "reviewed.json"}
         with site.spawn("bob", "connect", **through) as held:
             read_until(held.stderr, "Holding")
-            site.build(TABLES, top=GROUPS)
+            site.build(FUNCTIONS + SMALL_STORE + '[attestation]\nstatuses = ["OutOfDate"]\n')
             site.restart()
             read_until(held.stderr, "enforces the manifest")
             assert "has had no link" in site.refused("bob", "attest --timeout 1", **through)

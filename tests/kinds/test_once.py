@@ -249,7 +249,7 @@ def test_the_senders_input_cannot_be_sent_in_the_clear_by_mistake(alice):
         alice.inputs.put("plain", "add", {"a": 1})
 
 
-def test_a_restart_destroys_tokens_and_revives_none(site, tmp_path, answer):
+def test_an_older_store_revives_no_tokens_without_their_sender(site, tmp_path, answer):
     site.serve(ADD + SMALL_STORE)
     used, unused = tmp_path / "used", tmp_path / "unused"
     with site.party("alice") as alice, site.party("bob") as bob:
@@ -260,7 +260,7 @@ def test_a_restart_destroys_tokens_and_revives_none(site, tmp_path, answer):
     site.copy_store("before.img", "store.img")
     with site.restart().party("bob") as bob:
         for program, id in zip((used, unused), ids, strict=True):
-            with pytest.raises(Restarted, match="a restart destroys them"):
+            with pytest.raises(Restarted, match="tokens are locked"):
                 once.redeem(bob, program, {"b": 2}, answer)
             job = carried(bob, id)
             with pytest.raises(Refused, match="waiting for alice"):

@@ -79,7 +79,7 @@ def test_nothing_refills_an_allowance(site):
         alice.inputs.delete("first")
     site.write("payroll.csv", "wage\n1\n3\n")
     assert "allowance of 2" in site.refused("alice", "submit heads --job 2 --table payroll.csv")
-    with clone(site) as endpoint, site.party("alice", endpoint=endpoint) as alice:
+    with clone(site, store=None) as endpoint, site.party("alice", endpoint=endpoint) as alice:
         is_refused(lambda: alice.submit("heads", "1", {"wage": [1, 2]}, again=True))
         for name, rows in (("first", [7]), ("second", [1, 2])):
             alice.inputs.put(name, "heads", {"wage": rows})

@@ -4,6 +4,7 @@ import hushgate
 import pytest
 from hushgate.provider.member_list import read_members
 
+from tests.support.dishonest import frozen
 from tests.support.sites import SMALL_STORE, Site
 
 TARIFF = """
@@ -86,16 +87,21 @@ def test_a_stored_tariff_quotes_members_within_their_budgets(insurer):
 
 
 def test_a_removed_member_stays_out_and_the_others_come_back_after_a_restart(insurer):
+    with frozen(insurer.process):
+        insurer.copy_store("store.img", "older.img")
     insurer.run("provider", "members remove out customers frank")
     assert "already the party alice" in insurer.refused(
         "provider", f"members add out customers {insurer.keys['alice']}"
     )
     assert "no group clients" in insurer.refused("provider", "members list out clients")
-    for _ in ("now", "after a restart"):
+    for moment in ("now", "from an older store"):
+        if moment != "now":
+            insurer.kill()
+            insurer.copy_store("older.img", "store.img")
+            insurer.restart()
         listed = json.loads(insurer.run("provider", "members list out customers --json"))
         assert listed == {insurer.keys[name]: name for name in ("erin", "grace")}
         assert "does not admit this key" in insurer.refused("frank", "attest")
-        insurer.restart()
 
 
 def test_build_refuses_outputs_that_could_carry_an_input_away(site):

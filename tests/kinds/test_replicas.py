@@ -184,9 +184,10 @@ def test_a_lost_replica_is_reported_with_its_rows_and_the_watch_brings_it_back(t
         read_until(watch.stderr, f"{endpoint}: serving")
     assert site.run("nobody", f"probe {endpoint}") == ""
     with cluster.replicas("alice") as alice, cluster.replicas("bob") as bob:
-        with pytest.raises(hushgate.ReplicaLost, match="a restart or a clone"):
+        with pytest.raises(hushgate.ReplicaLost, match="has lost its keepers, or is a clone"):
             alice.submit("add", "torn", {"a": a}, wait=False)
-        alice.submit("add", "torn", {"a": a}, wait=False, again=True)
+        (unlocked,) = [it for it in alice.resume() if "torn" in it.name]
+        assert (unlocked.state, unlocked.rows) == ("unlocked", 5)
         assert bob.submit("add", "torn", {"b": b}, again=True)["total"].tolist() == (a + b).tolist()
 
 

@@ -284,7 +284,7 @@ def test_what_was_refused_counts_as_neither_sent_nor_spent(office, caplog):
     office.give("noised", 1, office.payroll, dataset="payroll")
     with refusing("nothing was sent"):
         office.give("noised", 2, office.payroll)
-    with clone(office) as endpoint, office.party("alice", endpoint=endpoint) as alice:
+    with clone(office, store=None) as endpoint, office.party("alice", endpoint=endpoint) as alice:
         for job in ("void", 2):
             alice.submit("noised", office.job(job), office.payroll, wait=False, epsilon_allowance=3)
 

@@ -1,5 +1,6 @@
 """Promise 11: a result can be proved, offline, and nothing else can."""
 
+import hashlib
 import json
 import shutil
 
@@ -70,7 +71,10 @@ def flipped(text, at=-1):
 def test_a_change_of_any_field_is_refused(study, fields):
     assert verify(study, fields).outputs["total"] == [356]
     changes = [
-        ("format", 2),
+        ("format", 1),
+        ("format", 3),
+        ("manifest_text", fields["manifest_text"] + " "),
+        ("manifest_text", None),
         ("function", "heads"),
         ("job", "other"),
         ("member", study.keys["bob"]),
@@ -97,10 +101,19 @@ def test_a_change_of_any_field_is_refused(study, fields):
 
 
 def test_another_manifest_and_a_key_without_a_quote_are_refused(study, fields):
-    other = study.write("other.json", (study.out / "manifest.json").read_text() + " ")
-    file = study.write("own.json", json.dumps(fields))
-    with pytest.raises(AttestationError, match="from the manifest"):
-        hushgate.verify(file, other, allow_simulated=True)
+    text, file = fields["manifest_text"], study.write("own.json", json.dumps(fields))
+    for name, cause in (("bob", "other terms for pay"), ("provider", "another provider's")):
+        other = study.write(
+            "other.json", text.replace(study.keys[name], study.keygen(f"new-{name}"))
+        )
+        with pytest.raises(AttestationError, match=cause):
+            hushgate.verify(file, other, allow_simulated=True)
+    named = {
+        "manifest": hashlib.sha256(f"{text} ".encode()).hexdigest(),
+        "manifest_text": f"{text} ",
+    }
+    with pytest.raises(AttestationError):
+        verify(study, fields | named)
     with clone(study) as endpoint:
         elsewhere = run_job(study, "at-a-clone", 5, endpoint=endpoint)
     with RawClient(study, "dave") as dave:
@@ -144,3 +157,11 @@ def test_the_sample_of_format_1_still_verifies(tmp_path):
     }
     proved = hushgate.verify(folder / "certificate.json", folder / "manifest.json", **trust)
     assert (proved.took_part, proved.outputs["total"].tolist()) == (["alice", "bob"], [356])
+
+
+def test_the_sample_of_format_2_still_verifies():
+    file = ROOT / "tests/formats/certificate-2.json"
+    manifest = hushgate.Manifest(json.loads(file.read_text())["manifest_text"].encode())
+    measurements = file.with_suffix(".measurement").read_text().split()
+    proved = hushgate.verify(file, manifest, measurements=measurements, allow_simulated=True)
+    assert proved.outputs["total"].tolist() == [117]

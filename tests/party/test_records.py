@@ -59,6 +59,35 @@ def test_what_version_2_has_recorded_still_counts(old):
         give(old, "alice", "4", {"wage": [1, 2]})
 
 
+@pytest.mark.parametrize("version", [3, 4])
+def test_what_later_versions_have_recorded_still_counts(old, version):
+    """Since the other sample, alice has spent the rest on payroll, and granted spare twice.
+
+    With version 4 she has also given it to a job that waits.
+    """
+    shutil.copy(
+        SAMPLE.with_name(f"records-{version}.sqlite"), old.folder / "alice.key.state/sent.sqlite"
+    )
+    assert is_spent(old, "alice", PAYROLL, 1) and is_spent(old, "alice", INTERNS, 0.5)
+    with old.party("alice") as alice:
+        # The first grant of spare was replaced, so it is not missed.
+        missed = [it.name for it in alice.resume()]
+        assert missed == ["pay/proved", "pay/waits"] * (version == 4) + ["Rates", "spare"]
+        assert alice.inputs.grant("spare", ["pay"], 20, again=True) == 10
+
+
+def test_an_older_copy_of_the_records_revives_nothing(old):
+    with old.party("alice") as alice:
+        alice.submit("pay", "1", stored=["spare"], wait=False)
+        shutil.copytree(old.folder / "alice.key.state", old.folder / "copy.key.state")
+        alice.cancel("pay", "1")
+        alice.inputs.revoke("Rates", assume_gone=True)
+    shutil.copy(old.folder / "alice.key", old.folder / "copy.key")
+    records = Identity(old.out / "manifest.json", old.folder / "copy.key", None).records
+    assert records.grants.holders("Rates") and records.jobs.holders("pay/1")
+    assert records.live.inputs() == [] and "Rates" not in [it.name for it in records.live.grants()]
+
+
 def test_a_link_or_a_copy_of_a_key_has_its_budgets(old):
     (old.folder / "link.key").symlink_to("alice.key")
     shutil.copy(old.folder / "alice.key", old.folder / "copy.key")

@@ -5,7 +5,7 @@ import json
 import hushgate
 import pytest
 from hushgate import _native
-from hushgate.link.connection import Connection
+from hushgate.link.line import Line
 
 from tests.support.dishonest import RawClient
 
@@ -31,8 +31,8 @@ def test_a_party_is_refused_and_a_provider_is_told(serving, monkeypatch, caplog,
 
 
 def test_an_evaluator_that_names_no_release_is_the_older(serving, monkeypatch):
-    ask = Connection._ask_for_evidence
+    ask = Line._ask
     unnamed = lambda *given: json.dumps(json.loads(ask(*given)) | {"release": None})  # noqa: E731
-    monkeypatch.setattr(Connection, "_ask_for_evidence", unnamed)
+    monkeypatch.setattr(Line, "_ask", unnamed)
     with pytest.raises(hushgate.AttestationError, match="must upgrade the evaluator"):
         serving.party("alice")

@@ -15,16 +15,9 @@ from hushgate import _native, once
 from hushgate.trial.relay import Relay
 
 from tests.support import cutting
-from tests.support.dishonest import GROUP_FUNCTIONS, RawClient
+from tests.support.dishonest import GROUP_FUNCTIONS, ONE_TIME, RawClient
 from tests.support.sites import FUNCTIONS, SMALL_STORE, Site, read_until
 
-ONE_TIME = """
-[functions.garbled]
-circuit = "sources.py:add"
-protection = "one-time"
-inputs = { a = "alice", b = "bob" }
-outputs = { total = ["bob"] }
-"""
 TABLES, GROUPS = FUNCTIONS + GROUP_FUNCTIONS + ONE_TIME + SMALL_STORE, 'groups = ["customers"]'
 
 
@@ -239,13 +232,15 @@ def test_a_build_clears_what_a_killed_one_has_left(site):
     assert files() == clean
 
 
-def test_a_party_that_only_receives_is_told_that_a_restart_lost_its_job(site):
+def test_a_party_that_only_receives_is_told_that_the_store_has_lost_its_job(site):
     site.serve().run("alice", "submit vote --job 1 --input a=true --no-wait")
     assert site.run("dave", "job status vote --job 1") == "waiting for bob, carol\n"
+    site.kill()
+    (site.folder / "store.img").unlink()
     site.restart()
     for line in ("job status vote --job 1", "job result vote --job 1 --timeout 1"):
         assert "under way at another evaluator" in site.refused("dave", line)
-    assert "before a restart is gone" in site.run("dave", "job status vote --job never-asked")
+    assert "no input for it has reached" in site.run("dave", "job status vote --job never-asked")
     assert "waiting for alice" in site.run("dave", "submit vote --job 1 --again --timeout 0", 75)
 
 

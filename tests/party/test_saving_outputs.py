@@ -94,6 +94,8 @@ def test_kept_outputs_serve_a_repeat_and_never_a_second_run(site):
             fail_to_print()
         eventually(lambda: bob.status("add", "2").state == "released")
     assert site.run("bob", line) == "total = 3\n"
+    site.kill()
+    (site.folder / "store.img").unlink()
     with site.restart().party("alice") as alice, site.party("bob") as bob:
         alice.submit("add", "1", {"a": 10}, wait=False, again=True)
         bob.submit("add", "1", {"b": 2}, wait=False, again=True)

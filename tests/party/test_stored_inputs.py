@@ -1,14 +1,15 @@
 import json
 import tracemalloc
+from functools import partial
 
 import hushgate
 import numpy as np
 import pytest
 from hushgate import installation
 from hushgate.link.connection import Connection, Request
-from hushgate.party.client import Client
 from hushgate.party.party import client_of
 
+from tests.support import commands
 from tests.support.dishonest import RawClient, clone
 from tests.support.sites import FUNCTIONS, SMALL_STORE, eventually, read_until
 
@@ -51,6 +52,10 @@ def test_each_party_that_gives_inputs_has_its_share_whatever_the_others_store(si
         client_of(dave).connection.exchange(junk)
 
 
+def install(evaluator):
+    installation.EVALUATOR = evaluator
+
+
 def test_it_survives_a_crash_a_new_manifest_and_a_rebuilt_evaluator(site, monkeypatch):
     values = np.random.default_rng(1).integers(0, 1 << 32, 100_000)
     streaming = '[store]\nsize = "2 MiB"\nmemory = "600 kB"\ntick_ms = 0.1\ncircuit_memory = 0\n'
@@ -62,8 +67,13 @@ def test_it_survives_a_crash_a_new_manifest_and_a_rebuilt_evaluator(site, monkey
     rebuilt = site.folder / "rebuilt"
     rebuilt.write_bytes(installation.EVALUATOR.read_bytes() + b"the next release")
     monkeypatch.setattr(installation, "EVALUATOR", rebuilt)
-    site.serve(FUNCTIONS.replace('total = ["bob"]', 'total = ["bob", "dave"]') + streaming)
-    with site.party("alice") as alice, site.party("bob") as bob:
+    site.build(FUNCTIONS.replace('total = ["bob"]', 'total = ["bob", "dave"]') + streaming)
+    run, log = ["run", "out/host", "--listen", site.endpoint], site.folder / "host.log"
+    with (
+        commands.Service(run, site.folder, log, {}, partial(install, rebuilt)),
+        site.provision().party("alice") as alice,
+        site.party("bob") as bob,
+    ):
         alice.submit("add", "1", stored=["table"], wait=False)
         assert np.array_equal(bob.submit("add", "1", {"b": 1}, batch=100_000)["total"], values + 1)
 
@@ -188,14 +198,14 @@ def test_a_waiting_job_is_named_by_whatever_would_take_its_input_away(site, rows
 def test_a_stored_submission_that_arrives_after_the_revocation_is_void(serving, monkeypatch):
     withheld = []
 
-    def withhold(_, job, requests, *__, **___):
+    def withhold(_, *requests, **__):
         withheld.extend(requests)
         raise hushgate.Unavailable("no answer")
 
     with serving.party("carol") as carol, RawClient(serving, "carol") as delayed:
         carol.inputs.put("late", "vote", {"c": True})
-        monkeypatch.setattr(Client, "_send", withhold)
-        with pytest.raises(hushgate.Unavailable):
+        with monkeypatch.context() as patch, pytest.raises(hushgate.Unavailable):
+            patch.setattr(Connection, "exchange", withhold)
             carol.submit("vote", "late", stored=["late"])
         carol.inputs.revoke("late")
         assert delayed.ask("PUT", "jobs/vote/late/stored/late", withheld[0].body)[0] == 410

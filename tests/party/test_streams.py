@@ -3,6 +3,7 @@
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import hushgate
 import numpy as np
@@ -68,6 +69,12 @@ def routes(monkeypatch):
     return made
 
 
+def leave(site, function, job, inputs, **options):
+    """Without a store, alice's input waits only in memory, once her command has given up."""
+    with site.party("alice", timeout=0) as alice, suppress(hushgate.StillWaiting):
+        alice.submit(function, job, inputs, **options)
+
+
 def test_a_party_that_gives_every_input_streams_by_default(fast, routes):
     with fast.party("bob") as bob:
         total = bob.submit("own", "1", {"a": 5, "b": VALUES})["total"]
@@ -92,8 +99,8 @@ def test_long_outputs_can_be_fetched_again_by_another_command(fast):
 
 @pytest.mark.parametrize("function", ["add", "streamed"])
 def test_with_two_givers_the_manifest_decides(fast, routes, function):
-    with fast.party("alice") as alice, fast.party("bob") as bob:
-        alice.submit(function, "1", {"a": VALUES}, wait=False)
+    leave(fast, function, "1", {"a": VALUES})
+    with fast.party("bob") as bob:
         assert np.array_equal(bob.submit(function, "1", {"b": VALUES})["total"], 2 * VALUES)
     assert ("stream" in routes, "outputs" in routes) == (function != "add", function == "add")
 
@@ -102,7 +109,7 @@ def test_a_party_that_comes_first_sends_its_rows_whole(fast):
     with fast.party("alice") as alice, fast.party("bob") as bob, ThreadPoolExecutor() as pool:
         early = pool.submit(bob.submit, "streamed", "early", {"b": VALUES})
         eventually(lambda: alice.status("streamed", "early").missing == ["alice"])
-        alice.submit("streamed", "early", {"a": 1}, batch=ROWS, wait=False)
+        alice.submit("streamed", "early", {"a": 1}, batch=ROWS)
         assert np.array_equal(early.result()["total"], VALUES + 1)
 
 
@@ -121,8 +128,8 @@ def test_a_cut_stream_can_be_repeated_only_with_the_same_rows(fast, monkeypatch)
             raise KeyboardInterrupt
         return exchange(self, *requests, **options)
 
-    with fast.party("alice") as alice, fast.party("bob") as bob, fast.party("dave") as dave:
-        alice.submit("streamed", "cut", {"a": 9}, batch=ROWS, wait=False)
+    leave(fast, "streamed", "cut", {"a": 9}, batch=ROWS)
+    with fast.party("bob") as bob, fast.party("dave") as dave:
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(Connection, "exchange", cut)
             bob.submit("streamed", "cut", {"b": VALUES})

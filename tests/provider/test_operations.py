@@ -33,7 +33,12 @@ def test_status_tells_nothing_of_jobs_and_stop_ends_the_evaluator(stocked):
     before = status()
     assert stocked.add("1") == [5]
     assert status() == before
-    assert (before["links"], before["store_fault"]) == (1, None)
+    assert (before["links"], before["store_fault"], before["is_journal_crowded"]) == (
+        1,
+        None,
+        False,
+    )
+    assert "keepers         1, of which 1 can be reached\n" in stocked.run("provider", "status out")
     stocked.run("provider", "stop out")
     assert stocked.process.wait(30) == 0
     assert stored_sum(stocked.restart(), "2") == "total = 42\n"
@@ -57,7 +62,7 @@ def test_an_upgrade_is_built_into_the_same_folder_while_the_old_evaluator_serves
     stocked.build()
     stocked.run("alice", "attest --manifest old.json")
     stocked.restart()
-    assert "enforces the manifest" in stocked.refused("alice", "attest --manifest old.json")
+    assert "add has other terms" in stocked.refused("alice", "attest --manifest old.json")
     assert stored_sum(stocked, "1") == "total = 43\n"
 
 

@@ -28,6 +28,13 @@ inputs = { a = "alice", b = "bob" }
 outputs = { total = ["bob", "customers"] }
 max_rows = 100
 """
+ONE_TIME = """
+[functions.garbled]
+circuit = "sources.py:add"
+protection = "one-time"
+inputs = { a = "alice", b = "bob" }
+outputs = { total = ["bob"] }
+"""
 
 
 def rows(*numbers):
@@ -92,14 +99,18 @@ class RawClient:
 
 @contextmanager
 def clone(site, store="store.img"):
-    """A second provisioned evaluator, on a copy of `store`. Gives its endpoint."""
+    """A second provisioned evaluator, with a keeper of its own, on a copy of any `store`.
+
+    Gives its endpoint.
+    """
     endpoint = local.free_endpoint()
     folder = site.folder / f"clone-{endpoint.rpartition(':')[2]}"
     folder.mkdir()
     (folder / "out").symlink_to(site.out)
     with ExitStack() as stack:
-        with frozen(site.process):
-            shutil.copyfile(site.folder / store, folder / "store.img")
+        if store:
+            with frozen(site.process):
+                shutil.copyfile(site.folder / store, folder / "store.img")
         stack.enter_context(commands.evaluator(folder, endpoint))
         site.provision(endpoint=endpoint)
         yield endpoint

@@ -1,7 +1,9 @@
 """The provider's commands."""
 
 import json
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -75,13 +77,22 @@ def status(out: Path, as_json: bool, access: Access) -> None:
     """Say how the evaluator of OUT is doing. Fails if its store has stopped."""
     with Provider(_target(access, out)) as evaluator:
         found = evaluator.status()
-    lines = (
-        f"{name.replace('_', ' '):15} {'none' if value is None else value}"
-        for name, value in found.items()
-    )
-    click.echo(json.dumps(found) if as_json else "\n".join(lines))
+    click.echo(json.dumps(found) if as_json else "\n".join(_status_lines(found)))
     if found["store_fault"]:
         raise click.exceptions.Exit(1)
+
+
+def _status_lines(found: Mapping[str, Any]) -> Iterator[str]:
+    shown = dict(found)
+    # An evaluator of an earlier release has neither.
+    if (live := shown.pop("live_keepers", None)) is not None:
+        shown["keepers"] = (
+            f"{found['keepers']}, of which {live} can be reached" if found["keepers"] else None
+        )
+    if shown.pop("is_journal_crowded", False):
+        shown["journal"] = "crowded: raise store.journal, build and provision"
+    for name, value in shown.items():
+        yield f"{name.replace('_', ' '):15} {'none' if value is None else value}"
 
 
 @click.command()

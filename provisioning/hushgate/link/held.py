@@ -160,5 +160,7 @@ def serve(
                 greeting["collateral"] = collateral()
         if local := server.accept():
             with suppress(TimeoutError, ConnectionError), local:
+                # It may have ended during the wait, and a greeting says that it has not.
+                link.check()
                 local.sendall(json.dumps(greeting).encode() + b"\n")
                 link.tunnel.forward(local.detach())

@@ -15,7 +15,6 @@ from hushgate.party.job import Job
 from hushgate.party.records.accounts import LIFTED, Form, Rows
 from hushgate.party.records.database import Written
 from hushgate.party.records.exposure import Charge
-from hushgate.party.records.grants import Renewal
 from hushgate.party.records.receipts import Receipt
 from hushgate.ports import Packed
 from hushgate.tables import records
@@ -128,12 +127,17 @@ def for_cancelled(identity: Identity, job: Job, evaluator: str) -> None:
 
 
 def for_grant(
-    identity: Identity, grant: str, evaluator: str, terms: Mapping[str, Any], renewal: Renewal
+    identity: Identity,
+    grant: str,
+    evaluator: str,
+    terms: Mapping[str, Any],
+    rows: Rows,
+    *,
+    again: bool,
 ) -> list[str]:
     """A grant counts as spent in full. One that is called `grant` again costs nothing more."""
     functions = [identity.manifest.function(it) for it in terms["functions"]]
-    receipt, exposure, news = terms["receipt"], identity.records.exposure, []
-    rows, named = identity.records.grants.rows_of(receipt, renewal.dataset), terms["jobs"]
+    named, exposure, news = terms["jobs"], identity.records.exposure, []
     if (epsilon := terms.get("epsilon_millionths")) is not None:
         cost = epsilon * max(_times(it, identity.role_in(it)) for it in functions)
         news = exposure.charge([Charge(rows, f"grant {grant}", cost)])
@@ -143,9 +147,7 @@ def for_grant(
         _check_quorum(function, [rows])
         jobs = [f"job {function.name}/{it}" for it in named or ()]
         for use in jobs or [f"a grant for {function.name}"]:
-            _pool(
-                identity, rows, (use, evaluator), function, is_named=bool(jobs), again=renewal.again
-            )
+            _pool(identity, rows, (use, evaluator), function, is_named=bool(jobs), again=again)
     return news
 
 

@@ -30,8 +30,8 @@ _SECOND_USE = (
     "is unlocked may be used a second time, and counts again."
 )
 _NOT_LIVE = (
-    "your records do not list it as live, so it was withdrawn, replaced or used, and the store may "
-    "be an older one"
+    "your records do not list it as live: it was withdrawn, replaced, used or never acknowledged, "
+    "and the store may be an older one"
 )
 _OLDER = "the evaluator does not have it: its store is an older one, or it never arrived"
 
@@ -125,11 +125,12 @@ class _Resuming:
         sealings = [self._by_sealing.get((name, it.sealer, it.fields["turn"])) for it in parts]
         loans = [(it, self._granted(it.fields["loan"], it)) for it in parts if it.fields["loan"]]
         if not (all(sealings) and all(it for _, it in loans) and (given := sealings[0])):
-            advice = "to be rid of it, cancel the job"
+            advice = "submit it with `again=True`, or cancel the job"
             return Resumed("input", printable(name), "withheld", detail=f"{_NOT_LIVE}; {advice}")
         if not (job := self._job(given)) or not client.served.has_terms_of(job.function):
             return self._dropped(given)
-        here, tables = client.connection.evaluator, given.tables
+        here = client.connection.evaluator
+        tables = {port: replace(it, is_resumed=True) for port, it in given.tables.items()}
 
         def book() -> list[str]:
             self._allow([job.function], [*tables.values()], None)
@@ -156,7 +157,10 @@ class _Resuming:
         terms = grants.terms_of(id) if granted and not granted.job else {}
         receipt = granted and self._records.receipts.get(granted.name)
         if not (granted and receipt and "rows" in terms and terms["version"] == receipt["version"]):
-            name, advice = printable(item.stored_input or id), "to be rid of it, revoke it"
+            name, advice = (
+                printable(item.stored_input or id),
+                "grant it with `again=True`, or revoke it",
+            )
             return Resumed("grant", name, "withheld", detail=f"{_NOT_LIVE}; {advice}")
         # The evaluator holds the grant to what it has shown here, or to less.
         rows, epsilon = min(left["rows_left"], terms["rows"]), terms.get("epsilon_millionths")
@@ -168,11 +172,12 @@ class _Resuming:
         def book() -> list[str]:
             if not functions:
                 raise HushgateError(f"your manifest has none of its functions; {served.FETCH}")
-            self._allow(functions, [grants.rows_of(receipt)], self._renewal.allowance)
-            grants.record_resumed(receipt, id, here, rows)
-            sent = terms | {"receipt": receipt, "functions": names, "epsilon_millionths": epsilon}
+            table = replace(grants.rows_of(receipt), is_resumed=True)
+            self._allow(functions, [table], self._renewal.allowance)
+            grants.record_resumed(receipt, table, id, here, rows)
+            rest = terms | {"functions": names, "epsilon_millionths": epsilon}
             return accounting.for_grant(
-                self._identity, f"{id} at {here}", here, sent, self._renewal
+                self._identity, f"{id} at {here}", here, rest, table, again=True
             )
 
         shown = rows if is_bounded(rows) else None

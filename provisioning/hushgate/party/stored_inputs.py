@@ -266,7 +266,9 @@ def send_grant(store: Store, receipt: Receipt, terms: Mapping[str, Any], renewal
         sent = {**terms, "id": entry.id, "receipt": receipt, "rows": entry.rows, "views": views}
         sent["reviewed"] = {it.name: it.terms_hash for it in functions}
         where = " ".join(sorted(evaluators))
-        booked.news = accounting.for_grant(identity, entry.id, where, sent, renewal)
+        booked.news = accounting.for_grant(
+            identity, entry.id, where, sent, table, again=renewal.again
+        )
         identity.records.live.withdraw_grants(name, but=entry.id)
     try:
         store.void_unanswered(name, but=entry.id)

@@ -41,6 +41,8 @@ class Rows:
     """What to call it, and its dataset if nothing else does."""
     dataset: str | None = None
     """As its owner has stated it."""
+    is_resumed: bool = False
+    """If so, it stays in the dataset that it was charged to before."""
 
 
 def account_of(database: Connection, rows: Rows) -> str:
@@ -53,7 +55,7 @@ def account_of(database: Connection, rows: Rows) -> str:
         database.executemany("REPLACE INTO accounts VALUES (?, ?)", [(it, account) for it in name])
         return account
     by_rows, by_name = (next(iter(_found(database, it)), None) for it in (digest, name))
-    if by_rows and _is_limited(database, by_rows) and by_name:
+    if by_rows and (rows.is_resumed or (_is_limited(database, by_rows) and by_name)):
         return by_rows
     # Having seen a name, or rows, can bring a table under an allowance but not past one.
     is_limited = any(_is_limited(database, it) for it in (by_rows, by_name) if it)

@@ -121,10 +121,12 @@ class Grants:
             version, terms = database.execute(query, [id]).fetchone()
         return {**json.loads(terms or "{}"), "version": version}
 
-    def record_resumed(self, receipt: Receipt, id: str, evaluator: str, rows: int) -> None:
+    def record_resumed(
+        self, receipt: Receipt, table: Rows, id: str, evaluator: str, rows: int
+    ) -> None:
         """What a grant has left counts once more at each evaluator that unlocks it."""
         with self._database.transaction() as database:
-            table, key = self.rows_of(receipt), {"id": id, "evaluator": evaluator}
+            key = {"id": id, "evaluator": evaluator}
             terms = self._database.value("SELECT terms FROM grants WHERE id = ?", id)
             self._database.put("grants", key, rows=rows, version=receipt["version"], terms=terms)
             self.record_holder(receipt["name"], evaluator, id)
