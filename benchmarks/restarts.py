@@ -42,8 +42,8 @@ def costs(run: Run) -> str:
     beside = " The earlier release has no journal." * (len(found) > 1)
     return f"""\
 **Small jobs.** One row from each of two parties, through the Python API on open links, with default
-settings and one keeper on the same machine. Times are medians of {small_jobs.SAMPLES}; jobs a second
-are those of {small_jobs.THREADS} threads.{beside}
+settings and one keeper on the same machine. Times are medians of {small_jobs.SAMPLES}.
+Jobs a second are those of {small_jobs.THREADS} threads.{beside}
 
 {table(["", "The last party's `submit`", "`submit` without waiting", "Jobs a second"], rows)}"""
 

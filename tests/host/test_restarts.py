@@ -2,12 +2,10 @@
 
 import lzma
 import os
-import re
 import shutil
 import signal
 import subprocess
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
-from functools import partial
 from types import SimpleNamespace
 
 import hushgate
@@ -259,18 +257,15 @@ def test_the_enclaves_of_a_ring_share_a_keeper_and_rejoin_after_a_crash(site):
             access = site.access(name, endpoint=endpoint)
             hushgate.join_ring(site.out / "manifest.json", finisher=finisher, **access)
 
-        def is_taken(name, job, value):
+        def submit(name, job, value):
             with site.party(name, endpoint=endpoints[name]) as party:
-                try:
-                    return party.submit("sum", job, {"x": [value]}, wait=False) is not None
-                except hushgate.Refused as refusal:
-                    assert re.search("ring is not whole|out of reach", str(refusal))
+                party.submit("sum", job, {"x": [value]}, wait=False)
 
         for victim in ("bob", "alice"):
-            for name, value in (("alice", 1), ("bob", 2)):
-                eventually(partial(is_taken, name, victim, value))
+            submit("alice", victim, 1)
+            submit("bob", victim, 2)
             local.crash(services[victim].command.pid)
-            eventually(partial(is_taken, "carol", victim, 3))
+            submit("carol", victim, 3)
             with site.party("bob", endpoint=endpoints["bob"]) as bob:
                 assert bob.result("sum", victim)["total"].tolist() == [6]
 

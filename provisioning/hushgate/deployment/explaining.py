@@ -67,6 +67,7 @@ def facts(manifest: Manifest) -> dict[str, Any]:
     return {
         "hash": manifest.hash,
         **json.loads(manifest.content),
+        "terms": {name: it.terms_hash for name, it in manifest.functions.items()},
         "descriptions": {name: [*function_terms(it)] for name, it in manifest.functions.items()},
         "findings": [*map(asdict, findings.of_manifest(manifest))],
     }

@@ -29,7 +29,7 @@ from hushgate.party.locked import Locked, list_locked
 from hushgate.party.records.jobs import UNKNOWN
 from hushgate.party.records.live import Given
 from hushgate.party.records.receipts import Receipt
-from hushgate.party.waiting import Waiting
+from hushgate.party.waiting import Waiting, through_crashes
 from hushgate.ports import Packed
 
 WAIT_SECONDS = 600.0
@@ -120,7 +120,7 @@ class Client:
                     lasts = None if is_noted else partial(identity.records.live.give, given)
                     outputs = sent.stay(given.rows, self._timeout, lasts)
             else:
-                sending.say_until_when(job, sent.leave())
+                sending.say_until_when(job, sent.leave(self._timeout))
         except Refused as refusal:
             if sent.is_first(refusal.request) and not placement.passes_rows_on(job.function):
                 booked.take_back(refusal)
@@ -166,7 +166,7 @@ class Client:
                 "locked, and would be left out. Ask its owner to run `hushgate resume`, or pass "
                 "`without_locked=True`"
             )
-        return JobStatus.parse(*self.connection.exchange(job.request("close")))
+        return self._ask(job, "close")
 
     def jobs(self, functions: Sequence[Function]) -> list[ListedJob]:
         found: list[ListedJob] = []
@@ -197,7 +197,7 @@ class Client:
         self._follow(job)
         waiting = Waiting(self.connection, job, self._timeout)
         answer = partial(waiting.answer, "certificate", note=note)
-        return self.connection.persisting(answer, self._timeout)
+        return through_crashes(self.connection, job, answer, self._timeout)
 
     def result(self, job: Job) -> dict[str, Packed]:
         placement.check_plain(job.function)
@@ -244,7 +244,7 @@ class Client:
             is_here = status.state not in ("cancelled", "expired") and opener not in status.missing
             jobs.set_holder(str(job), here if is_here else UNKNOWN)
         self.identity.records.live.withdraw_input(str(job), jobs.evaluator(str(job)) or here)
-        status = JobStatus.parse(*self.connection.exchange(job.request("cancel")))
+        status = self._ask(job, "cancel")
         if status.state == "failed":
             _log.warning("Job %s has failed: %s.", job.id, status.detail)
         elif not placement.passes_rows_on(job.function):
@@ -260,14 +260,14 @@ class Client:
         waiting = Waiting(self.connection, job, self._timeout)
         fetch = partial(sending.fetch, waiting, job, first, likely_rows)
         try:
-            return self.connection.persisting(fetch, self._timeout)
+            return through_crashes(self.connection, job, fetch, self._timeout)
         except Refused as refusal:
             if refusal.code != "locked":
                 raise
         for outputs in self._locked_outputs(job):
             self._check_sealer(job, outputs)
             self._unlock(outputs)
-        return self.connection.persisting(fetch, self._timeout)
+        return through_crashes(self.connection, job, fetch, self._timeout)
 
     def _locked_outputs(self, job: Job) -> list[Locked]:
         name = self.identity.records.live.job_name
@@ -333,8 +333,11 @@ class Client:
             records.live.end_job(str(job))
 
     def _status(self, job: Job) -> JobStatus:
-        (body,) = self.connection.exchange(job.request("job_status", wait_seconds=0))
-        return JobStatus.parse(body)
+        return self._ask(job, "job_status", wait_seconds=0)
+
+    def _ask(self, job: Job, route: str, **fields: Any) -> JobStatus:
+        asking = partial(self.connection.exchange, job.request(route, **fields))
+        return JobStatus.parse(*through_crashes(self.connection, job, asking, self._timeout))
 
     def _use_stored(self, job: Job, id: str, receipt: Receipt) -> Request:
         terms = {

@@ -9,7 +9,7 @@ from hushgate.link.connection import Connection, Request
 from hushgate.manifest import Manifest
 from hushgate.party.job import Job, JobStatus, split_outputs, staying
 from hushgate.party.streaming import stream
-from hushgate.party.waiting import Waiting
+from hushgate.party.waiting import Waiting, through_crashes
 from hushgate.ports import Packed
 
 # A stream stops with its sender. A caller in a hurry wants the job to go on by itself.
@@ -33,12 +33,13 @@ class Sending:
     def is_first(self, request: object) -> bool:
         return request is self._requests[0]
 
-    def leave(self) -> JobStatus:
+    def leave(self, timeout: float) -> JobStatus:
         """Returns once the input would survive a crash."""
-        answers = self._connection.persisting(
-            lambda: self._connection.exchange(*self._after_first(), slow=self._slow)
-        )
-        return JobStatus.parse(answers[-1])
+
+        def attempt() -> list[bytes]:
+            return self._connection.exchange(*self._after_first(), slow=self._slow)
+
+        return JobStatus.parse(through_crashes(self._connection, self._job, attempt, timeout)[-1])
 
     def stay(
         self, rows: int, timeout: float, lasts: Callable[[], None] | None
@@ -67,7 +68,7 @@ class Sending:
                 waiting.make_safe()
 
         try:
-            self._connection.persisting(attempt, timeout)
+            through_crashes(self._connection, job, attempt, timeout)
         except HushgateError as error:
             if not outputs:
                 raise

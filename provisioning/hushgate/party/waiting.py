@@ -4,16 +4,38 @@ import logging
 import math
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from hushgate import _native
 from hushgate.errors import Refused, StillWaiting
+from hushgate.kinds import placement
 from hushgate.link.connection import Connection, Request
 from hushgate.party.job import Job, JobStatus, staying
 
 _SHORT_SECONDS = 1
+# The others give an enclave up after some ten seconds of silence, and only then dial it again.
+_MENDING_SECONDS = 30
+_RETRY_SECONDS = 0.25
 
 _log = logging.getLogger("hushgate")
+_Result = TypeVar("_Result")
+
+
+def through_crashes(
+    connection: Connection, job: Job, action: Callable[[], _Result], timeout: float
+) -> _Result:
+    """Repeats `action` if the evaluator crashes, or another enclave of the job's ring does."""
+    patience = min(timeout, _MENDING_SECONDS) if placement.passes_rows_on(job.function) else 0
+    for attempt in range(int(patience / _RETRY_SECONDS)):
+        try:
+            return connection.persisting(action, timeout)
+        except Refused as refusal:
+            if refusal.code != "busy":
+                raise
+            if not attempt:
+                _log.info("Waiting for up to %g s: %s.", patience, refusal)
+        time.sleep(_RETRY_SECONDS)
+    return connection.persisting(action, timeout)
 
 
 class Waiting:
