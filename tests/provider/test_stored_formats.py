@@ -1,6 +1,6 @@
-"""What users stored with the first release, all at once. The samples must never be rewritten.
+"""What users have stored with any release. The samples must never be rewritten.
 
-The image has the released layout and the deployment's circuit, but no programs: this checkout's
+The first release's image has its layout and circuit, but no programs: this checkout's
 evaluator is started directly, as under Gramine. The keys were made for this test alone.
 """
 
@@ -110,3 +110,25 @@ def test_the_source_and_parameters_of_a_model_still_give_its_predictions(name):
     assert found["prediction"].tolist() == [0, 1, 2, 0]
     if name == "network":
         assert found["probabilities"][3].astype(float) == pytest.approx([0.536, 0.464, 0], abs=2e-3)
+
+
+def test_all_that_waits_in_a_journal_of_version_1_can_be_resumed(site):
+    """Two of its functions came by amendment, and the kept programs hold their terms fixed."""
+    shutil.copytree(SAMPLES / "journal-1", site.folder, dirs_exist_ok=True)
+    packed = site.folder / "store.img.xz"
+    packed.with_suffix("").write_bytes(lzma.decompress(packed.read_bytes()))
+    hushgate.build(site.folder / "deployment.toml", site.out)
+    with site.start().provision().party("alice") as alice, site.party("bob") as bob:
+        assert bob.result("add", "unfetched")["total"].tolist() == [11]
+        assert bob.status("add", "waits").locked == ["alice"]
+        assert bob.status("add", "cancelled").state == "cancelled"
+        found = alice.resume(allowance=8, epsilon_allowance=1)
+        assert {it.name: it.rows for it in found if it.state == "unlocked"} == {
+            **{"rate": 3, "add/waits": 1, "add/long": 3000},
+            **{"pay/sums": 10, "heads/noised": 10},
+        }
+        assert bob.submit("add", "waits", {"b": 2})["total"].tolist() == [42]
+        assert bob.submit("add", "long", {"b": [1] * 3000})["total"].tolist() == [*range(1, 3001)]
+        assert bob.submit("add", "granted-2", {"b": [7, 8]})["total"].tolist() == [107, 108]
+        assert bob.submit("pay", "sums", {"wage": [10]})["total"].tolist() == [16]
+        assert [it.rows_left for it in alice.inputs.list()] == [1]
