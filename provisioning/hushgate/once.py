@@ -219,7 +219,7 @@ def deposit(
             file.write(garbled.to_bytes())
             file.flush()
             submission = job.request("submit", cast(bytes, tokens), ports=[])
-            Sending(client.connection, client.served, job, [submission]).leave()
+            Sending(client.connection, client.served, job, [submission]).leave(client.timeout)
             records.set_unwritten_program(path, None)
         finally:
             tokens[:] = bytes(len(tokens))

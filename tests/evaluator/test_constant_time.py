@@ -6,6 +6,7 @@ out nothing, so mark_secrets.c plants a branch on the rows that they wipe.
 """
 
 import os
+import re
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -234,14 +235,6 @@ def test_the_controls_are_silent_without_marks(site):
 
 def test_that_query_has_every_operator():
     used = {operator for operator, _ in local.sketch(Query(EVERY_OPERATOR)).steps}
-    assert used == {
-        "load",
-        "map",
-        "fold",
-        "scan",
-        "sort",
-        "merge",
-        "concatenate",
-        "resize",
-        "route",
-    }
+    source = (Path(__file__).parents[2] / "circuits/tables/src/plan.rs").read_text()
+    variants = source.partition("enum Step {")[2].partition("\n}")[0]
+    assert used == {it.lower() for it in re.findall(r"^    (\w+)", variants, re.MULTILINE)}

@@ -139,16 +139,15 @@ def test_a_join_that_is_cut_can_be_repeated(site):
         assert (status, cut >= 3) == (0, True)
 
 
-def test_an_enclave_that_dies_ends_the_job_and_can_be_replaced(three):
+def test_an_enclave_that_loses_its_keepers_ends_the_job_and_can_be_replaced(three):
     _, cluster, parties = three
     for name in THREE[:2]:
         parties[name].submit("ring_3", "doomed", {"x": [[1, 2, 3]]}, wait=False)
     cluster.kill("south")
-    for name in THREE[:2]:
-        with pytest.raises(hushgate.Refused, match="south's enclave has stopped answering"):
-            parties[name].result("ring_3", "doomed")
-
     cluster.serve("south").join("south")
+    for name in THREE[:2]:
+        with pytest.raises(hushgate.Refused, match="south's enclave"):
+            parties[name].result("ring_3", "doomed")
     parties["south"] = cluster.party("south")
     with parties["south"]:
         for name in reversed(THREE):

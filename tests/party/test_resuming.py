@@ -192,6 +192,75 @@ def test_only_what_went_to_its_sealer_is_unlocked(site, monkeypatch):
             assert alice.result("vote", "1")["carried"] == [True]
 
 
+def test_a_forged_list_lowers_no_charge_and_spares_no_second_run_its_consent(site, monkeypatch):
+    with site.serve(FUNCTIONS + SMALL_STORE + NO_COVER).party("alice") as alice:
+        alice.inputs.put("rate", "add", {"a": 1})
+        alice.inputs.grant("rate", ["add"], 3, allowance=7)
+        alice.submit("vote", "1", {"a": True}, wait=False)
+    listing = client.list_locked
+
+    def with_decoys(connection):
+        grants = [it for it in listing(connection) if it.kind == "grant"]
+        spent = [replace(it, grant={**it.grant, "rows_left": 0}) for it in grants]
+        return [*grants, *spent, *(replace(it, stored_input="other") for it in spent)]
+
+    def as_outputs(connection):
+        return [replace(it, kind="outputs") for it in listing(connection) if it.kind == "input"]
+
+    with site.restart().party("alice") as alice:
+        monkeypatch.setattr(client, "list_locked", as_outputs)
+        with pytest.raises(hushgate.Restarted, match="is locked"):
+            alice.result("vote", "1")
+        with pytest.raises(hushgate.Restarted, match="again=True"):
+            alice.submit("vote", "1", {"a": True}, wait=False)
+        monkeypatch.setattr(resuming, "list_locked", with_decoys)
+        assert states(alice)["other"] == "withheld"
+        alice.inputs.grant("rate", ["add"], 5)
+        assert [it.rows_left for it in alice.inputs.list()] == [1]
+
+
+def test_a_dry_run_adds_up_the_charges(site):
+    with site.serve(described(site) + NO_COVER).party("alice") as alice:
+        for job in ("1", "2"):
+            rows = {"wage": [1, 2]}
+            alice.submit("heads", job, rows, wait=False, again=True, epsilon_allowance=1.5)
+    with site.restart().party("alice") as alice:
+        expected = {"heads/1": "unlocked", "heads/2": "refused"}
+        assert states(alice, dry_run=True) == states(alice) == expected
+
+
+def test_the_wrong_manifest_ends_no_input(site):
+    site.serve(FUNCTIONS + SMALL_STORE + NO_COVER)
+    site.run("alice", "submit add --job 1 --input a=1 --no-wait")
+    other = FUNCTIONS.replace('total = ["bob"]', 'total = ["bob", "dave"]')
+    hushgate.build(site.describe(other + SMALL_STORE + NO_COVER), site.folder / "other")
+    for _ in ("while it waits", "and once it is locked"):
+        said = site.attempt("alice", "resume", MANIFEST="other/manifest.json").stdout
+        assert "add/1: refused: it was sent under other terms" in said
+        site.restart()
+    assert "add/1: unlocked" in site.run("alice", "resume")
+
+
+def test_a_replacement_that_is_refused_leaves_the_input_live(site, monkeypatch):
+    exchange = Connection.exchange
+
+    def without_room(self, *requests, **options):
+        if requests[0].route != "submit":
+            return exchange(self, *requests, **options)
+        refusal = hushgate.Refused("the journal has no room", "full")
+        refusal.request = requests[0]
+        raise refusal
+
+    with site.serve(FUNCTIONS + SMALL_STORE + NO_COVER).party("alice") as alice:
+        alice.submit("add", "1", {"a": 1}, wait=False)
+        with monkeypatch.context() as patch, pytest.raises(hushgate.Refused, match="no room"):
+            patch.setattr(Connection, "exchange", without_room)
+            alice.submit("add", "1", {"a": 2}, wait=False, replace=True)
+    with site.restart().party("alice") as alice:
+        assert states(alice) == {"add/1": "unlocked"}
+    assert site.run("bob", "submit add --job 1 --input b=0") == "total = 1\n"
+
+
 def test_members_and_one_time_programs_resume_too(site):
     site.serve(GROUP_FUNCTIONS + ONE_TIME + SMALL_STORE + NO_COVER, top='groups = ["customers"]')
     with site.provider() as provider:

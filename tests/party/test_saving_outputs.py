@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
-from hushgate import HushgateError
+from hushgate import HushgateError, Party
 from hushgate.cli import jobs
 from hushgate.trial import local
 
@@ -74,6 +74,22 @@ def test_a_disk_that_fills_up_later_is_named_and_loses_nothing(waiting, ending):
     printed = waiting.run("bob", f"job result add --job {waiting.id}", ENDPOINT="")
     assert printed.split()[1:] == [f"{it * 104_729 + 1}" for it in range(ROWS)]
     assert not [*waiting.folder.glob("bob.key.state/outputs-*")]
+
+
+def test_outputs_that_cannot_be_signed_are_kept(site, monkeypatch):
+    """With no store, they are fetched before they are signed."""
+
+    def unsigned(*_, **__):
+        raise HushgateError("the collateral cannot be fetched")
+
+    site.serve(FUNCTIONS + "[store]\nsize = 0")
+    monkeypatch.setattr(Party, "certificate", unsigned)
+    monkeypatch.chdir(site.folder)
+    with site.spawn("alice", "submit add --job 1 --input a=1"):
+        line = "add --job 1 --input b=2 --certificate total.json"
+        outcome = CliRunner().invoke(jobs.submit, line, env=site.environment("bob"))
+    assert "collateral" in str(outcome.exception)
+    assert site.run("bob", "job result add --job 1", ENDPOINT="") == "total = 3\n"
 
 
 def test_kept_outputs_serve_a_repeat_and_never_a_second_run(site):

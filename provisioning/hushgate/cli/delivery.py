@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -63,6 +64,9 @@ class Delivery:
         """The outputs, if an earlier command has failed to save them. They are not signed."""
         return None if self.certificate else Unsaved(self.access.identity, self.job).load()
 
+    def keeping(self, outputs: Mapping[str, Packed]) -> AbstractContextManager[None]:
+        return Unsaved(self.access.identity, self.job).keeping(outputs)
+
     def make(
         self, outputs: Mapping[str, Packed], signed: "Certificate | None", *, as_table: bool = False
     ) -> None:
@@ -70,7 +74,7 @@ class Delivery:
         if not signed and (record := records.record_of(ports)):
             # It refuses a flagged result, which is not worth keeping.
             records.columns(record, outputs[ports[0].name])
-        with Unsaved(self.access.identity, self.job).keeping(outputs):
+        with self.keeping(outputs):
             if signed and self.certificate:
                 signed.save(self.certificate)
                 click.echo(f"Saved {self.certificate}", err=True)

@@ -162,7 +162,8 @@ def submit(
             if not (kept := refusal.code == "gone" and delivery.unsaved()):
                 raise
             outputs = kept
-        signed = party.certificate(**_naming(job)) if certificate else None
+        with delivery.keeping(outputs) if certificate and outputs else contextlib.nullcontext():
+            signed = party.certificate(**_naming(job)) if certificate else None
         outputs = signed.outputs.packed if signed else outputs
         if outputs:
             _say_who(party, job)

@@ -46,7 +46,7 @@ def create(function: str, circuit: str, inputs: Inputs, path: Path, access: Acce
     click.echo(
         f"Wrote {path}, with {path.stat().st_size:,} bytes. "
         "Give it to its receiver and to nobody else.\n"
-        f"Only this evaluator has its tokens: for {days:.3g} days, or until it restarts.\n"
+        f"Only this evaluator has its tokens: for {days:.3g} days.\n"
         f"To withdraw it: hushgate job cancel {function} --job {job}",
         err=True,
     )

@@ -47,7 +47,7 @@ class Client:
         trust: Trust | None = None,
     ) -> None:
         self.identity, self.connection, self._trust = identity, connection, trust or Trust()
-        self._timeout = WAIT_SECONDS if timeout is None else timeout
+        self.timeout = WAIT_SECONDS if timeout is None else timeout
         self.served = served.named_by(connection.evidence, identity.manifest)
         """The evaluator's manifest, when it was last seen."""
 
@@ -118,9 +118,9 @@ class Client:
             if wait:
                 with self._noting_end(job):
                     lasts = None if is_noted else partial(identity.records.live.give, given)
-                    outputs = sent.stay(given.rows, self._timeout, lasts)
+                    outputs = sent.stay(given.rows, self.timeout, lasts)
             else:
-                sending.say_until_when(job, sent.leave(self._timeout))
+                sending.say_until_when(job, sent.leave(self.timeout))
         except Refused as refusal:
             if sent.is_first(refusal.request) and not placement.passes_rows_on(job.function):
                 booked.take_back(refusal)
@@ -195,9 +195,9 @@ class Client:
     def signed(self, job: Job, note: str) -> bytes:
         """Waits for a job without fetching its outputs, after which they might not be kept."""
         self._follow(job)
-        waiting = Waiting(self.connection, job, self._timeout)
+        waiting = Waiting(self.connection, job, self.timeout)
         answer = partial(waiting.answer, "certificate", note=note)
-        return through_crashes(self.connection, job, answer, self._timeout)
+        return through_crashes(self.connection, job, answer, self.timeout)
 
     def result(self, job: Job) -> dict[str, Packed]:
         placement.check_plain(job.function)
@@ -257,17 +257,17 @@ class Client:
         self, job: Job, first: Sequence[Request] = (), likely_rows: int = 1
     ) -> dict[str, Packed]:
         """Outputs that an earlier evaluator has sealed are unlocked on the way, at no charge."""
-        waiting = Waiting(self.connection, job, self._timeout)
+        waiting = Waiting(self.connection, job, self.timeout)
         fetch = partial(sending.fetch, waiting, job, first, likely_rows)
         try:
-            return through_crashes(self.connection, job, fetch, self._timeout)
+            return through_crashes(self.connection, job, fetch, self.timeout)
         except Refused as refusal:
             if refusal.code != "locked":
                 raise
         for outputs in self._locked_outputs(job):
             self._check_sealer(job, outputs)
             self._unlock(outputs)
-        return through_crashes(self.connection, job, fetch, self._timeout)
+        return through_crashes(self.connection, job, fetch, self.timeout)
 
     def _locked_outputs(self, job: Job) -> list[Locked]:
         name = self.identity.records.live.job_name
@@ -337,7 +337,7 @@ class Client:
 
     def _ask(self, job: Job, route: str, **fields: Any) -> JobStatus:
         asking = partial(self.connection.exchange, job.request(route, **fields))
-        return JobStatus.parse(*through_crashes(self.connection, job, asking, self._timeout))
+        return JobStatus.parse(*through_crashes(self.connection, job, asking, self.timeout))
 
     def _use_stored(self, job: Job, id: str, receipt: Receipt) -> Request:
         terms = {
@@ -357,10 +357,11 @@ class Client:
         jobs, here = self.identity.records.jobs, self.connection.evaluator
         if (sent_to := jobs.evaluator(str(job))) in (None, here):
             return sent_to is not None
-        if any(it.sealer in jobs.holders(str(job)) for it in self._locked_outputs(job)):
+        status, holders = self._status(job), jobs.holders(str(job))
+        # The list alone is the host's word. A job that has ended here can take no second input.
+        if not status.is_pending and any(it.sealer in holders for it in self._locked_outputs(job)):
             jobs.has_moved(str(job), here)
             return True
-        status = self._status(job)
         if not status.took_part or job.role in status.took_part:
             raise _sent_elsewhere(job, status)
         _log.warning("Job %s was closed without your input, which was locked.", job.id)

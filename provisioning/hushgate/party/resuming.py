@@ -5,7 +5,7 @@ That evaluator may still run, so each item is charged as a second use before its
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Literal
@@ -52,14 +52,14 @@ class Resumed:
     detail: str = ""
 
 
-class _DryRun(Exception):
-    pass
-
-
 def resume(evaluators: Evaluators, renewal: Renewal, *, dry_run: bool) -> list[Resumed]:
     identity, clients = evaluators.first.identity, evaluators.everywhere(lambda it: it)
     resuming = _Resuming(identity, renewal, dry_run)
-    found = [it for client in clients for it in resuming.at(client)]
+    for client in clients:
+        client.refresh()
+    listings = [(it, list_locked(it.connection)) for it in clients]
+    with identity.records.on_trial() if dry_run else nullcontext():
+        found = [it for client, listed in listings for it in resuming.at(client, listed)]
     inputs = {it.name for it in found if it.kind == "input" and it.state != "withheld"}
     for given in {it.job: it for it in resuming.inputs if it.job not in inputs}.values():
         found += resuming.look_for(given, clients)
@@ -79,10 +79,9 @@ class _Resuming:
         self._by_id = {it.id: it for it in self._grants}
         self.applied: set[str] = set()
 
-    def at(self, client: Client) -> Iterator[Resumed]:
-        client.refresh()
+    def at(self, client: Client, listed: Sequence[Locked]) -> Iterator[Resumed]:
         by_job: dict[str, list[Locked]] = {}
-        for item in list_locked(client.connection):
+        for item in listed:
             if item.kind == "grant":
                 yield self._grant(client, item)
             elif item.kind == "input":
@@ -94,7 +93,7 @@ class _Resuming:
         """For an input that is live, and that no evaluator has listed."""
         jobs, job = self._records.jobs, self._job(given)
         if not (job and clients[0].served.has_terms_of(job.function)):
-            yield self._dropped(given)
+            yield self._under_other_terms(given, clients[0])
         elif jobs.evaluator(given.job) not in [it.connection.evaluator for it in clients]:
             for client in clients:
                 here, asking = (
@@ -128,7 +127,7 @@ class _Resuming:
             advice = "submit it with `again=True`, or cancel the job"
             return Resumed("input", printable(name), "withheld", detail=f"{_NOT_LIVE}; {advice}")
         if not (job := self._job(given)) or not client.served.has_terms_of(job.function):
-            return self._dropped(given)
+            return self._under_other_terms(given, client)
         here = client.connection.evaluator
         tables = {port: replace(it, is_resumed=True) for port, it in given.tables.items()}
 
@@ -156,7 +155,8 @@ class _Resuming:
         granted = self._granted(id, item)
         terms = grants.terms_of(id) if granted and not granted.job else {}
         receipt = granted and self._records.receipts.get(granted.name)
-        if not (granted and receipt and "rows" in terms and terms["version"] == receipt["version"]):
+        is_current = receipt and "rows" in terms and terms["version"] == receipt["version"]
+        if not (granted and receipt and is_current and item.stored_input == granted.name):
             name, advice = (
                 printable(item.stored_input or id),
                 "grant it with `again=True`, or revoke it",
@@ -183,7 +183,7 @@ class _Resuming:
         shown = rows if is_bounded(rows) else None
         outcome = Resumed("grant", granted.name, "unlocked", shown, _epsilon(epsilon))
         outcome = self._unlock(client, [item], book, outcome)
-        if outcome.state == "unlocked" and not self._dry_run:
+        if outcome.state == "unlocked":
             grants.arrived(id)
         return outcome
 
@@ -200,11 +200,9 @@ class _Resuming:
             _log.warning(_SECOND_USE)
         requests = [it.unlocking(self._identity) for it in items]
         try:
-            with suppress(_DryRun), accounting.booking(self._identity) as booked:
+            with accounting.booking(self._identity) as booked:
                 self._check_still_live(items)
                 booked.news = book()
-                if self._dry_run:
-                    raise _DryRun
             for request in () if self._dry_run else requests:
                 try:
                     client.connection.exchange(request, slow=client.store_seconds)
@@ -258,9 +256,18 @@ class _Resuming:
             name for name, it in (("allowance", rows), ("epsilon_allowance", epsilon)) if it
         }
 
-    def _dropped(self, given: Given) -> Resumed:
-        self._end(given.job)
-        return Resumed("input", given.job, "dropped", detail="its function's terms have changed")
+    def _under_other_terms(self, given: Given, client: Client) -> Resumed:
+        """Only an evaluator that had the input can say that it is gone for good."""
+        function = client.served.functions.get(given.job.partition("/")[0])
+        if function and function.terms_hash == given.terms:
+            detail = "it was sent under other terms than your manifest has; give that manifest"
+            return Resumed("input", given.job, "refused", detail=detail)
+        detail = "its function's terms have changed"
+        if client.connection.evaluator in self._records.jobs.holders(given.job):
+            self._end(given.job)
+        else:
+            detail += ", or it belongs to another deployment"
+        return Resumed("input", given.job, "dropped", detail=detail)
 
     def _end(self, job: str) -> None:
         if not self._dry_run:

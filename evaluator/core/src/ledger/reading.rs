@@ -117,7 +117,7 @@ impl State {
             );
             let locked = || {
                 Code::Locked.because(format!(
-                    "the outputs of job {} are locked; `hushgate resume` unlocks them",
+                    "the outputs of job {} are locked; a plain `hushgate job result` unlocks them",
                     seat.id
                 ))
             };

@@ -60,17 +60,29 @@ class Database:
     @contextmanager
     def reversibly(self) -> Iterator[list[Written]]:
         """One transaction, and a journal of what is `put` in it."""
-        with self.transaction():
+        with self.transaction() as database:
             self._current.journal = []
+            database.execute("SAVEPOINT step")
             try:
                 yield self._current.journal
+            except HushgateError:
+                database.execute("ROLLBACK TO step")
+                raise
             finally:
                 self._current.journal = None
+
+    @contextmanager
+    def on_trial(self) -> Iterator[None]:
+        """What is written in the block counts in it, and is gone after it."""
+        with self.transaction() as database:
+            yield
+            database.rollback()
 
     def take_back(self, journal: list[Written]) -> None:
         """Does nothing if another command has changed one of the rows, and so may rely on all."""
         with self.transaction() as database:
-            if any(_row(database, it.table, it.key) != it.after for it in journal):
+            last = {(it.table, *it.key.values()): it for it in journal}
+            if any(_row(database, it.table, it.key) != it.after for it in last.values()):
                 return
             for it in reversed(journal):
                 database.execute(f"DELETE {_where(it.table, it.key)}", it.key)

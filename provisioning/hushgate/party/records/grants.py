@@ -128,6 +128,9 @@ class Grants:
         with self._database.transaction() as database:
             key = {"id": id, "evaluator": evaluator}
             terms = self._database.value("SELECT terms FROM grants WHERE id = ?", id)
+            # The evaluator may list the same ID twice, the second time with less.
+            charged = "SELECT rows FROM grants WHERE id = ? AND evaluator = ?"
+            rows = max([rows, *self._database.column(charged, id, evaluator)])
             self._database.put("grants", key, rows=rows, version=receipt["version"], terms=terms)
             self.record_holder(receipt["name"], evaluator, id)
             allowance, total = _rows_used(database, table)
