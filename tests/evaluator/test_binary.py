@@ -15,7 +15,8 @@ from tests.support.sites import eventually
 # Each was looked up in musl 1.1.21, the C library of SGX-LKL. Do the same before adding one.
 MUSL_1_1_21 = set((Path(__file__).parent / "musl_imports.txt").read_text().split())
 TOOLS_ONLY = {
-    "dcap-qvl",
+    "hushgate-keeper",
+    "hushgate-model",
     "hushgate-client",
     "hushgate-ring",
     "hushgate-simulation",
@@ -73,8 +74,6 @@ def test_it_links_no_crate_of_the_tools():
     assert not crates & TOOLS_ONLY
     symbols = tool("nm", installation.EVALUATOR)
     assert not re.search("hushgate_compiler|hushgate_image_writer|process.*Command", symbols)
-    assert "dcap_qvl" not in symbols
-    assert "dcap_qvl" in tool("nm", installation.RING_EVALUATOR)
 
 
 def test_every_thread_is_confined_and_the_program_was_never_on_disk(serving):

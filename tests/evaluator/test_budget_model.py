@@ -265,6 +265,9 @@ class Study(World):
     def count(self, evaluator, job, is_whole):
         (port,) = evaluator.owner.manifest.function("pay").outputs()
         body = evaluator.rival.ask("GET", f"jobs/pay/{job}/outputs?wait=30")[1]
+        if isinstance(body, dict):
+            assert body["error"] == "locked", "only an earlier evaluator's answer is no new one"
+            return
         secret = round(int(port.decode(np.frombuffer(body, np.uint8)[None])[0]) / APART)
         self.met[secret] += 1
         assert self.met[secret] <= ANSWERS
@@ -297,7 +300,7 @@ def play(world, monkeypatch, steps, wanted):
     finally:
         for evaluator in world.alive:
             evaluator.stack.close()
-    assert (+world.seen).keys() >= wanted
+    assert (+world.seen).keys() >= wanted, world.seen
 
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(it, marks=pytest.mark.slow) for it in (2, 3))])

@@ -181,7 +181,8 @@ def cause(error):
     if frames[:1] == ["planted_in_a_worker"]:
         caller = next(it for it in frames[2:] if "GlobalAlloc" not in it)
         # The loop of a worker wipes only the task itself, whose unwritten parts look marked.
-        return None if "hushgate_linux::workers" in caller else PLANTED
+        is_loop = "hushgate_linux::workers" in caller or "__rust_begin_short_backtrace" in caller
+        return None if is_loop else PLANTED
     return next(known, f"{kind} in {' < '.join(frames)}")
 
 

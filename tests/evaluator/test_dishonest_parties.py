@@ -268,7 +268,8 @@ def test_the_host_cannot_make_commands_fall_back_to_links_of_their_own(tmp_path)
         through = {"ENDPOINT": relay.endpoint, "MANIFEST": "reviewed.json"}
         with site.spawn("bob", "connect", **through) as held:
             read_until(held.stderr, "Holding")
-            site.build(FUNCTIONS + SMALL_STORE + '[attestation]\nstatuses = ["OutOfDate"]\n')
+            looser = '[attestation]\nstatuses = ["UpToDate", "OutOfDate"]\n'
+            site.build(FUNCTIONS + SMALL_STORE + looser)
             site.restart()
             read_until(held.stderr, "enforces the manifest")
             assert "has had no link" in site.refused("bob", "attest --timeout 1", **through)

@@ -84,7 +84,7 @@ def test_a_held_link_carries_other_commands_and_outlives_a_restart(site):
 
         site.restart()
         read_until(held.stderr, "Holding")
-        assert "restart" in site.refused("bob", "job result add --job 1", **through)
+        assert site.run("bob", "job result add --job 1", **through) == "total = 3\n"
         held.terminate()
         held.wait()
     assert not path.exists()

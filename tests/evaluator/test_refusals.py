@@ -28,7 +28,8 @@ def test_an_evaluator_that_cannot_be_trusted_gets_no_input(serving):
     terms = json.loads((serving.out / "manifest.json").read_text())
     terms["functions"]["add"]["outputs"][0]["roles"] = ["alice"]
     serving.write("other.json", json.dumps(terms, indent=2) + "\n")
-    assert "enforces the manifest" in serving.refused("alice", f"{line} --manifest other.json")
+    said = serving.refused("alice", f"{line} --manifest other.json")
+    assert "add has other terms than in your manifest" in said and "left out" not in said
     assert nothing_was_submitted(serving, "untrusted")
 
 
@@ -69,7 +70,7 @@ def test_a_second_different_submission(serving):
 
 def test_a_second_provisioning_with_another_manifest(serving):
     hushgate.build(serving.describe(top='groups = ["others"]'), serving.folder / "other")
-    assert "already provisioned" in serving.refused("provider", "provision other")
+    assert "nothing was amended" in serving.refused("provider", "provision other")
 
 
 def test_a_missing_party_is_named_and_the_input_stays(serving):
@@ -105,7 +106,7 @@ def test_a_job_is_not_sent_to_a_restarted_evaluator_without_again(site):
     assert "not provisioned" in site.start().refused("alice", "attest")
     site.provision()
     assert "--again" in site.refused("alice", "submit add --job 1 --input a=1 --no-wait")
-    assert "restart" in site.refused("alice", "job status add --job 1")
+    assert "locked" in site.run("alice", "job status add --job 1")
     assert nothing_was_submitted(site, "1")
     site.run("alice", "submit add --job 1 --input a=1 --no-wait --again")
     assert site.run("bob", "submit add --job 1 --input b=1") == "total = 2\n"

@@ -71,7 +71,7 @@ def test_what_the_crash_took_is_sent_again(study, monkeypatch):
 
     monkeypatch.setattr(Connection, "exchange", noting)
     with study.party("alice") as alice, study.party("bob") as bob, ThreadPoolExecutor(1) as pool:
-        waiting = pool.submit(bob.submit, "add", "long", {"b": values})
+        waiting = pool.submit(bob.submit, "add", "long", {"b": values}, dataset="long")
         eventually(lambda: alice.jobs("add"))
         study.crash()
         alice.submit("add", "long", {"a": 1}, batch=len(values), wait=False)
@@ -90,7 +90,8 @@ def test_a_stream_begins_again(study, monkeypatch):
 
     monkeypatch.setattr(Connection, "exchange", crashing)
     with study.party("bob") as bob:
-        assert np.array_equal(bob.submit("own", "1", {"a": 1, "b": values})["total"], values + 1)
+        totals = bob.submit("own", "1", {"a": values, "b": values}, dataset="own")["total"]
+        assert np.array_equal(totals, values * 2)
     assert len(windows) == 2
 
 

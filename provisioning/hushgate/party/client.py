@@ -175,7 +175,7 @@ class Client:
                 self.require_terms(function)
                 found += self._jobs_of(function.name)
             except Refused as refusal:
-                if refusal.code != "amended":
+                if refusal.code != "amended" or len(functions) == 1:
                     raise
                 _log.warning("The jobs of %s are left out: %s.", function.name, served.FETCH)
         return found
