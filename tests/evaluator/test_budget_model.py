@@ -179,6 +179,9 @@ class World:
                 if action not in owners:
                     raise
                 self.seen[type(error).__name__] += 1
+        # A resume makes so many requests that few of those above get to their end.
+        if action in (self.clone, self.restart) and self.random.random() < 0.5:
+            self.resume(self.alive[-1])
 
 
 STUDY = """

@@ -12,10 +12,9 @@ use raft::{
 use crate::{
     deposit,
     log::{KEPT_ENTRIES, Log},
-    membership,
+    membership::{self, Member},
 };
 
-pub type Member = u64;
 /// Ties an answer to its request, at the keeper that took it.
 pub type Ticket = u64;
 

@@ -10,5 +10,6 @@ mod membership;
 mod node;
 mod service;
 
-pub use group::{Group, Member, Ticket, member};
+pub use group::{Group, Ticket, member};
+pub use membership::Member;
 pub use node::Keeper;

@@ -7,7 +7,7 @@ use raft::eraftpb::{
     ConfState,
 };
 
-use crate::Member;
+pub type Member = u64;
 
 /// `live` are the keepers that the leader hears from, itself included.
 pub fn next_change(

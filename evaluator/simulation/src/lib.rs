@@ -9,6 +9,6 @@ mod units;
 mod world;
 
 pub use deployment::{Plan, STORE_KEY, and_circuit, and_program, heavy_function};
-pub use peer::{Peer, job, policy, staying};
+pub use peer::{Peer, job, staying};
 pub use units::{assert_refused, ms, pattern, seconds, xor};
-pub use world::{Call, KEEPER, MEASUREMENT, Machine, Network, World};
+pub use world::{Call, KEEPER, MEASUREMENT, Machine, Network, World, policy};

@@ -2,12 +2,12 @@
 
 use std::{
     io::{self, Read, Write},
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use hushgate_client::{
     AnyRoute, Client, Reply, Unattested,
-    verifier::{self, Attested, Policy},
+    verifier::{self, Attested},
 };
 use hushgate_link::{PublicKey, SecretKey, StreamId, random_bytes};
 use hushgate_memory_disk::MemoryDisk;
@@ -19,20 +19,10 @@ use hushgate_protocol::{
     sealing::{Receipt, SharedKey},
 };
 
-use crate::{MEASUREMENT, Plan, World, seconds};
+use crate::{Plan, World, policy, seconds};
 
 /// In simulated time: a test that would hang fails instead.
 const PATIENCE: Duration = seconds(400);
-
-pub fn policy() -> Policy {
-    Policy {
-        measurements: vec![MEASUREMENT],
-        allow_simulated: true,
-        platforms: Default::default(),
-        collateral: None,
-        unix_time: SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs(),
-    }
-}
 
 pub fn job(function: &str, id: &str) -> JobName {
     JobName { function: function.into(), id: id.into(), ..JobName::default() }

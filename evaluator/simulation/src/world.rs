@@ -7,10 +7,10 @@ use std::{
     net::SocketAddr,
     rc::Rc,
     sync::{Arc, mpsc},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
-use hushgate_client::{Destination, Dialer};
+use hushgate_client::{Destination, Dialer, verifier::Policy};
 use hushgate_core::{Cover, Disk, Platform, Process, Source};
 use hushgate_keeper::Keeper;
 use hushgate_keeping::{Setting, Surroundings};
@@ -25,6 +25,16 @@ use crate::Plan;
 pub const MEASUREMENT: Hash = Hash([0xab; 32]);
 pub const KEEPER: Hash = Hash([0xcd; 32]);
 const DISK_BYTES: u64 = 12 << 20;
+
+pub fn policy() -> Policy {
+    Policy {
+        measurements: vec![MEASUREMENT],
+        allow_simulated: true,
+        platforms: Default::default(),
+        collateral: None,
+        unix_time: SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs(),
+    }
+}
 
 fn address(port: u16) -> SocketAddr {
     ([127, 0, 0, 1], port).into()
@@ -168,7 +178,7 @@ impl Surroundings for Machine {
     }
 
     fn unix_time(&self) -> u64 {
-        crate::policy().unix_time
+        policy().unix_time
     }
 }
 
