@@ -246,7 +246,7 @@ impl Plan {
     /// A job, named with the hash of its function's terms.
     pub fn job(&self, function: &str, id: &str) -> JobName {
         let terms = Manifest::parse(&self.manifest_bytes()).unwrap().terms_of(function);
-        JobName { terms, ..crate::job(function, id) }
+        JobName { terms, ..job(function, id) }
     }
 
     pub fn manifest_bytes(&self) -> Vec<u8> {
@@ -257,4 +257,8 @@ impl Plan {
         let manifest = &self.manifest_bytes();
         Provisioning { disk_key: &self.disk_key, store_key: &STORE_KEY, manifest }.encode().to_vec()
     }
+}
+
+pub fn job(function: &str, id: &str) -> JobName {
+    JobName { function: function.into(), id: id.into(), ..JobName::default() }
 }

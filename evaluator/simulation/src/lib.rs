@@ -8,7 +8,7 @@ pub mod ring_members;
 mod units;
 mod world;
 
-pub use deployment::{Plan, STORE_KEY, and_circuit, and_program, heavy_function};
-pub use peer::{Peer, job, staying};
+pub use deployment::{Plan, STORE_KEY, and_circuit, and_program, heavy_function, job};
+pub use peer::{Peer, staying};
 pub use units::{assert_refused, ms, pattern, seconds, xor};
 pub use world::{Call, KEEPER, MEASUREMENT, Machine, Network, World, policy};

@@ -19,14 +19,10 @@ use hushgate_protocol::{
     sealing::{Receipt, SharedKey},
 };
 
-use crate::{Plan, World, policy, seconds};
+use crate::{Plan, World, job, policy, seconds};
 
 /// In simulated time: a test that would hang fails instead.
 const PATIENCE: Duration = seconds(400);
-
-pub fn job(function: &str, id: &str) -> JobName {
-    JobName { function: function.into(), id: id.into(), ..JobName::default() }
-}
 
 pub fn staying(function: &str, id: &str) -> Route {
     let job = JobName { stays: true, ..job(function, id) };
