@@ -6,6 +6,7 @@ import os
 import sqlite3
 import stat
 from dataclasses import replace
+from contextlib import closing
 from functools import partial
 from itertools import count
 
@@ -160,6 +161,17 @@ def test_a_record_is_committed_so_that_a_power_cut_cannot_undo_it(serving, monke
     serving.add("durable")
     extra = 3
     assert set(levels) == {(extra, True)}
+
+
+def test_records_that_are_replaced_under_an_open_party_are_the_ones_that_it_writes(serving):
+    file = serving.folder / "alice.key.state/sent.sqlite"
+    with serving.party("alice") as alice:
+        alice.submit("add", "before-copy", {"a": 1}, wait=False)
+        (copy := file.with_name("copy")).write_bytes(file.read_bytes())
+        copy.replace(file)
+        alice.submit("add", "after-copy", {"a": 1}, wait=False)
+    with closing(sqlite3.connect(file)) as records:
+        assert len(records.execute("SELECT 1 FROM jobs WHERE job LIKE '%-copy'").fetchall()) == 2
 
 
 def test_a_public_key_that_is_saved_as_a_key_file_is_taken_for_what_it_is(site):

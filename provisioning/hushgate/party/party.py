@@ -82,6 +82,7 @@ class Party:
 
     def close(self) -> None:
         self._evaluators.close()
+        self._identity.records.close()
 
     def submit(
         self,

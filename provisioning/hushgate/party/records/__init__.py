@@ -20,7 +20,7 @@ class Records:
         place = Place(key_file, public_key, state)
         self.folder, self.create, database = place.folder, place.create, Database(place)
         self.reversibly, self.take_back = database.reversibly, database.take_back
-        self.on_trial = database.on_trial
+        self.on_trial, self.close = database.on_trial, database.close
         self.receipts, self.jobs = Receipts(database), Jobs(database)
         self.grants = Grants(database, self.receipts)
         self.exposure, self.live = Exposure(database), Live(database, public_key)

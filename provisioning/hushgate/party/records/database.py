@@ -1,7 +1,9 @@
 """The file `sent.sqlite`. A power cut must not undo an entry, or a job could be sent twice."""
 
+import os
 import sqlite3
 import threading
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -34,6 +36,14 @@ class Database:
     def __init__(self, place: Place) -> None:
         self.folder, self._file, self._place = place.folder, place.folder / FILE, place
         self._current = _Current()
+        # SQLite would make threads sleep and try again, for longer each time.
+        self._turn = threading.Lock()
+        self._kept: dict[tuple[int, ...], sqlite3.Connection] = {}
+        weakref.finalize(self, _close, self._kept)
+
+    def close(self) -> None:
+        with self._turn:
+            _close(self._kept)
 
     def column(self, query: str, *values: object) -> list[Any]:
         with self.transaction() as database:
@@ -99,7 +109,7 @@ class Database:
         try:
             if not self._file.exists():
                 self._create()
-            with closing(_open(self._file)) as database, database:
+            with self._turn, self._connected() as database, database:
                 database.execute("BEGIN IMMEDIATE")
                 versions.upgrade(database, self._file)
                 self._current.connection = database
@@ -110,6 +120,18 @@ class Database:
             ) from None
         finally:
             self._current.connection = None
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        """Opening costs more than a job's entry, so it is spared while nobody else has written."""
+        database = self._kept.pop(_stamp(self._file), None) or _open(self._file)
+        _close(self._kept)
+        try:
+            yield database
+            self._kept[_stamp(self._file)] = database
+        finally:
+            if not self._kept:
+                database.close()
 
     def _create(self) -> None:
         """Under another name first, so that a file without tables is always a damaged one."""
@@ -134,8 +156,18 @@ def _row(
     return tuple(found) if found else None
 
 
+def _stamp(file: Path) -> tuple[int, ...]:
+    status = file.stat()
+    return os.getpid(), status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _close(kept: dict[tuple[int, ...], sqlite3.Connection]) -> None:
+    while kept:
+        kept.popitem()[1].close()
+
+
 def _open(file: Path) -> sqlite3.Connection:
-    database = sqlite3.connect(file, timeout=60)
+    database = sqlite3.connect(file, timeout=60, check_same_thread=False)
     # Deleting the journal is the commit, and only this setting waits for that to reach the disk.
     database.execute("PRAGMA synchronous = EXTRA")
     # On macOS, a plain sync stops at the drive's cache.
