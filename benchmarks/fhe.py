@@ -73,8 +73,8 @@ of {ROUNDS} alternating rounds.
 {table(headings, rows)}
 
 At the default rates, making, storing and granting the evaluation key took {duration(storing)}, and
-granting it after a restart {duration(granting)}. A function's first job also expands the key: with
-one worker it took {duration(first_job)}.
+granting it anew after a power cut {duration(granting)}. A function's first job also expands the
+key: with one worker it took {duration(first_job)}.
 """
 
 

@@ -12,8 +12,9 @@ from pathlib import Path
 import hushgate
 import numpy as np
 from hushgate._native import SecretKey
+from hushgate.link.connection import Connection
 from hushgate.party import Party
-from hushgate.party.job import Job
+from hushgate.party.job import Job, staying
 from hushgate.party.party import client_of
 from hushgate.trial.local import evaluator_of
 from hushgate.trial.rehearsal import Rehearsal
@@ -130,6 +131,14 @@ def members(run: Run) -> str:
 {table(["Over all links", *GAP_HEADINGS], rows)}"""
 
 
+def leave_inputs(connection: Connection, values: dict[Job, int]) -> None:
+    """The journal keeps their order, so the last one's acknowledgement stands for all."""
+    *first, last = (
+        job.request("submit", it.to_bytes(4, "little"), ports=[]) for job, it in values.items()
+    )
+    connection.exchange(*map(staying, first), last)
+
+
 def jobs(run: Run) -> str:
     tables = (
         FUNCTION.format("alice", "bob")
@@ -144,12 +153,7 @@ def jobs(run: Run) -> str:
                 number: Job(function, "bob", str(number)) for number in range(done - BATCH, done)
             }
             for party, factor in ((alice, 1), (bob, 2)):
-                party.exchange(
-                    *(
-                        job.request("submit", (factor * number).to_bytes(4, "little"), ports=[])
-                        for number, job in batch.items()
-                    )
-                )
+                leave_inputs(party, {job: factor * number for number, job in batch.items()})
             outputs = bob.exchange(
                 *(job.request("outputs", wait_seconds=30) for job in batch.values())
             )
@@ -174,9 +178,11 @@ def jobs(run: Run) -> str:
                         kept,
                     ]
                 )
-    return f"**Jobs.** Two parties at 10,000 packets a second, {BATCH} jobs at a time.\n\n" + table(
-        ["Jobs", "Wrong", "Jobs a second", "Memory", "Bytes kept for each further job"], rows
-    )
+    return f"""\
+**Jobs.** Two parties at 10,000 packets a second, {BATCH} jobs at a time. Each party waits for the
+disk once for each {BATCH}.
+
+{table(["Jobs", "Wrong", "Jobs a second", "Memory", "Bytes kept for each further job"], rows)}"""
 
 
 def growth(run: Run) -> str:

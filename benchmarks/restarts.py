@@ -16,10 +16,10 @@ from hushgate.trial.local import evaluator_of
 
 from benchmarks import small_jobs
 from benchmarks.deployed import deployed, megabytes
-from benchmarks.load import FUNCTION
+from benchmarks.load import FUNCTION, leave_inputs
 from benchmarks.run import Run, duration, table, times
 
-ORDER = 72
+ORDER = 71
 
 BATCH = 500
 
@@ -58,9 +58,7 @@ def takeovers(run: Run) -> str:
             with rehearsal.connect("alice") as alice:
                 for start in range(waiting, count, BATCH):
                     jobs = (Job(function, "alice", str(it)) for it in range(start, start + BATCH))
-                    client_of(alice).connection.exchange(
-                        *(job.request("submit", bytes([1, 0, 0, 0]), ports=[]) for job in jobs)
-                    )
+                    leave_inputs(client_of(alice).connection, dict.fromkeys(jobs, 1))
             os.kill(evaluator_of(rehearsal.process.pid), signal.SIGKILL)
             killed, waiting, total = time.perf_counter(), count, None
             while total is None:

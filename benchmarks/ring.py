@@ -13,7 +13,7 @@ from hushgate.attestation.trust import Trust
 from hushgate.manifest import Function
 from hushgate.party import Party
 from hushgate.party.client import Client
-from hushgate.party.job import Job
+from hushgate.party.job import Job, staying
 from hushgate.party.party import client_of
 
 from benchmarks.cluster import Cluster
@@ -99,7 +99,7 @@ def _sums_a_second(parties: Sequence[Party], reader: Party, name: str) -> float:
         parts = kinds.of(function).parts("p0", packed, split=False)
         for job in jobs[first::JOBS_AT_ONCE]:
             if parts:
-                client.connection.exchange(job.request("submit", parts[0].body, ports=[]))
+                client.connection.exchange(staying(job.request("submit", parts[0].body, ports=[])))
             elif not np.array_equal(client.wait(job)[output.name], expected):
                 raise RuntimeError(f"{name} gave a wrong total")
 

@@ -12,22 +12,10 @@ ORDER = 99
 
 
 def measure(_: Run) -> str:
-    command = "cargo tree --locked --package hushgate-evaluator --edges normal,no-proc-macro"
-    options = ["--target", "x86_64-unknown-linux-musl", "--prefix", "none", "--no-dedupe"]
-    crates = set(
-        subprocess.check_output([*command.split(), *options], cwd=ROOT, text=True).splitlines()
-    )
-    own = {
-        crate.split()[0]: Path(found[1])
-        for crate in crates
-        if (found := re.search(r"\((/.*)\)", crate))
-    }
-    lines = {
-        name: sum(map(code_lines, (folder / "src").rglob("*.rs")))
-        for name, folder in sorted(own.items())
-    }
+    (lines, others), (keepers, keeper_others) = map(linked, ("evaluator", "keeper"))
     rows = [[f"`{name}`", f"{count:,}"] for name, count in lines.items()]
-    megabytes, others = installation.EVALUATOR.stat().st_size / 1e6, len(crates) - len(own)
+    megabytes = installation.EVALUATOR.stat().st_size / 1e6
+    unshared = sum(count for name, count in keepers.items() if name not in lines)
     return f"""
 ## What must be trusted
 
@@ -36,7 +24,24 @@ comments and tests, and depends on {others} other crates, of which the linker ke
 called, beside Rust's standard library and musl.
 
 {table(["Crate", "Lines"], [*rows, ["in all", f"{sum(lines.values()):,}"]])}
+
+A keeper shares some of these, adds {unshared:,} lines, and depends on {keeper_others} others.
 """
+
+
+def linked(program: str) -> tuple[dict[str, int], int]:
+    """The lines of each of our crates, and the number of other crates."""
+    command = f"cargo tree --locked --package hushgate-{program} --edges normal,no-proc-macro"
+    options = ["--target", "x86_64-unknown-linux-musl", "--prefix", "none", "--no-dedupe"]
+    crates = set(
+        subprocess.check_output([*command.split(), *options], cwd=ROOT, text=True).splitlines()
+    )
+    lines = {
+        crate.split()[0]: sum(map(code_lines, Path(found[1], "src").rglob("*.rs")))
+        for crate in sorted(crates)
+        if (found := re.search(r"\((/.*)\)", crate))
+    }
+    return lines, len(crates) - len(lines)
 
 
 def code_lines(file: Path) -> int:
