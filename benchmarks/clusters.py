@@ -17,7 +17,7 @@ def built(run: Run, parties: Sequence[str], source: str, tables: str, top: str =
     provider, *keys = (
         f'{name} = "{hushgate.keygen(folder / f"{name}.key")}"' for name in ["provider", *parties]
     )
-    store = '[store]\nsize = "2 MiB"\ntick_ms = 10'
+    store = '[store]\nsize = "2 MiB"\ntick_ms = 10\njournal = "96 MiB"'
     (folder / "source.py").write_text(f"from hushgate.authoring import *\n{source}")
     (folder / "deployment.toml").write_text(
         "\n".join([top, provider, "[parties]", *keys, store, tables])

@@ -4,16 +4,18 @@ import os
 import statistics
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 
 import hushgate
 from hushgate import installation
+from hushgate.party.client import Client
 from hushgate.party.fhe import Homomorphic
-from hushgate.party.job import Job
+from hushgate.party.job import Job, staying
 from hushgate.party.party import client_of, evaluators_of
+from hushgate.ports import Packed
 from hushgate.trial import local
 from hushgate.trial.protected import COMPARISON
 
@@ -90,15 +92,24 @@ def _serving(folder: Path, workers: int) -> Iterator[hushgate.Party]:
 
 
 def _job(party: hushgate.Party, id: str) -> float:
-    client = client_of(party)
-    job = Job.named(client.identity, "compare", id)
-    party.submit("compare", id, {"a": 2**31 - 1, "b": -(2**31)}, wait=False)
-    start = time.perf_counter()
-    client.connection.exchange(job.request("job_status", wait_seconds=60))
-    seconds = time.perf_counter() - start
-    if not party.result("compare", id)["a_is_richer"].all():
+    """No request waits for the disk, since the job would run meanwhile."""
+    client, fhe = client_of(party), cast(Homomorphic, evaluators_of(party))
+    job, seconds = Job.named(client.identity, "compare", id), []
+
+    def timed(_: Client, carried: Job, ciphertexts: Mapping[str, Packed]) -> dict[str, Packed]:
+        for part in carried.kind.parts(job.role, ciphertexts, split=True):
+            ports = [it.name for it in part.ports]
+            client.connection.exchange(staying(carried.request("submit", part.body, ports=ports)))
+        start = time.perf_counter()
+        client.connection.exchange(staying(carried.request("job_status", wait_seconds=60)))
+        seconds.append(time.perf_counter() - start)
+        return client.wait(carried)
+
+    values = {"a": 2**31 - 1, "b": -(2**31)}
+    packed = {it.name: it.encode_column([values[it.name]]) for it in job.function.inputs()}
+    if not fhe.run(job, packed, timed)["a_is_richer"].all():
         raise AssertionError("the comparison is wrong")
-    return seconds
+    return seconds[0]
 
 
 def _bare(process: "subprocess.Popen[bytes]") -> float:

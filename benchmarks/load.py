@@ -4,7 +4,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -131,11 +131,9 @@ def members(run: Run) -> str:
 {table(["Over all links", *GAP_HEADINGS], rows)}"""
 
 
-def leave_inputs(connection: Connection, values: dict[Job, int]) -> None:
+def leave_inputs(connection: Connection, values: Sequence[tuple[Job, int]]) -> None:
     """The journal keeps their order, so the last one's acknowledgement stands for all."""
-    *first, last = (
-        job.request("submit", it.to_bytes(4, "little"), ports=[]) for job, it in values.items()
-    )
+    *first, last = (job.request("submit", it.to_bytes(4, "little"), ports=[]) for job, it in values)
     connection.exchange(*map(staying, first), last)
 
 
@@ -153,7 +151,7 @@ def jobs(run: Run) -> str:
                 number: Job(function, "bob", str(number)) for number in range(done - BATCH, done)
             }
             for party, factor in ((alice, 1), (bob, 2)):
-                leave_inputs(party, {job: factor * number for number, job in batch.items()})
+                leave_inputs(party, [(job, factor * number) for number, job in batch.items()])
             outputs = bob.exchange(
                 *(job.request("outputs", wait_seconds=30) for job in batch.values())
             )

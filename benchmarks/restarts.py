@@ -58,7 +58,7 @@ def takeovers(run: Run) -> str:
             with rehearsal.connect("alice") as alice:
                 for start in range(waiting, count, BATCH):
                     jobs = (Job(function, "alice", str(it)) for it in range(start, start + BATCH))
-                    leave_inputs(client_of(alice).connection, dict.fromkeys(jobs, 1))
+                    leave_inputs(client_of(alice).connection, [(it, 1) for it in jobs])
             os.kill(evaluator_of(rehearsal.process.pid), signal.SIGKILL)
             killed, waiting, total = time.perf_counter(), count, None
             while total is None:

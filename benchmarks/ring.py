@@ -59,9 +59,9 @@ def _rows(run: Run, count: int) -> list[list[str]]:
         for placement in ("single", "ring")
         for length in LENGTHS
     )
-    folder = built(
-        run, [*names, "reader"], source, f"{functions}[network]\npackets_per_second = {RATE}"
-    )
+    # The default has room for eight running jobs, and each upload here is added up as one.
+    settings = f'[limits]\nmemory = "6 GiB"\n[network]\npackets_per_second = {RATE}'
+    folder = built(run, [*names, "reader"], source, functions + settings)
     with Cluster(folder, names) as cluster, cluster.serve("p0").party("reader", "p0") as reader:
         with ExitStack() as stack:
             at_one = [stack.enter_context(cluster.party(name, "p0")) for name in names]
