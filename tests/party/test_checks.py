@@ -5,8 +5,8 @@ import json
 import os
 import sqlite3
 import stat
-from dataclasses import replace
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import count
 
