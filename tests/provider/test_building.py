@@ -82,6 +82,8 @@ def test_build_prints_the_costs(site):
         ("[functions.add]", '[functions."a/b"]', "cannot name a function"),
         ("[functions.add]", "[functions.add", "not valid TOML.*line"),
         ('size = "2 MiB"', 'size = "plenty"', "store.size"),
+        ('size = "2 MiB"', 'size = "1,5 GiB"', "store.size: write one number"),
+        ('size = "2 MiB"', 'size = "2 MiB + 4 GiB"', "store.size: write one number"),
         ('size = "2 MiB"', 'size = "2 GiB"\nmemory = "1 MiB"', "at least"),
         ('size = "2 MiB"', "size = 1\ncircuit_memory = 0", "raise either"),
         ("[store]", "[network]\npackets_per_second = 5\n[store]", "outside 10 to"),

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ByteSize, ConfigDict, Field, model_validator
 
 from hushgate import _native, installation
 from hushgate.attestation.sizes import KEEPER, SIZES, enclave_for
+from hushgate.deployment.byte_sizes import Size
 from hushgate.deployment.layout import Layout
 from hushgate.deployment.memory import Memory
 from hushgate.errors import HushgateError
@@ -45,7 +46,7 @@ class Kubernetes(BaseModel):
     self_signed_pccs: Annotated[bool, Field(strict=True)] = False
     service_type: Literal["LoadBalancer", "NodePort", "ClusterIP"] = "LoadBalancer"
     storage_class: Reference | None = None
-    volume_size: Annotated[ByteSize, Field(gt=0, lt=1 << 63)] = ByteSize(10 << 30)
+    volume_size: Size = ByteSize(10 << 30)
     """A StatefulSet's claims cannot change, so this does not follow the store's size."""
     cores: Annotated[int, Field(strict=True, ge=1, le=17)] = 2
 

@@ -22,6 +22,7 @@ from hushgate.circuits.circuit import Circuit
 from hushgate.circuits.joint import PRESENT, Joint
 from hushgate.circuits.privacy import Privacy, millionths, spelled
 from hushgate.circuits.program import Program, Run
+from hushgate.deployment.byte_sizes import Size, SizeOrZero
 from hushgate.deployment.kubernetes import Kubernetes
 from hushgate.deployment.reshaping import CircuitSettings
 from hushgate.errors import HushgateError
@@ -48,8 +49,6 @@ def _public_key(text: str) -> str:
 
 PublicKey = Annotated[str, AfterValidator(_public_key)]
 Count = Annotated[int, Field(strict=True, gt=0, lt=1 << 63)]
-Size = Annotated[ByteSize, Field(gt=0, lt=1 << 63)]
-SizeOrZero = Annotated[ByteSize, Field(ge=0, lt=1 << 63)]
 Names = Annotated[list[str], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)]
 
 
