@@ -9,6 +9,7 @@ import pytest
 from hushgate import once
 from hushgate.link.connection import Connection
 from hushgate.party import client, resuming
+from hushgate.party.party import client_of
 
 from tests.support import cutting
 from tests.support.dishonest import GROUP_FUNCTIONS, ONE_TIME, RawClient, clone, frozen
@@ -213,6 +214,13 @@ def test_a_forged_list_lowers_no_charge_and_spares_no_second_run_its_consent(sit
             alice.result("vote", "1")
         with pytest.raises(hushgate.Restarted, match="again=True"):
             alice.submit("vote", "1", {"a": True}, wait=False)
+        # Nor does a cancellation here pass for the end of the job where it was sent.
+        forged = as_outputs(client_of(alice).connection)
+        monkeypatch.setattr(client, "list_locked", lambda _: forged)
+        with RawClient(site, "alice") as own:
+            assert own.ask("DELETE", "jobs/vote/1")[0] == 200
+        with pytest.raises(hushgate.Restarted, match="may still run it"):
+            alice.result("vote", "1")
         monkeypatch.setattr(resuming, "list_locked", with_decoys)
         assert states(alice)["other"] == "withheld"
         alice.inputs.grant("rate", ["add"], 5)

@@ -221,8 +221,7 @@ class Client:
             if not status.is_pending:
                 self._has_ended(job)
         elif sent_to is not None:
-            has_run = status.state in ("done", "released")
-            if not (has_run or job.role in status.locked):
+            if not (status.has_run or job.role in status.locked):
                 raise _sent_elsewhere(job, status)
         elif (seen_at := jobs.awaited_at(str(job))) != here:
             if not status.is_unopened(job):
@@ -358,8 +357,8 @@ class Client:
         if (sent_to := jobs.evaluator(str(job))) in (None, here):
             return sent_to is not None
         status, holders = self._status(job), jobs.holders(str(job))
-        # The list alone is the host's word. A job that has ended here can take no second input.
-        if not status.is_pending and any(it.sealer in holders for it in self._locked_outputs(job)):
+        # The list alone is the host's word. A job that has run here can take no second input.
+        if status.has_run and any(it.sealer in holders for it in self._locked_outputs(job)):
             jobs.has_moved(str(job), here)
             return True
         if not status.took_part or job.role in status.took_part:

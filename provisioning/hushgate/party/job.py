@@ -39,6 +39,10 @@ class JobStatus:
         return _STATES.index(self.state)
 
     @property
+    def has_run(self) -> bool:
+        return self.state in ("done", "released")
+
+    @property
     def is_pending(self) -> bool:
         return self.state in ("waiting", "running")
 

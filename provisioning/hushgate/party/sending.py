@@ -108,7 +108,7 @@ def fetch(
     """Waits for the job's end, and returns this party's outputs if it has any."""
     if not job.outputs:
         status = JobStatus.parse(waiting.answer("job_status", first))
-        if status.state not in ("done", "released"):
+        if not status.has_run:
             raise Refused(f"job {job.id}: {status.state}. {status.detail}".strip(), "gone")
         return {}
     most = job.function.max_rows
